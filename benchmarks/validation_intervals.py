@@ -7,13 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.decisions.trial_latent import Sampled, levels_of, of_targets
 from bayes_mrmc.decisions.trial_posterior import SummaryModel
 from bayes_mrmc.models.latent import LatentPriors
-from bayes_mrmc.models.latent.components import SHARES, auc_covariances
+from bayes_mrmc.models.latent.components import (
+    SHARES,
+    auc_covariances,
+    central_draw,
+    corrected_tails,
+)
 from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.mapped import MappedSettings, fit_scores
 from bayes_mrmc.models.summary.covariance import pool
@@ -33,7 +38,10 @@ from bayes_mrmc.simulation import (
 TARGETS = ((1, 0), (0, None), (1, None))
 KINDS = {"difference": slice(0, 1), "modality": slice(1, 3), "A": slice(1, 2), "B": slice(2, 3)}
 """Where each kind of estimate lies among the targets."""
-TAILS = np.array([0.025, 0.975])
+LEVEL = 0.95
+TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
+SAMPLER = MappedSettings(draws=600)
+"""Twice the engine's draws: the shares mix slowly, and noisy ends make an interval miss."""
 METHOD_NAMES = {
     "ustat": "U-statistic",
     "obuchowski_rockette": "Obuchowski-Rockette",
@@ -92,7 +100,7 @@ def _reader_sds(trial: Trial, scores: Scores, model: RoeMetz) -> Outcomes:
 class Latent:
     design: Design
     priors: LatentPriors = field(default_factory=LatentPriors)
-    settings: MappedSettings = field(default_factory=MappedSettings)
+    settings: MappedSettings = SAMPLER
 
     def __call__(self, key: PRNGKeyArray, model: Simulator) -> Outcomes:
         design, settings = self.design, self.settings
@@ -112,8 +120,13 @@ class Latent:
                 outcomes[method, kind] = Outcome(*interval, *(x[place].mean() for x in extras))
         if isinstance(model, RoeMetz):
             truths = _parameters(model) | {"a reader's AUC": reader_aucs(key, model, design)}
-            fitted = _fitted(draws) | {"a reader's AUC": draws.reader_auc}
-            outcomes |= {("Latent", name): _sampled(fitted[name], truths[name]) for name in truths}
+            for name, values in (_fitted(draws) | {"a reader's AUC": draws.reader_auc}).items():
+                outcomes["Latent", name] = _sampled(values, truths[name])
+            truths = _components(jnp.moveaxis(exact_components(model), -1, 0))
+            fitted, central = (_components(_covariances(x)) for x in (draws, central_draw(draws)))
+            for name, values in fitted.items():
+                tails = corrected_tails(values, central[name], LEVEL)
+                outcomes["Latent", name] = _sampled(values, truths[name], tails)
         return outcomes
 
 
@@ -147,34 +160,42 @@ def _parameters(model: RoeMetz) -> dict[str, Array]:
     terms = jnp.where(alike, terms[0], jnp.nan)
     readers = jnp.stack([model.reader.sum(), model.modality_reader[0].sum()]) / terms.sum()
     shares = terms / terms.sum(axis=-1, keepdims=True)
-    return _named(readers, shares, jnp.moveaxis(exact_components(model), -1, 0))
+    return _named(readers, shares)
 
 
 def _fitted(draws: LatentDraws) -> dict[str, Array]:
-    first, both, second = (auc_covariances(draws, *pair) for pair in ((0, 0), (0, 1), (1, 1)))
-    covariances = jnp.stack([first, both, both, second], axis=-1).reshape(*both.shape, 2, 2)
     readers = jnp.stack([draws.sd_reader, draws.sd_modality_reader], axis=-1) ** 2
-    return _named(readers, draws.shares, covariances)
+    return _named(readers, draws.shares)
 
 
-def _named(
-    readers: Float[Array, "... 2"],
-    shares: Float[Array, "... truth 4"],
-    covariances: Float[Array, "... 7 modality modality"],
-) -> dict[str, Array]:
+def _named(readers: Float[Array, "... 2"], shares: Float[Array, "... truth 4"]) -> dict[str, Array]:
     named = {"reader variance": readers[..., 0], "modality x reader variance": readers[..., 1]}
     for index, term in enumerate(SHARES):
         named[f"{term.replace('_', ' x ')} share"] = shares[..., index]
+    return named
+
+
+def _covariances(draws: LatentDraws) -> Float[Array, "draw 7 modality modality"]:
+    first, both, second = (auc_covariances(draws, *pair) for pair in ((0, 0), (0, 1), (1, 1)))
+    return jnp.stack([first, both, both, second], axis=-1).reshape(*both.shape, 2, 2)
+
+
+def _components(covariances: Float[Array, "... 7 modality modality"]) -> dict[str, Array]:
+    named = {}
     for index, component in enumerate(COMPONENTS):
         named[f"{component} of a difference"] = of_difference(covariances[..., index, :, :])
         named[f"{component} of a modality"] = covariances[..., index, (0, 1), (0, 1)]
     return named
 
 
-def _sampled(draws: Float[Array, "draw ..."], truth: Float[Array, "..."]) -> Outcome:
-    bounds = jax.vmap(lambda each: Sampled(each).quantile(TAILS), 1, 1)(
-        draws.reshape(len(draws), -1)
-    )
+def _sampled(
+    draws: Float[Array, "draw ..."],
+    truth: Float[Array, "..."],
+    tails: Float[ArrayLike, "2 ..."] = TAILS,
+) -> Outcome:
+    columns = draws.reshape(len(draws), -1)
+    tails = jnp.broadcast_to(jnp.reshape(tails, (2, -1)), (2, columns.shape[1]))
+    bounds = jax.vmap(lambda each, at: Sampled(each).quantile(at), 1, 1)(columns, tails)
     return _outcome(*bounds, jnp.ravel(truth))
 
 

@@ -96,18 +96,16 @@ def latent_content(fit: LatentFit, pairs: Pairs, level: float) -> dict[str, Any]
     def brief(draws: np.ndarray) -> dict[str, Any]:
         return {"mean": draws.mean(), "interval": _bounds(draws, level)}
 
-    def seven(*modalities: int) -> dict[str, Any]:
-        return dict(zip(COMPONENTS, map(brief, fit.auc_components(*modalities).T), strict=True))
-
     return {
         "priors": fit.priors,
         "diagnostics": asdict(diagnostics)
         | {"converged": diagnostics.converged, "verdict": diagnostics.verdict},
         "variance_components": {name: brief(draws) for name, draws in _variances(fit).items()},
         "auc_components": {
-            "modalities": {label: seven(index) for index, label in enumerate(labels)},
+            "modalities": {label: _seven(fit, level, index) for index, label in enumerate(labels)},
             "contrasts": [
-                {"test": labels[test], "reference": labels[reference]} | seven(test, reference)
+                {"test": labels[test], "reference": labels[reference]}
+                | _seven(fit, level, test, reference)
                 for test, reference in pairs
             ],
         },
@@ -168,6 +166,18 @@ def _variances(fit: LatentFit) -> dict[str, np.ndarray]:
     return rows
 
 
+def _seven(
+    fit: LatentFit, level: float, test: int, reference: int | None = None
+) -> dict[str, dict[str, Any]]:
+    """The AUC components of one modality, or of the difference of two."""
+    means = fit.auc_components(test, reference).mean(axis=0)
+    bounds = fit.auc_component_intervals(test, reference, level).tolist()
+    return {
+        name: {"mean": mean, "interval": ends}
+        for name, mean, ends in zip(COMPONENTS, means, bounds, strict=True)
+    }
+
+
 def _components_section(fit: LatentFit, level: float) -> Section:
     title = "Variance components on the latent scale"
     summaries = {name: fit.summarise(draws, level) for name, draws in _variances(fit).items()}
@@ -193,20 +203,15 @@ def _auc_components_section(fit: LatentFit, pairs: Pairs, level: float) -> Secti
         labels = fit.study.modalities
         for modalities in [*pairs, *((index,) for index in range(len(labels)))]:
             name = " - ".join(labels[index] for index in modalities)
-            for component, draws in zip(COMPONENTS, fit.auc_components(*modalities).T, strict=True):
+            for component, each in _seven(fit, level, *modalities).items():
                 if len(fit.study.readers) > 1 or component != "R":
-                    yield [
-                        name,
-                        component,
-                        number(draws.mean(), 5),
-                        interval(_bounds(draws, level), 5),
-                    ]
+                    yield [name, component, number(each["mean"], 5), interval(each["interval"], 5)]
                     name = ""
 
     caption = (
         "Of the smooth AUC. N is the negative case, D the positive case and R the reader. Each, "
-        "over the product of its counts, adds to the variance of a crossed study. "
-        "With few readers, the intervals of ND are too narrow."
+        "over the product of its counts, adds to the variance of a crossed study. The intervals "
+        "are corrected for bias, and hold the equal-tailed ones."
     )
     if any("+" in key for key in fit.latent_components()):
         caption += " The prior divides those terms that this design cannot tell apart."

@@ -237,6 +237,16 @@ def test_components_equal_the_simulators_exact_ones(fit):
     assert min(np.min(field) for field in models[1:]) >= 0
 
 
+def test_the_report_gives_component_intervals_that_hold_the_equal_tailed_ones(fit):
+    bounds = fit.auc_component_intervals("B", "A", level=0.9)
+    plain = np.quantile(fit.auc_components("B", "A"), [0.05, 0.95], axis=0).T
+    extension = (bounds - plain) * [-1, 1]
+    np.testing.assert_allclose(extension.min(axis=1), 0, atol=1e-12)
+    (contrast,) = latent_sections.latent_content(fit, [(1, 0)], 0.9)["auc_components"]["contrasts"]
+    assert contrast["ND"]["interval"] == bounds[2].tolist()
+    assert bounds[2, 1] > plain[2, 1]
+
+
 def test_the_predictive_check_fails_for_other_readings(fit, ratings):
     assert fit.predictive_check().passed
     wrong = replace(fit, study=read_study(ratings.assign(score=6 - ratings.score)))

@@ -13,13 +13,14 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal
 from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.categories import categorise
+from bayes_mrmc.models.latent.components import corrected_tails
 from bayes_mrmc.models.latent.interval import log_interval_probability
 from bayes_mrmc.models.latent.model import FAR, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import effect_layout, pack
 from bayes_mrmc.models.sampler_target import flatten_model
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from bayes_mrmc.study import read_study
-from tests.support import assert_unbiased, study_file
+from tests.support import FALSE_ALARM, assert_unbiased, study_file
 
 
 def table(name):
@@ -230,3 +231,17 @@ def test_studies_that_cannot_be_fitted_are_refused_before_sampling(monkeypatch):
     monkeypatch.setattr(fit_module, "MOST_READINGS", len(readings) - 1)
     with pytest.raises(InputError, match="readings"):
         fit_latent(readings)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_corrected_intervals_cover_near_a_peak_where_equal_tailed_ones_do_not(sign):
+    """Three normal means under flat priors, of which two are at the peak of the function."""
+    studies, generator = 4000, np.random.default_rng(0)
+    estimate = generator.normal(size=(3, 1, studies))
+    draws = estimate + generator.normal(size=(3, 1000, studies))
+    values, central = (sign * (x[0] - 0.3 * (x[1] ** 2 + x[2] ** 2)) for x in (draws, estimate))
+    low, high = corrected_tails(values, central, 0.95)
+    below_truth = (values < 0).mean(axis=0)
+    most = stats.binom.isf(FALSE_ALARM, studies, 0.05)
+    assert np.sum(abs(below_truth - 0.5) > 0.475) > most
+    assert np.sum((below_truth < low) | (below_truth > high)) <= most

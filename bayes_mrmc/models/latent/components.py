@@ -43,6 +43,33 @@ def auc_covariances(draws: LatentDraws, first: int, second: int) -> Float[np.nda
     return xp.stack([n, d, nd - n - d, r, nr - n - r, dr - d - r, three_way], axis=-1)
 
 
+def central_draw(draws: LatentDraws) -> LatentDraws:
+    """One draw, in the middle of the posterior of every parameter of `auc_covariances`."""
+    xp = libraries(draws.skill).numpy
+    names = "skill", "sd_reader", "sd_modality_reader", "variety", "noise", "modality_spread"
+    medians = {name: xp.median(getattr(draws, name), axis=0, keepdims=True) for name in names}
+    return draws._replace(shares=draws.shares.mean(axis=0, keepdims=True), **medians)
+
+
+def corrected_tails(
+    values: Float[np.ndarray, "draw *quantity"],
+    central: Float[np.ndarray, "1 *quantity"],
+    level: float,
+) -> Float[np.ndarray, "2 *quantity"]:
+    """The probabilities at which to cut the draws of a curved function of the parameters.
+
+    Near a peak of the function, any doubt about the parameters puts draws below the truth, whatever
+    the prior. The share of draws below the `central` draw's value measures that bias (Efron 1987,
+    doi:10.1080/01621459.1987.10478410). Only the end that falls short is moved, so the interval
+    holds the equal-tailed one.
+    """
+    xp, scipy = libraries(values)
+    ndtr, ndtri = scipy.special.ndtr, scipy.special.ndtri
+    shift = 2 * ndtri(xp.heaviside(central - values, 0.5).mean(axis=0))
+    z = ndtri((1 + level) / 2)
+    return ndtr(xp.stack([xp.minimum(shift, 0) - z, xp.maximum(shift, 0) + z]))
+
+
 def as_roe_metz(draws: LatentDraws, index: int | slice | np.ndarray) -> RoeMetz:
     """Draws as the simulator's parameters, in units of the SD of a positive less a negative.
 

@@ -7,12 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.draws import DrawSummary, summarise
 from bayes_mrmc.models.latent.categories import Categories, categorise
 from bayes_mrmc.models.latent.check import PredictiveCheck, predictive_check
-from bayes_mrmc.models.latent.components import SHARES, as_roe_metz, auc_covariances
+from bayes_mrmc.models.latent.components import (
+    SHARES,
+    as_roe_metz,
+    auc_covariances,
+    central_draw,
+    corrected_tails,
+)
 from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.sampler import SamplerSettings
@@ -40,6 +46,7 @@ class LatentFit:
     diverged: Bool[np.ndarray, " draw"]
     diagnostics: Diagnostics
     _checks: dict[float, PredictiveCheck] = field(default_factory=dict, init=False)
+    _covariances: dict[tuple[int, int, bool], np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def categories(self) -> Categories:
@@ -99,12 +106,16 @@ class LatentFit:
         Over N0, N1, N0 N1, NR, N0 NR, N1 NR and N0 N1 NR they add up to the variance of the
         empirical estimate in a crossed study of independent cases.
         """
-        first = self._index(test)
-        own = self._own_components
-        if reference is None:
-            return own[first].copy()
-        second = self._index(reference)
-        return own[first] + own[second] - 2 * auc_covariances(self.draws, first, second)
+        return self._components(test, reference, central=False)
+
+    def auc_component_intervals(
+        self, test: Modality, reference: Modality | None = None, level: float = 0.95
+    ) -> Float[np.ndarray, "7 2"]:
+        """Equal-tailed intervals of `auc_components`, extended where those would fall short."""
+        require_probability("level", level)
+        values, central = (self._components(test, reference, each) for each in (False, True))
+        tails = corrected_tails(values, central, level)
+        return np.array(list(map(np.quantile, values.T, tails.T)))
 
     def roe_metz(self, draw: int | slice | np.ndarray) -> RoeMetz:
         """A draw as the simulator's parameters. Several draws give each field a leading axis."""
@@ -124,11 +135,20 @@ class LatentFit:
 
         return as_tree(self)
 
-    @cached_property
-    def _own_components(self) -> list[Float[np.ndarray, "draw 7"]]:
-        return [
-            auc_covariances(self.draws, each, each) for each in range(len(self.study.modalities))
-        ]
+    def _components(
+        self, test: Modality, reference: Modality | None, central: bool
+    ) -> Float[np.ndarray, "draw 7"]:
+        def covariances(first: Modality, second: Modality) -> np.ndarray:
+            key = self._index(first), self._index(second), central
+            if key not in self._covariances:
+                draws = central_draw(self.draws) if central else self.draws
+                self._covariances[key] = auc_covariances(draws, *key[:2])
+            return self._covariances[key]
+
+        if reference is None:
+            return covariances(test, test).copy()
+        own = covariances(test, test) + covariances(reference, reference)
+        return own - 2 * covariances(test, reference)
 
     def _index(self, modality: Modality) -> int:
         labels = self.study.modalities
