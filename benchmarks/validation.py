@@ -2,15 +2,15 @@
 
     BAYES_MRMC_DATA=FOLDER python benchmarks/validation.py [--studies N] [--fits N]
 
-Each setting keeps a checkpoint, so the same command resumes a run, and larger counts extend it.
+It keeps checkpoints, so the same command resumes a run, and larger counts extend it.
 The exit status is 1 if a posterior interval misses too often.
 """
 
 import argparse
-import math
 import os
 import re
 import sys
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,38 +22,35 @@ from validation_page import Tried, faults, results_text
 from validation_settings import Setting, settings
 
 from bayes_mrmc.output import whole_file
-from bayes_mrmc.runtime import device_name
-from bayes_mrmc.simulation import Execution, run_studies
+from bayes_mrmc.runtime import device_name, local_devices
+from bayes_mrmc.simulation import Execution, Job, run_jobs
 
 PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
 HEADING = "## Results\n"
 """All that follows it on the page is written here."""
-USUAL_READINGS = 1000
 
 
-def try_setting(setting: Setting, studies: int, fits: int, folder: Path) -> Tried:
-    """Larger studies get fewer fits, so that each setting takes about as long."""
-    fits = math.ceil(fits * USUAL_READINGS / setting.design.readings)
-    stem = re.sub(r"[^\w.]+", "-", f"{setting.group} {setting.name}")
-    outcomes = {}
-    for study, count, batch in (
-        (Unsampled(setting.design), studies, None),
-        (Latent(setting.design), fits, 1 if device_name() == "cpu" else None),
+def try_settings(chosen: Sequence[Setting], studies: int, fits: int, folder: Path) -> list[Tried]:
+    tried = [Tried(each.group, each.name, {}) for each in chosen]
+    selection = zlib.crc32(repr([each.seed for each in chosen]).encode())
+    for kind, count, batch in (
+        (Unsampled, studies, None),
+        (Latent, fits, 1 if device_name() == "cpu" else None),
     ):
         if count:
-            checkpoint = folder / f"{stem}-{type(study).__name__}.npz"
-            execution = Execution(checkpoint=checkpoint, batch=batch)
-            run = run_studies(study, setting.model, count, seed=setting.seed, execution=execution)
-            outcomes |= run.tally
-    print(f"{setting.group}: {setting.name}", file=sys.stderr, flush=True)
-    return Tried(setting.group, setting.name, outcomes)
+            jobs = [Job(kind(each.design), each.model, each.seed) for each in chosen]
+            checkpoint = folder / f"{kind.__name__}-{selection:08x}.npz"
+            runs = run_jobs(jobs, count, execution=Execution(checkpoint=checkpoint, batch=batch))
+            for each, run in zip(tried, runs, strict=True):
+                each.outcomes.update(run.tally)
+    return tried
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("--studies", type=int, default=20_000, help="a setting, for methods without a sampler")
-    add("--fits", type=int, default=200, help="latent fits a setting of 1,000 readings")
+    add("--fits", type=int, default=200, help="latent fits a setting")
     add("--only", help="a pattern for 'group: name'; prints the results and leaves the page")
     add("--folder", type=Path, default=Path("out/validation"), help="for the checkpoints")
     add("--page", type=Path, default=PAGE)
@@ -64,9 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     introduction = options.page.read_text(encoding="utf-8").partition(HEADING)[0]
     options.folder.mkdir(parents=True, exist_ok=True)
 
-    tried = [try_setting(each, options.studies, options.fits, options.folder) for each in chosen]
+    tried = try_settings(chosen, options.studies, options.fits, options.folder)
     counts = f"--studies {options.studies} --fits {options.fits}"
-    text = f"With `{counts}`, on {hardware()}, device {device_name()}.\n\n{results_text(tried)}"
+    device = local_devices()[0].device_kind
+    text = f"With `{counts}`, on {device} ({hardware()}).\n\n{results_text(tried)}"
     if options.only is None:
         with whole_file(options.page) as scratch:
             scratch.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import os
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -190,6 +192,8 @@ def _work(
         for index, kernel in enumerate(kernels)
     ]
 
+    _compile_together([k for k, state in zip(kernels, states, strict=True) if state.done < studies])
+
     def save() -> float:
         """Returns when the next save is due."""
         start = time.monotonic()
@@ -209,6 +213,18 @@ def _work(
     finally:
         save()
     return states
+
+
+def _compile_together(kernels: Sequence[Kernel]) -> None:
+    """On all cores, or a GPU would stand idle. Several hosts must keep to one order instead."""
+
+    def compile_one(kernel: Kernel) -> int:
+        with jax.enable_x64(True):
+            return kernel.batch
+
+    if len(set(kernels)) > 1 and jax.process_count() == 1:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(compile_one, dict.fromkeys(kernels)))
 
 
 def _calls(

@@ -34,7 +34,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tried(folder):
-    return [validation.try_setting(each, STUDIES, FITS, folder) for each in THREE]
+    return validation.try_settings(THREE, STUDIES, FITS, folder)
 
 
 def test_posterior_intervals_cover_over_the_twelve_structures_with_three_readers(tried):
@@ -56,7 +56,7 @@ def test_coverage_is_not_bought_with_width(tried):
 
 
 def test_the_command_resumes_and_rewrites_only_the_results(tried, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(validation, "settings", lambda: THREE[:2])
+    monkeypatch.setattr(validation, "settings", lambda: THREE)
     page = tmp_path / "page.md"
     page.write_text("# Title\n\n## Results\nstale", encoding="utf-8")
     options = {"studies": STUDIES, "fits": FITS, "folder": folder, "page": page}
@@ -64,7 +64,7 @@ def test_the_command_resumes_and_rewrites_only_the_results(tried, folder, tmp_pa
     text = page.read_text(encoding="utf-8")
     assert text.startswith("# Title\n\n## Results\n")
     assert "stale" not in text
-    figures = [pooled(tried[:2], (method, "difference")) for method in ("Summary", "Latent")]
+    figures = [pooled(tried, (method, "difference")) for method in ("Summary", "Latent")]
     assert re.search(
         rf"\| Roe-Metz, 3 readers \|.*{re.escape(' | '.join(map(str, figures)))}", text
     )
