@@ -26,7 +26,7 @@ from bayes_mrmc.models.summary.marginals import (
 )
 from bayes_mrmc.models.summary.own_readers import fit_own, pick
 from bayes_mrmc.models.summary.priors import SummaryPriors
-from bayes_mrmc.models.summary.quadrature import NODES, Mixture, default_prior_scale, integrate
+from bayes_mrmc.models.summary.quadrature import NODES, Mixture, integrate, joint_prior_scale
 from bayes_mrmc.models.summary_balanced import Groups, find_groups, integrate_groups
 from bayes_mrmc.simulation.classical import Target
 from bayes_mrmc.simulation.design import Design
@@ -142,7 +142,7 @@ class SummaryModel:
 
     def _flat(self, estimate: ByCell, pooled: Pooled) -> Mixture:
         layout, cells, pooled = self.layout, estimate[self.frame.used], evened(self.layout, pooled)
-        scale = default_prior_scale(cells.mean(), layout.prior_factor, layout.edge, self._given)
+        scale = joint_prior_scale(layout, cells, self._given)
         if self._groups is None:
             return integrate(layout, cells, case_covariance(layout, pooled), scale)
         return integrate_groups(layout, self._groups, estimate, pooled, scale)

@@ -85,8 +85,8 @@ def integrate_groups(
     grid = make_grid(layout, cells, prior_scale, lambda *sd: conditionals(*sd)[0])
     # Without barriers the compiler would redo what lies before them at every use.
     grid = jax.lax.optimization_barrier(grid)
-    log_likelihood, mean, spread = conditionals(*grid.sd)
-    weight = grid.weights(jax.lax.optimization_barrier(log_likelihood))
+    weight = grid.weights(jax.lax.optimization_barrier(conditionals(*grid.tried)[0]))
+    _, mean, spread = conditionals(*grid.sd)
 
     def stacked(entries: list[Array]) -> Array:
         return jnp.stack([jnp.broadcast_to(each, weight.shape).ravel() for each in entries], -1)

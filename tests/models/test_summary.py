@@ -39,25 +39,33 @@ def brute_force(measured, fit, contrast, nodes):
     cells, covariance = measured.cells, by_cells(measured, fit)
     prior = 100 * cells.membership @ cells.membership.T
     link = 100 * cells.membership @ contrast
-    rows = []
-    for reader in nodes[0]:
-        for interaction in nodes[1]:
-            total = (
-                prior
-                + covariance
-                + reader**2 * cells.same_reader
-                + interaction**2 * np.eye(len(link))
-            )
-            residual = measured.estimate - 0.8
-            solved = np.linalg.solve(total, np.column_stack([residual, link]))
-            log_weight = -(np.linalg.slogdet(total)[1] + residual @ solved[:, 0]) / 2
-            log_weight -= 2 * np.log1p((reader / fit.priors.reader_scale) ** 2 / 3)
-            log_weight -= 2 * np.log1p((interaction / fit.priors.modality_reader_scale) ** 2 / 3)
-            rows.append(
-                [log_weight, link @ solved[:, 0], 100 * contrast @ contrast - link @ solved[:, 1]]
-            )
-    log_weight, mean, variance = np.array(rows).T
-    return lambda x: special.softmax(log_weight) @ special.ndtr((x - mean) / np.sqrt(variance))
+    residual = measured.estimate - 0.8
+
+    def at(reader, interaction):
+        total = prior + covariance + reader**2 * cells.same_reader
+        total += interaction**2 * np.eye(len(link))
+        solved = np.linalg.solve(total, np.column_stack([residual, link]))
+        log_weight = -(np.linalg.slogdet(total)[1] + residual @ solved[:, 0]) / 2
+        log_weight -= 2 * np.log1p((reader / fit.priors.reader_scale) ** 2 / 3)
+        log_weight -= 2 * np.log1p((interaction / fit.priors.modality_reader_scale) ** 2 / 3)
+        return log_weight, link @ solved[:, 0], 100 * contrast @ contrast - link @ solved[:, 1]
+
+    log_weight, mean, variance = np.vectorize(at)(nodes[0][:, None], nodes[1])
+    if cells.modalities == 2 and len(link) == 2 * len(set(cells.reader)):
+        by_modality = measured.estimate.reshape(2, -1)
+        first, second = stats.norm.pdf(stats.norm.ppf(by_modality.mean(axis=1))) ** 2
+        gaps = np.kron([-1, 1], np.eye(len(link) // 2))
+        alone = [
+            stats.multivariate_normal(
+                cov=gaps @ (prior + covariance) @ gaps.T + 2 * sd**2 * np.eye(len(gaps))
+            ).logpdf(gaps @ residual)
+            - 2 * np.log1p((sd / fit.priors.modality_reader_scale) ** 2 / 3)
+            for sd in nodes[1]
+        ]
+        lost = ((first - second) / (first + second)) ** 2
+        log_weight += lost * (alone - special.logsumexp(log_weight, axis=0))
+    weight = special.softmax(log_weight)
+    return lambda x: np.sum(weight * special.ndtr((x - mean) / np.sqrt(variance)))
 
 
 def midpoints(top, count):
@@ -65,7 +73,7 @@ def midpoints(top, count):
 
 
 @pytest.mark.parametrize(
-    "name", ["missing_at_random", "unpaired_readers", "three_modalities", "many"]
+    "name", ["missing_at_random", "unpaired_readers", "three_modalities", "many", "unlike"]
 )
 def test_the_quadrature_is_the_models_posterior(name):
     if name == "many":
@@ -73,6 +81,9 @@ def test_the_quadrature_is_the_models_posterior(name):
             simulate_table(preset("LH-1.5"), make_design(60, 30, 25)),
             [midpoints(0.1, 40)] * 2,
         )
+    elif name == "unlike":
+        model = preset("LH-1.5")._replace(separation=np.array([1.0, 3.0]))
+        source, nodes = simulate_table(model, make_design(5, 40, 30)), [midpoints(0.6, 70)] * 2
     else:
         source, nodes = study_file(name), [midpoints(0.6, 70)] * 2
     study = read_study(source)

@@ -50,9 +50,19 @@ def test_a_device_at_the_margin_is_seldom_called_non_inferior(model, design, end
         assert_rate_at_most(misses, 0.055)
 
 
-def test_a_perfect_modality_does_not_hide_the_reader_variance_of_the_other():
-    model = near_the_ceiling("HH", [1], (0.999, 0.75))
-    design, endpoint = sim.make_design(5, 2, 200), DeviceProportion(True, 0.0)
+@pytest.mark.parametrize(
+    ("model", "design", "endpoint"),
+    [
+        (near_the_ceiling("LH", [0, 1], (0.995, 0.75)), sim.make_design(5, 100, 100), DeviceAuc()),
+        (
+            near_the_ceiling("HH", [1], (0.999, 0.75)),
+            sim.make_design(5, 2, 200),
+            DeviceProportion(True, 0.0),
+        ),
+    ],
+    ids=["AUC", "sensitivity"],
+)
+def test_a_perfect_modality_does_not_hide_the_reader_variance_of_the_other(model, design, endpoint):
     trial = Trial(design, methods=("posterior",), endpoint=endpoint)
     run = sim.run_studies(trial, Scenario(model), STUDIES, keep=True)
     assert_rate_at_most(run.per_study["posterior"].misses, 0.06)

@@ -18,7 +18,7 @@ from bayes_mrmc.models.summary.layout import Bounds, Layout, make_layout
 from bayes_mrmc.models.summary.marginals import Linear, Marginal, Skew
 from bayes_mrmc.models.summary.own_readers import fit_own, pick
 from bayes_mrmc.models.summary.priors import SummaryPriors
-from bayes_mrmc.models.summary.quadrature import Mixture, default_prior_scale, integrate
+from bayes_mrmc.models.summary.quadrature import Mixture, integrate, joint_prior_scale
 from bayes_mrmc.models.summary.reader_sds import describe_sds
 from bayes_mrmc.runtime import computing
 
@@ -179,7 +179,7 @@ def _fit(
     products: Float[Array, "stratum cell cell"],
     given_scale: Float[Array, "2"],
 ) -> tuple[Mixture, Pooled, Float[Array, "cell cell"], Float[Array, "2"]]:
-    scale = default_prior_scale(estimate.mean(), layout.prior_factor, layout.edge, given_scale)
+    scale = joint_prior_scale(layout, estimate, given_scale)
     pooled = pool(layout, *sum_products(layout, products))
     mixture = integrate(layout, estimate, case_covariance(layout, evened(layout, pooled)), scale)
     return mixture, pooled, case_covariance(layout, pooled), scale

@@ -15,9 +15,10 @@ from bayes_mrmc.models.summary.layout import Layout
 NODES = 20
 """Along each SD."""
 PRIOR_DF = 3
+VAST_SD = 10.0
 
 type Nodes = Float[Array, " node"]
-type Likelihood = Callable[[Nodes, Nodes], Float[Array, "node node"]]
+type Likelihood = Callable[[Nodes, Nodes], Float[Array, "reader_sd interaction_sd"]]
 """The log marginal likelihood at each (reader SD, modality x reader SD)."""
 
 
@@ -26,10 +27,21 @@ class Grid(NamedTuple):
     """Of the reader effect, and of the modality x reader effect."""
     log_prior: Float[Array, "2 node"]
     """The mass that each node stands for, up to a constant."""
+    unlikeness: Float[ArrayLike, ""]
 
-    def weights(self, log_likelihood: Float[Array, "node node"]) -> Float[Array, "node node"]:
-        log_weight = log_likelihood + self.log_prior[0][:, None] + self.log_prior[1]
-        return jax.nn.softmax(log_weight, axis=(0, 1))
+    @property
+    def tried(self) -> tuple[Nodes, Nodes]:
+        """The SDs, and a last reader SD at which only each reader's differences say anything."""
+        return jnp.append(self.sd[0], VAST_SD), self.sd[1]
+
+    def weights(self, log_likelihood: Float[Array, "node+1 node"]) -> Float[Array, "node node"]:
+        """From the likelihood at the SDs `tried`."""
+        joint, of_differences = log_likelihood[:-1] + self.log_prior[0][:, None], log_likelihood[-1]
+        peak = joint.max(axis=0)
+        mass = jnp.exp(joint - peak)
+        of_all = peak + jnp.log(total := mass.sum(axis=0))
+        evidence = of_all + self.unlikeness * (of_differences - of_all)
+        return mass * (jax.nn.softmax(evidence + self.log_prior[1]) / total)
 
 
 class Mixture(NamedTuple):
@@ -48,6 +60,33 @@ def default_prior_scale(
     """For each given scale that is NaN, a fixed spread on the probit scale at this mean."""
     default = factor * norm.pdf(ndtri(jnp.clip(level, edge, 1 - edge)))
     return jnp.where(jnp.isnan(given), default, given)
+
+
+def unlikeness(layout: Layout, estimate: Float[Array, " cell"]) -> Float[ArrayLike, ""]:
+    """The share of their evidence on the modality x reader SD that readers' sums are to lose.
+
+    Readers differ less in the modality that lies nearer a bound. Their sums then repeat their
+    differences, and would count the same spread twice. This is the squared correlation of the two,
+    if spreads are equal on the probit scale. It applies where all readers read two modalities.
+    """
+    if layout.modality.shape[1] != 2:
+        return 0.0
+    squares = ndtri(jnp.clip(_levels(layout, estimate), layout.edge, 1 - layout.edge)) ** 2
+    paired = (layout.reader.sum(axis=0) == 2).mean()
+    return paired * jnp.tanh((squares[0] - squares[1]) / 2) ** 2
+
+
+def joint_prior_scale(
+    layout: Layout, estimate: Float[Array, " cell"], given: Float[ArrayLike, "2"]
+) -> Float[Array, "2"]:
+    """At the mean estimate or, as two modalities grow unlike, at the one further from a bound."""
+    levels, mean = _levels(layout, estimate), estimate.mean()
+    level = mean + unlikeness(layout, estimate) * (levels[abs(levels - 0.5).argmin()] - mean)
+    return default_prior_scale(level, layout.prior_factor, layout.edge, given)
+
+
+def _levels(layout: Layout, estimate: Float[Array, " cell"]) -> Float[Array, " modality"]:
+    return (estimate[:, None] * layout.modality).sum(axis=0) / layout.modality.sum(axis=0)
 
 
 def sd_nodes(t: Array, unit: Array, scale: Array) -> tuple[Array, Array]:
@@ -69,17 +108,17 @@ def make_grid(
     posterior narrow; the grid then closes in on it.
     """
     unit = jnp.minimum(prior_scale / 2, 2 * layout.edge)[:, None]
-    low = jnp.zeros_like(unit)
+    unlike, low = unlikeness(layout, estimate), jnp.zeros_like(unit)
     high = jnp.arcsinh((12 * prior_scale[:, None] + 4 * estimate.std()) / unit)
 
     def grid_between(low: Array, high: Array) -> tuple[Grid, Array]:
         t = low + (high - low) * (jnp.arange(NODES) + 0.5) / NODES
-        return Grid(*sd_nodes(t, unit, prior_scale[:, None])), t
+        return Grid(*sd_nodes(t, unit, prior_scale[:, None]), unlike), t
 
     cells, modalities = layout.modality.shape
     for _ in range((cells - modalities > 20) + (cells - modalities > 200)):
         grid, t = grid_between(low, high)
-        weight = grid.weights(likelihood(*grid.sd))
+        weight = grid.weights(likelihood(*grid.tried))
         matters = jnp.stack([weight.sum(axis=1), weight.sum(axis=0)]) > 1e-7
         step = (high - low) / NODES
         low = jnp.maximum(jnp.where(matters, t, jnp.inf).min(axis=1, keepdims=True) - step, 0.0)
@@ -104,9 +143,9 @@ def integrate(
         return jax.tree.map(lambda each: each.swapaxes(0, 1), jax.lax.map(column, sd_interaction))
 
     grid = make_grid(layout, estimate, prior_scale, lambda *sd: conditionals(*sd)[0])
-    log_likelihood, mean, spread = conditionals(*grid.sd)
+    log_likelihood, mean, spread = conditionals(*grid.tried)
     sd = jnp.stack(jnp.meshgrid(*grid.sd, indexing="ij"), axis=-1)
-    on_grid = Mixture(grid.weights(log_likelihood), centre + mean, spread, sd)
+    on_grid = Mixture(grid.weights(log_likelihood), centre + mean[:-1], spread[:-1], sd)
     return jax.tree.map(lambda each: each.reshape(NODES**2, *each.shape[2:]), on_grid)
 
 
