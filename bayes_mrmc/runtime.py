@@ -12,6 +12,9 @@ from bayes_mrmc.errors import InputError, require_choice
 type Advance = Callable[[float, float], None]
 """Reports (work done, work in all). The total may grow."""
 
+REPEATABLE = {"xla_gpu_deterministic_ops": True}
+"""Compiler options under which a GPU rounds alike in every run, so that a seed fixes the result."""
+
 
 def local_devices(device: str | None = None) -> list[jax.Device]:
     """This process's devices of one kind; by default the best kind present."""
@@ -38,6 +41,12 @@ def computing(device: str | None = None) -> Iterator[jax.Device]:
     chosen = local_devices(device)[0]
     with jax.enable_x64(True), jax.default_device(chosen):
         yield chosen
+
+
+def for_cpu() -> bool:
+    """Whether what is being traced will run on a CPU, where other forms are fast than on a GPU."""
+    device = jax.config.jax_default_device or jax.default_backend()
+    return getattr(device, "platform", device) == "cpu"
 
 
 def require_seed(seed: int) -> None:

@@ -24,6 +24,8 @@ COMMANDS = (
 def main(arguments: Sequence[str] | None = None) -> None:
     # A CPU device per core lets chains and batches run side by side. JAX reads this on import.
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_usable_cores()))
+    # Or JAX would take three quarters of a GPU at once, and a second command would find no room.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     app = typer.Typer(
         help="Bayesian analysis, simulation and sizing of multi-reader multi-case (MRMC) studies.",
         add_completion=False,

@@ -27,7 +27,7 @@ from bayes_mrmc.models.sampler_core import (
     start_chain,
 )
 from bayes_mrmc.models.sampler_target import Model, Target, flatten_model
-from bayes_mrmc.runtime import key_from_seed, local_devices, progress_bar
+from bayes_mrmc.runtime import REPEATABLE, key_from_seed, local_devices, progress_bar
 
 CHUNK = 25
 """Iterations between two returns to Python, for progress and interrupts."""
@@ -98,7 +98,11 @@ def sample(
     """
     settings = settings or SamplerSettings()
     chosen = local_devices(device)[0]
-    with jax.enable_x64(False), progress_bar(description, progress) as report:
+    with (
+        jax.enable_x64(False),
+        jax.default_device(chosen),
+        progress_bar(description, progress) as report,
+    ):
         generator = np.random.default_rng(np.asarray(jax.random.key_data(key_from_seed(seed))))
         data = jax.device_put(data, chosen)
         target = flatten_model(model, data, keep)
@@ -172,7 +176,7 @@ def _judge(
 _advance_one = jax.jit(advance, static_argnums=0)
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=0, compiler_options=REPEATABLE)
 def _advance_all(target: Target, chains: Chain, keys: Any, *shared: Any) -> Any:
     return jax.vmap(lambda chain, key: advance(target, chain, key, *shared))(chains, keys)
 

@@ -122,6 +122,7 @@ def _trace(
             jacobians.append(transform.log_abs_det_jacobian(free, value))
         return value
 
-    with numpyro.validation_enabled(False):
+    # A GPU would otherwise multiply matrices with ten bits of each number.
+    with numpyro.validation_enabled(False), jax.default_matmul_precision("highest"):
         trace = handlers.trace(handlers.substitute(model, substitute_fn=constrain)).get_trace(data)
     return trace, jacobians

@@ -17,6 +17,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int, Real, UInt32
 from scipy import sparse
 
+from bayes_mrmc import runtime
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.scores import Scores
 
@@ -43,7 +44,7 @@ type Form = Callable[[Scores, bool], Counts]
 
 def count_successes(scores: Scores, design: Design, tied: bool, form: Form | None = None) -> Counts:
     """Needs float64, in which the result is exact. The form defaults to the device's faster one."""
-    count = partial(_by_slabs, form or _default_form(), tied=tied)
+    count = partial(_by_slabs, form or (by_words if runtime.for_cpu() else by_matrices), tied=tied)
     blocks = _blocks(design)
     if len(blocks[0]) == 1:
         return count(scores)
@@ -64,11 +65,6 @@ def count_successes(scores: Scores, design: Design, tied: bool, form: Form | Non
     )
     within = jnp.moveaxis(counts.within, 0, 2)[:, :, block, reader]
     return Counts(next(wins), next(wins), within, counts.total.sum(axis=0))
-
-
-def _default_form() -> Form:
-    device = jax.config.jax_default_device or jax.default_backend()
-    return by_words if getattr(device, "platform", device) == "cpu" else by_matrices
 
 
 def by_matrices(scores: Scores, tied: bool) -> Counts:

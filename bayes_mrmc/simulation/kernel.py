@@ -15,6 +15,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.runtime import REPEATABLE
 from bayes_mrmc.simulation.hosts import gather
 from bayes_mrmc.simulation.tally import Sums, merge, sums_of
 
@@ -134,7 +135,8 @@ class Kernel:
             check_vma=False,
         )
         sums = np.zeros((len(self.devices), 5, self.width))
-        return jax.jit(sharded).lower(*self._inputs, sums, np.zeros(3, np.int64)).compile()
+        lowered = jax.jit(sharded).lower(*self._inputs, sums, np.zeros(3, np.int64))
+        return lowered.compile(REPEATABLE)
 
     def advance(
         self,

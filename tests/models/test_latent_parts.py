@@ -9,7 +9,9 @@ import pytest
 from numpyro import handlers
 from scipy import special, stats
 
+from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal
 from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.categories import categorise
@@ -245,3 +247,31 @@ def test_corrected_intervals_cover_near_a_peak_where_equal_tailed_ones_do_not(si
     most = stats.binom.isf(FALSE_ALARM, studies, 0.05)
     assert np.sum(abs(below_truth - 0.5) > 0.475) > most
     assert np.sum((below_truth < low) | (below_truth > high)) <= most
+
+
+@pytest.mark.parametrize("name", ["missing_at_random", "unpaired_readers"])
+def test_the_gpus_forms_give_the_cpus_density_and_gradient(name, monkeypatch):
+    readings = table(name)
+    data = latent_data(
+        packed(readings.assign(cluster=pd.factorize(readings.case)[0] // 3))[1], LatentPriors()
+    )
+    target = flatten_model(latent_model, data, ())
+    positions = np.random.default_rng(0).uniform(-1, 1, (3, 2, target.size)).astype(np.float32)
+
+    def evaluate(for_cpu):
+        monkeypatch.setattr(runtime, "for_cpu", lambda: for_cpu)
+        one = jax.value_and_grad(lambda position: target.log_density(position, data))
+        return jax.jit(jax.vmap(jax.vmap(one)))(positions)
+
+    for found, expected in zip(evaluate(False), evaluate(True), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5 * abs(expected).max())
+
+
+def test_a_gpus_gradient_of_a_look_up_sums_each_studys_own_slopes(monkeypatch):
+    monkeypatch.setattr(runtime, "for_cpu", lambda: False)
+    generator = np.random.default_rng(0)
+    index, slopes = generator.integers(40, size=(2, 5000)), generator.normal(size=5000)
+    gradient = jax.jit(jax.vmap(jax.grad(lambda x, at: look_up(x, at) @ slopes)))
+    found = gradient(np.zeros((2, 40), np.float32), index)
+    expected = [np.bincount(each, slopes) for each in index]
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -10,6 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
+from bayes_mrmc.models.device_forms import look_up, product
 from bayes_mrmc.models.latent.packing import OF_READERS, Block, Packed, effect_layout
 
 
@@ -95,8 +96,7 @@ def case_effects(
     to_slots = np.eye(rows).repeat(columns, axis=0)
 
     def of_rows(values: Float[Array, "modality truth"]) -> Float[Array, "modality_slot case"]:
-        flat = values.ravel().at[block.kind]
-        return flat.get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return look_up(values.ravel(), block.kind)
 
     common, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
     totals = jnp.zeros((rows, 2))
@@ -106,21 +106,21 @@ def case_effects(
         free = normal(f"case_{number}", len(pooling), cases)
         mean = normal(f"mean_{number}", len(pooling), 2)
         unit = member * jax.lax.rsqrt(jnp.maximum(count, 1))[:, None]
-        effects = free + _product(mean - _product(free, unit.T), unit)
+        effects = free + product(mean - product(free, unit.T), unit)
         sd = jnp.sqrt(jnp.sum(within * pooling[:, None], axis=-1))
         effects *= jnp.where(block.positive, sd[:, 1:], sd[:, :1])
-        totals = _product(to_slots.T @ incidence, sd * mean * jnp.sqrt(count))
+        totals = product(to_slots.T @ incidence, sd * mean * jnp.sqrt(count))
         first = int(pooling[:, ~OF_READERS].any(axis=1).sum())
         of_cases, of_readers = jnp.split(effects, [first])
-        common = _product(incidence[::columns, :first], of_cases)
-        own = _product(incidence[:, first:], of_readers)
-        own *= _product(to_slots, of_rows(noise * precision))
+        common = product(incidence[::columns, :first], of_cases)
+        own = product(incidence[:, first:], of_readers)
+        own *= product(to_slots, of_rows(noise * precision))
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
         truth = jnp.asarray(block.positive, int)
         common += (sd[:, 0] * clusters.case)[block.cluster, truth]
         common += (sd[:, 1] * clusters.modality_case)[block.modality_cluster, truth]
-    shared = own + _product(to_slots, common * of_rows(precision))
+    shared = own + product(to_slots, common * of_rows(precision))
     return CaseEffects(shared.ravel(), precision, totals, columns * count)
 
 
@@ -134,8 +134,3 @@ def mean_effect(blocks: Sequence[CaseEffects], modalities: int) -> Float[Array, 
         for each in blocks
     )
     return jnp.broadcast_to(totals / sum(each.slots for each in blocks), (modalities, 2))
-
-
-def _product(left: Any, right: Any) -> Array:
-    """In full float32, which a GPU would otherwise round further."""
-    return jnp.matmul(left, right, precision="highest")

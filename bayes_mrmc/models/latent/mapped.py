@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 from bayes_mrmc.models.diagnostics import TOLERATED_DIVERGENCES, bulk_ess, rank_rhat
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, Categories, categorise_on_device
@@ -95,7 +96,8 @@ def fit_scores(
         trajectory=settings.trajectory,
         acceptance=settings.acceptance,
     )
-    run = jax.lax.map(chain, jax.random.split(chain_key, settings.chains))
+    keys = jax.random.split(chain_key, settings.chains)
+    run = jax.lax.map(chain, keys) if runtime.for_cpu() else jax.vmap(chain)(keys)
     bootstrap = jax.random.exponential(bootstrap_key, (run.diverged.size, design.readers))
     draws = derive_weighted(target.unpack(run.draws.astype(float)), categories, bootstrap)
     return MappedFit(draws, run.diverged)

@@ -12,6 +12,7 @@ import numpyro.distributions as dist
 from jax.scipy.special import ndtr
 from jaxtyping import Array, Float
 
+from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.models.latent.cases import (
     SymmetricBeta,
     case_effects,
@@ -92,11 +93,7 @@ def _bounds(edges: Float[Array, "modality reader truth cut"], block: Block) -> l
     end = jnp.full((*edges.shape[:-1], 1), FAR)
     low = jnp.append(jnp.concatenate([-end, edges], axis=-1), -FAR)
     high = jnp.append(jnp.concatenate([edges, end], axis=-1), FAR)
-    cell = jnp.ravel(block.cell)
-    return [
-        side.at[cell].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        for side in (low, high)
-    ]
+    return [look_up(side, jnp.ravel(block.cell)) for side in (low, high)]
 
 
 def _readers(
