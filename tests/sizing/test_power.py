@@ -10,6 +10,7 @@ from bayes_mrmc.decisions.sizing import rules
 from bayes_mrmc.decisions.sizing.uniforms import uniforms
 from bayes_mrmc.decisions.sizing.variability import draw_variance
 from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.models.summary.quadrature import repeated_share
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from tests.support import assert_within_error
 
@@ -76,7 +77,8 @@ def test_the_posterior_rule_demands_what_the_summary_model_does(fit):
     )
     scales = jnp.full(2, fit.summary.priors.reader_scale)
     study = rules.Observed(*map(jnp.float32, study))
-    distance = rules.posterior(study, rules.critical_values(0.95), 1.0, scales, 0)
+    unlikeness = repeated_share(table.mean(axis=1))
+    distance = rules.posterior(study, rules.critical_values(0.95), 1.0, scales, 0, unlikeness)
     posterior = fit.summary.posterior(1, 0)
     # The model also uses the correlation of differences with sums, which the rule leaves out.
     assert distance == pytest.approx(posterior.mean - posterior.interval[0], rel=0.02)

@@ -92,6 +92,7 @@ def posterior(
     inflation: Field,
     prior_scales: Float[Array, "2"],
     independent: int,
+    unlikeness: Field,
 ) -> Field:
     """The summary model's rule: the distance from its posterior mean to its lower bound.
 
@@ -115,8 +116,8 @@ def posterior(
         else:
             # The sums of the readers' two estimates hold the interaction too, and so bound it.
             log_ratio, mass = _sum_evidence(study, sd**2 + sum_personal, 2 * prior_scales[0])
-            log_likelihood += log_ratio
-            prior = mass * _half_t(sd / 2**0.5, prior_scales[1])
+            log_likelihood += (1 - unlikeness) * (log_ratio + jnp.log(mass))
+            prior = _half_t(sd / 2**0.5, prior_scales[1])
         weight = prior * (growth + 1 / growth) * jnp.exp(jnp.maximum(log_likelihood, -60))
         return weight, jax.lax.rsqrt(within / study.readers + case_term)
 

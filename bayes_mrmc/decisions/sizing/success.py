@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from bayes_mrmc.decisions.sizing import rules
 from bayes_mrmc.decisions.sizing.rules import Critical, Field
 from bayes_mrmc.models.summary.marginals import Bounded, BoundedDifference, Linear
+from bayes_mrmc.models.summary.quadrature import repeated_share
 
 TINY = 1e-14
 """A variance that keeps float32 finite where a configuration has none at all."""
@@ -103,7 +104,12 @@ def success(
         distance *= jnp.sqrt(shape.inflation) if analysis.rule == "posterior" else 1
     elif analysis.rule == "posterior":
         distance = rules.posterior(
-            study, critical, shape.inflation, draws.prior_scales, analysis.independent
+            study,
+            critical,
+            shape.inflation,
+            draws.prior_scales,
+            analysis.independent,
+            repeated_share(draws.levels),
         )
     else:
         distance = rules.hillis(study, critical, analysis.fixed == "cases")

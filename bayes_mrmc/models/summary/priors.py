@@ -30,7 +30,8 @@ class DifferencePrior:
 class SummaryPriors:
     """The two SDs are half-t with 3 degrees of freedom, and the means flat.
 
-    A scale left as None is 0.25 phi(Phi^-1(mean estimate)), or twice that for a proportion.
+    A scale left as None is 0.25 phi(Phi^-1(m)), or twice that for a proportion, with m about the
+    mean estimate.
     """
 
     reader_scale: float | None = None

@@ -66,14 +66,18 @@ def unlikeness(layout: Layout, estimate: Float[Array, " cell"]) -> Float[ArrayLi
     """The share of their evidence on the modality x reader SD that readers' sums are to lose.
 
     Readers differ less in the modality that lies nearer a bound. Their sums then repeat their
-    differences, and would count the same spread twice. This is the squared correlation of the two,
-    if spreads are equal on the probit scale. It applies where all readers read two modalities.
+    differences, and would count the same spread twice.
     """
     if layout.modality.shape[1] != 2:
         return 0.0
-    squares = ndtri(jnp.clip(_levels(layout, estimate), layout.edge, 1 - layout.edge)) ** 2
     paired = (layout.reader.sum(axis=0) == 2).mean()
-    return paired * jnp.tanh((squares[0] - squares[1]) / 2) ** 2
+    return paired * repeated_share(_levels(layout, estimate).clip(layout.edge, 1 - layout.edge))
+
+
+def repeated_share(levels: Float[Array, "2 ..."]) -> Float[Array, "..."]:
+    """The squared correlation of readers' sums and differences, if they vary alike as probits."""
+    first, second = ndtri(levels) ** 2
+    return jnp.tanh((first - second) / 2) ** 2
 
 
 def joint_prior_scale(
