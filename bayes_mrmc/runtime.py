@@ -12,8 +12,8 @@ from bayes_mrmc.errors import InputError, require_choice
 type Advance = Callable[[float, float], None]
 """Reports (work done, work in all). The total may grow."""
 
-REPEATABLE = {"xla_gpu_deterministic_ops": True}
-"""Compiler options under which a GPU rounds alike in every run, so that a seed fixes the result."""
+REPEATABLE = {"xla_gpu_autotune_level": 0}
+"""Compiler options. Kernels chosen by their timing would round differently from run to run."""
 
 
 def local_devices(device: str | None = None) -> list[jax.Device]:

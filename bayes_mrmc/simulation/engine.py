@@ -26,6 +26,7 @@ from bayes_mrmc.simulation.tally import Tally, merge
 
 MOST_KEPT_BYTES = 2**32
 
+_COMPILED_AT_ONCE = 8
 _SECONDS_PER_CALL = 0.25
 _SECONDS_PER_CHECKPOINT = 2.0
 _WORK_PER_SAVE = 20
@@ -216,14 +217,14 @@ def _work(
 
 
 def _compile_together(kernels: Sequence[Kernel]) -> None:
-    """On all cores, or a GPU would stand idle. Several hosts must keep to one order instead."""
+    """Side by side, or a GPU would stand idle. Several hosts must keep to one order instead."""
 
     def compile_one(kernel: Kernel) -> int:
         with jax.enable_x64(True):
             return kernel.batch
 
     if len(set(kernels)) > 1 and jax.process_count() == 1:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _COMPILED_AT_ONCE)) as pool:
             list(pool.map(compile_one, dict.fromkeys(kernels)))
 
 

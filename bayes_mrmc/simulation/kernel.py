@@ -22,8 +22,9 @@ from bayes_mrmc.simulation.tally import Sums, merge, sums_of
 type StudyFunction = Callable[[PRNGKeyArray, Any], PyTree]
 """From one study's key and the parameters to a tree of arrays. It must be pure and hashable."""
 
-_CPU_BATCH_BYTES = 2**22
-"""On a CPU the memory that matters is the cache."""
+_BATCH_BYTES = {"cpu": 2**22, "gpu": 2**34}
+"""On a CPU the memory that matters is the cache. A GPU is busy long before it is full, and larger
+batches of fits would only put off progress and Ctrl-C."""
 _LARGEST_BATCH = {"cpu": 256, "gpu": 2**16}
 _LIVE_ARRAYS = 4
 """A study needs about this many of its largest array at once."""
@@ -94,7 +95,7 @@ class Kernel:
         memory = (device.memory_stats() or {}).get("bytes_limit", math.inf)
         batch = self.most
         if self.sized:
-            room = _CPU_BATCH_BYTES if device.platform == "cpu" else memory / 2
+            room = min(_BATCH_BYTES[device.platform], memory / 2)
             fit = room / (_LIVE_ARRAYS * max(_array_bytes(self._traced.jaxpr.jaxpr)))
             batch = min(2 ** max(math.floor(math.log2(fit)), 0), batch)
         while True:

@@ -118,8 +118,11 @@ def case_effects(
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
         truth = jnp.asarray(block.positive, int)
-        common += (sd[:, 0] * clusters.case)[block.cluster, truth]
-        common += (sd[:, 1] * clusters.modality_case)[block.modality_cluster, truth]
+        for of_clusters, index in (
+            (sd[:, 0] * clusters.case, block.cluster),
+            (sd[:, 1] * clusters.modality_case, block.modality_cluster),
+        ):
+            common += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
     shared = own + product(to_slots, common * of_rows(precision))
     return CaseEffects(shared.ravel(), precision, totals, columns * count)
 

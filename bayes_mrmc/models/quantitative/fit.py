@@ -82,7 +82,8 @@ def fit_quantitative(
         watch=watch,
         settings=settings,
         seed=seed,
-        device=device,
+        # A GPU adds this model's group totals in any order, so its draws do not repeat.
+        device=device or "cpu",
         progress=progress,
     )
     draws = parameters(samples.sites)

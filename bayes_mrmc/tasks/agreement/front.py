@@ -55,13 +55,13 @@ def agreement(
         level: The probability of each interval.
         priors, sampler: Of the random-effects model.
         seed: Of all random draws.
-        device: "cpu" or "cuda". Default: the best one present.
+        device: "cpu" or "cuda". Default: the CPU, on which a seed fixes the draws.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_choice("spread", spread, SPREADS)
     require_seed(seed)
     question = Question(reference, level, tolerance, margin or 0.0, tuple(map(float, at)))
-    name = device_name(device)
+    name = device_name(device or "cpu")
     panel = make_panel(read_study(study), algorithm)
     if margin is not None and not panel.algorithms:
         raise InputError("A margin applies to an algorithm against readers; name it (--algorithm).")
