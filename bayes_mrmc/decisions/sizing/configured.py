@@ -100,7 +100,7 @@ def from_simulator(
         point=point,
         sampling=sampling,
         reference_level=float(levels[1]),
-        prior_scales=default_prior_scales(endpoint, float(levels.mean())),
+        prior_scales=default_prior_scales(endpoint, *levels),
         uncertain=False,
         unbiased=point if exact else None,
         effect=own,

@@ -10,6 +10,8 @@ from scipy import special
 from bayes_mrmc.decisions.sizing.sizes import Sampling
 from bayes_mrmc.decisions.sizing.uniforms import Series, Uniforms
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.models.summary.quadrature import prior_level, repeated_share
+from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import Design, Simulator
 from bayes_mrmc.simulation.measured import DeviceEndpoint
 
@@ -109,9 +111,11 @@ def _between_nodes(
     return index, np.abs(np.interp(position, np.arange(-1, nodes.size), mirrored))
 
 
-def default_prior_scales(endpoint: Endpoint, level: float) -> tuple[float, float]:
-    """The summary model's, for an endpoint at this level."""
-    probit = special.ndtri(np.clip(level / endpoint.largest, 0.005, 0.995))
+def default_prior_scales(endpoint: Endpoint, *levels: float) -> tuple[float, float]:
+    """The summary model's, for an endpoint at this level, or at two modalities' levels."""
+    pair = np.clip(np.resize(levels, 2) / endpoint.largest, 0.005, 0.995)
+    with computing("cpu"):
+        probit = special.ndtri(prior_level(pair, pair.mean(), float(repeated_share(pair))))
     density = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
     scale = float(endpoint.largest * (0.5 if endpoint.is_proportion else 0.25) * density)
     return scale, scale

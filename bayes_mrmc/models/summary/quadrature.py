@@ -1,7 +1,7 @@
 """The posterior of the modality means: a normal at each node of a grid over two reader SDs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -83,10 +83,13 @@ def repeated_share(levels: Float[Array, "2 ..."]) -> Float[Array, "..."]:
 def joint_prior_scale(
     layout: Layout, estimate: Float[Array, " cell"], given: Float[ArrayLike, "2"]
 ) -> Float[Array, "2"]:
-    """At the mean estimate or, as two modalities grow unlike, at the one further from a bound."""
-    levels, mean = _levels(layout, estimate), estimate.mean()
-    level = mean + unlikeness(layout, estimate) * (levels[abs(levels - 0.5).argmin()] - mean)
+    level = prior_level(_levels(layout, estimate), estimate.mean(), unlikeness(layout, estimate))
     return default_prior_scale(level, layout.prior_factor, layout.edge, given)
+
+
+def prior_level(levels: Float[Any, " modality"], mean: Any, unlike: Any) -> Any:
+    """The mean estimate or, as two modalities grow unlike, the one further from a bound."""
+    return mean + unlike * (levels[abs(levels - 0.5).argmin()] - mean)
 
 
 def _levels(layout: Layout, estimate: Float[Array, " cell"]) -> Float[Array, " modality"]:

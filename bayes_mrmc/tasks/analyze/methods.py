@@ -67,8 +67,13 @@ def methods_section(
             "reader SDs. Single modalities, and contrasts among three or more, took their spread "
             "from their own readers. Intervals of single modalities were carried to Wilson's "
             "scale, with an allowance for hard cases too rare to have been drawn."
-            + " Those of differences combine two such intervals (MOVER)."
-            * skewed
+            + " Those of differences combine two such intervals (MOVER)." * skewed
+            + (
+                " As far as the two modalities' distances from a bound led one to expect readers' "
+                "sums to repeat their differences, the sums' likelihood for the modality x reader "
+                "SD was tempered."
+            )
+            * (len(study.modalities) == 2)
         )
     if findings.subgroups:
         text.append(
