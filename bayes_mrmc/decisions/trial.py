@@ -25,13 +25,13 @@ from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores
 from bayes_mrmc.simulation.classical import (
     Estimate,
-    Target,
     obuchowski_rockette,
     t_quantile,
     u_statistic,
 )
 from bayes_mrmc.simulation.endpoints import DeviceAuc
 from bayes_mrmc.simulation.measured import DeviceEndpoint
+from bayes_mrmc.study.contrasts import Target
 
 METHODS = ("ustat", "obuchowski_rockette", "posterior")
 """Those that need no sampling, and run by default."""

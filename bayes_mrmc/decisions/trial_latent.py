@@ -15,7 +15,7 @@ from bayes_mrmc.models.latent.mapped import fit_scores
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.summary.marginals import Scalar
 from bayes_mrmc.simulation import Design, Ratings, Scores, Simulator
-from bayes_mrmc.simulation.classical import Target
+from bayes_mrmc.study.contrasts import Target
 
 
 class Sampled(NamedTuple):

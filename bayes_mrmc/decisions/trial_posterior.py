@@ -28,10 +28,10 @@ from bayes_mrmc.models.summary.own_readers import fit_own, pick
 from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.models.summary.quadrature import NODES, Mixture, integrate, joint_prior_scale
 from bayes_mrmc.models.summary_balanced import Groups, find_groups, integrate_groups
-from bayes_mrmc.simulation.classical import Target
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.endpoints import DeviceAuc
 from bayes_mrmc.simulation.measured import ByCell, DeviceEndpoint, Frame, Measured, pair_sums
+from bayes_mrmc.study.contrasts import Target
 
 _TOLERANCE = 1e-11
 _MOST_STEPS = 60

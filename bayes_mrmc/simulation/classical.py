@@ -15,9 +15,7 @@ from scipy import special
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.simulation.counting import Counts
 from bayes_mrmc.simulation.measured import ByCell, ByUnit, Frame, Measured, inverse, pair_sums
-
-type Target = tuple[int, int | None]
-"""(test, reference) for their difference, or (modality, None) for one modality."""
+from bayes_mrmc.study.contrasts import Target
 
 _EPSILON = float(np.finfo(float).eps)
 _DEGREE = 40

@@ -5,6 +5,9 @@ from itertools import combinations
 
 from bayes_mrmc.errors import InputError
 
+type Target = tuple[int, int | None]
+"""(test, reference) for their difference, or (modality, None) for one modality."""
+
 
 def contrast_pairs(
     modalities: Sequence[str], reference: str | None = None

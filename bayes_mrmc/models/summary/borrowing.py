@@ -9,11 +9,12 @@ from jaxtyping import Array, Float
 from scipy import special, stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.summary.fit import Posterior, SummaryFit, Target
+from bayes_mrmc.models.summary.fit import Posterior, SummaryFit
 from bayes_mrmc.models.summary.marginals import Linear, Skew, combination
 from bayes_mrmc.models.summary.priors import DifferencePrior
 from bayes_mrmc.models.summary.quadrature import Mixture
 from bayes_mrmc.runtime import computing
+from bayes_mrmc.study.contrasts import Target
 
 VAGUE_SD = 0.25
 """Of the robust part, which is centred on no difference; as a share of the endpoint's range."""

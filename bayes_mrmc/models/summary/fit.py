@@ -21,8 +21,7 @@ from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.models.summary.quadrature import Mixture, integrate, joint_prior_scale
 from bayes_mrmc.models.summary.reader_sds import describe_sds
 from bayes_mrmc.runtime import computing
-
-type Target = tuple[int, int | None]
+from bayes_mrmc.study.contrasts import Target
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from bayes_mrmc.models.summary import (
     fit_summary,
 )
 from bayes_mrmc.models.summary.borrowing import borrow, pair_alone
-from bayes_mrmc.models.summary.fit import Target
 from bayes_mrmc.models.summary.sensitivity import power_scaling
 from bayes_mrmc.report.document import Block, Section, Table, interval, number, percent, probability
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.analyze.findings import Findings, PriorSensitivity, UnderPrior
 
 WORTHWHILE = 0.05

@@ -19,9 +19,10 @@ from bayes_mrmc.simulation import (
     exact_components,
     of_difference,
 )
-from bayes_mrmc.simulation.classical import Target, compared_cells
+from bayes_mrmc.simulation.classical import compared_cells
 from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.population import Population
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.simulate.setup import Setup
 
 _ABSENT = MonteCarlo(np.nan, np.nan)

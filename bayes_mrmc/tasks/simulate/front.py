@@ -13,9 +13,8 @@ from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Design, run_studies
-from bayes_mrmc.simulation.classical import Target
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Target, contrast_pairs
 from bayes_mrmc.tasks.agreement import (
     AgreementSimulation,
     refuse_for_quantitative,

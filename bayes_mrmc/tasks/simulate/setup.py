@@ -23,7 +23,6 @@ from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import computing, device_name
 from bayes_mrmc.simulation import Clustered, Design, Execution, Ratings, Simulator
-from bayes_mrmc.simulation.classical import Target
 from bayes_mrmc.simulation.configuration import (
     Configuration,
     ConfigurationSource,
@@ -34,6 +33,7 @@ from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.population import READERS, Population, population_values
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.simulation.variants import layers
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 from bayes_mrmc.tasks.simulate.fitted import from_analysis
 
