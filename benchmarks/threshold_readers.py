@@ -1,12 +1,13 @@
-"""Coverage of a reader population's risk at its chosen threshold, where the true risk is known.
+"""Coverage and width of the intervals for a reader population and for each of its readers.
 
 Each study has 100+100 cases and two modalities, and one latent fit serves every cost ratio. The
 intervals of one study are correlated, so errors come from the spread between studies.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -17,7 +18,7 @@ from jaxtyping import Float
 from scipy import stats
 from scipy.special import ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import Estimate, OperatingPoint, operating_point
+from bayes_mrmc.decisions.thresholds.choice import Choice, Estimate, OperatingPoint, choose
 from bayes_mrmc.decisions.thresholds.comparison import compare
 from bayes_mrmc.decisions.thresholds.costs import make_costs
 from bayes_mrmc.decisions.thresholds.population import make_population, reader_noise
@@ -37,7 +38,15 @@ GAIN = np.array([0.0, 0.3])
 CUTPOINTS = np.array([-0.3, 0.45, 1.05, 1.8])
 SAMPLER = MappedSettings()
 DRAWS = SAMPLER.chains * SAMPLER.draws
-COVERED = ("Risk", "Sensitivity", "Specificity", "Difference", "One reader's risk")
+LEVEL, TOLERANCE = 0.95, 0.05
+INTERVALS = {
+    "Population": ("Risk", "Sensitivity", "Specificity", "Optimum", "Difference"),
+    "One reader": ("Risk", "Sensitivity", "Specificity", "Optimum", "Extra risk"),
+}
+
+type TrueRates = Callable[[np.ndarray], Float[np.ndarray, "truth *threshold"]]
+type Figures = dict[tuple[str, float, str], Float[np.ndarray, " figure"]]
+"""By whose it is, cost ratio and name: an interval's coverage and width, or bias and regret."""
 
 
 class Panel(NamedTuple):
@@ -72,6 +81,12 @@ class Setting(NamedTuple):
         if self.shift is not None:
             scores = 1.0 + np.searchsorted(CUTPOINTS, scores)
         return Panel(scores, offsets[..., 0])
+
+    @property
+    def thresholds(self) -> Float[np.ndarray, " threshold"]:
+        """Among which the true optimum is sought."""
+        inner = np.linspace(-6, 10, 1601) if self.shift is None else np.arange(2.0, 6)
+        return np.concatenate([[-np.inf, np.inf], inner])
 
     def error_rates(
         self, modality: int, threshold: np.ndarray, offsets: np.ndarray | None = None
@@ -110,75 +125,111 @@ def fitted(generator: np.random.Generator, setting: Setting) -> tuple[Panel, Lat
         return panel, jax.device_get(sampler(setting.readers, levels)(key, Scores(*panel.scores)))
 
 
-def covers(posterior: Estimate, truth: float) -> bool:
-    return posterior.interval[0] - 1e-9 <= truth <= posterior.interval[1] + 1e-9
+def held(posterior: Estimate, truth: float) -> tuple[float, float]:
+    low, high = posterior.interval
+    return low - 1e-9 <= truth <= high + 1e-9, high - low
 
 
-def chosen(curve: RiskCurve) -> tuple[OperatingPoint, np.ndarray]:
-    point = operating_point(curve, curve.thresholds[curve.best], 0.95)
-    return point, np.array(-np.inf if point.calls == "everyone" else point.threshold)
+def rates_at(point: OperatingPoint, truth: TrueRates) -> Float[np.ndarray, " truth"]:
+    return truth(np.array(-np.inf if point.calls == "everyone" else point.threshold))
+
+
+def verdicts(
+    choice: Choice, curve: RiskCurve, truth: TrueRates, thresholds: Float[np.ndarray, " threshold"]
+) -> dict[str, tuple[float, float]]:
+    weights, rates = curve.costs.mean_weights, rates_at(choice, truth)
+    risk, risks = weights @ rates, weights @ truth(thresholds)
+    least, most = curve.rates.scores[[0, -1]]
+    # Rounding lets a trivial rule, which comes first, win its tie with the far ends of the grid.
+    optimum = max(thresholds[risks.round(9).argmin()], least)
+    low, high = choice.interval
+    found = {
+        "Risk": held(choice.risk, risk),
+        "Sensitivity": held(choice.sensitivity, 1 - rates[1]),
+        "Specificity": held(choice.specificity, 1 - rates[0]),
+        "Optimum": (low <= optimum <= high, min(high, most) - min(low, most)),
+        "Errors": (choice.risk.mean - risk, risk - risks.min()),
+    }
+    if common := choice.alternatives.get("common"):
+        found["Extra risk"] = held(common.extra_risk, weights @ rates_at(common, truth) - risk)
+    return found
 
 
 def judged(
     generator: np.random.Generator, setting: Setting, panel: Panel, latent: LatentDraws
-) -> Float[np.ndarray, "ratio 7"]:
-    """Whether each of `COVERED` was, then the risk's bias and the regret: means over modalities."""
+) -> Figures:
+    """Means over the modalities and readers of one study."""
     truth, modality, reader, case = np.indices(panel.scores.shape).reshape(4, -1)
     columns = {"reader": reader, "modality": modality, "case": case + CASES * truth, "truth": truth}
     study = read_study(pd.DataFrame({**columns, "score": panel.scores.ravel()}))
     noise = reader_noise(generator, setting.readers, DRAWS)
     readers = reader_curves(study, categorise(study), latent, DRAWS)
     populations = [make_population(generator, curves, noise) for curves in readers]
-    firsts = [each.member(curves[0]) for each, curves in zip(populations, readers, strict=True)]
-    rows = []
+    members = [
+        [population.member(generator, curve) for curve in curves.values()]
+        for population, curves in zip(populations, readers, strict=True)
+    ]
+    found = defaultdict(list)
     for ratio in RATIOS:
         costs = make_costs(generator, DRAWS, ratio)
-        curves, risks, found = [RiskCurve(each.rates, costs) for each in populations], [], []
+        curves, risks = [RiskCurve(each.rates, costs) for each in populations], []
         for index, curve in enumerate(curves):
-            point, at = chosen(curve)
-            own, own_at = chosen(RiskCurve(firsts[index], costs))
-            rates = setting.error_rates(index, at)
-            own_rates = setting.error_rates(index, own_at, panel.offsets[:, index, 0])
-            risks.append([1, ratio] @ rates)
-            least = np.min([1, ratio] @ setting.error_rates(index, np.linspace(-8, 12, 2001)))
-            found.append(
-                [
-                    covers(point.risk, risks[-1]),
-                    covers(point.sensitivity, 1 - rates[1]),
-                    covers(point.specificity, 1 - rates[0]),
-                    covers(own.risk, [1, ratio] @ own_rates),
-                    point.risk.mean - risks[-1],
-                    risks[-1] - least,
-                ]
+            common, true_rates = (
+                choose(curve, LEVEL, TOLERANCE),
+                partial(setting.error_rates, index),
             )
-        difference = compare(generator, ("B", "A"), (curves[1], curves[0]), None, 0.95)
-        covered = covers(difference.risk_difference, risks[1] - risks[0])
-        rows.append(np.insert(np.mean(found, axis=0), COVERED.index("Difference"), covered))
-    return np.array(rows)
+            risks.append([1, ratio] @ rates_at(common, true_rates))
+            for name, pair in verdicts(common, curve, true_rates, setting.thresholds).items():
+                found["Population", ratio, name].append(pair)
+            for rates, offsets in zip(members[index], panel.offsets[:, index].T, strict=True):
+                own = RiskCurve(rates, costs, splits_gaps=True)
+                own_rates = partial(true_rates, offsets=offsets)
+                choice = choose(own, LEVEL, TOLERANCE, {"common": common.threshold})
+                for name, pair in verdicts(choice, own, own_rates, setting.thresholds).items():
+                    found["One reader", ratio, name].append(pair)
+        difference = compare(generator, ("B", "A"), (curves[1], curves[0]), None, LEVEL)
+        found["Population", ratio, "Difference"].append(
+            held(difference.risk_difference, risks[1] - risks[0])
+        )
+    return {key: np.mean(pairs, axis=0) for key, pairs in found.items()}
 
 
-def one_study(seed: list[int], setting: Setting) -> Float[np.ndarray, "ratio 7"]:
+def one_study(seed: list[int], setting: Setting) -> Figures:
     fitting, judging = np.random.default_rng(seed).spawn(2)
     return judged(judging, setting, *fitted(fitting, setting))
 
 
-def rows(studies: int, seed: int) -> Iterator[list[object]]:
-    for number, (name, setting) in enumerate(SETTINGS.items()):
-        results = np.array([one_study([seed, number, each], setting) for each in range(studies)])
-        for ratio, mean, error in zip(RATIOS, results.mean(0), stats.sem(results), strict=True):
-            covered = [f"{100 * mean[n]:.1f} ± {100 * error[n]:.1f}" for n in range(len(COVERED))]
-            yield [name, f"{ratio:g}", *covered, f"{mean[-2]:+.3f}", f"{mean[-1]:.4f}"]
+def rows(results: Mapping[str, list[Figures]], whose: str) -> Iterator[list[str]]:
+    for setting, studies in results.items():
+        for ratio in RATIOS:
+            cells = []
+            for name in INTERVALS[whose]:
+                covered, width = np.transpose([each[whose, ratio, name] for each in studies])
+                share = f"{100 * covered.mean():.1f} ± {100 * stats.sem(covered):.1f}"
+                cells.append(f"{share} ({width.mean():.3f})")
+            bias, regret = np.mean([each[whose, ratio, "Errors"] for each in studies], axis=0)
+            yield [setting, f"{ratio:g}", *cells, f"{bias:+.3f}", f"{regret:.4f}"]
+
+
+def report(results: Mapping[str, list[Figures]]) -> None:
+    for whose, names in INTERVALS.items():
+        print(f"{whose}: per cent covered (mean width)\n")
+        columns = ["Setting", "Cost ratio", *names, "Bias of risk", "Mean regret"]
+        print_table(columns, rows(results, whose))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=100)
+    parser.add_argument("--studies", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print(f"{options.studies} studies a setting; {hardware()}\n")
-    covered = [f"{name} covered, %" for name in COVERED]
-    columns = ["Setting", "Cost ratio", *covered, "Bias of risk", "Mean regret"]
-    print_table(columns, rows(options.studies, options.seed))
+    print(f"{options.studies} studies a setting; {hardware()}\n", flush=True)
+    report(
+        {
+            name: [one_study([options.seed, number, n], setting) for n in range(options.studies)]
+            for number, (name, setting) in enumerate(SETTINGS.items())
+        }
+    )
 
 
 if __name__ == "__main__":

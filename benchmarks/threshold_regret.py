@@ -54,7 +54,7 @@ TRUTHS = {
 
 def one_study(
     generator: np.random.Generator, truth: Truth, cases: int
-) -> Float[np.ndarray, "ratio 6"]:
+) -> Float[np.ndarray, "ratio 8"]:
     on_grid = truth.error_rates(truth.grid)
     negatives = np.interp(generator.random(cases), 1 - on_grid[0], truth.grid)
     positives = np.interp(generator.random(cases), on_grid[1], truth.grid)
@@ -85,6 +85,8 @@ def one_study(
                 choice.interval[0] <= optimum <= choice.interval[1],
                 choice.risk.mean - risk,
                 empirical.min() - rival,
+                high - low,
+                np.ptp(np.minimum(choice.interval, score.max())),
             ]
         )
     return np.array(rows)
@@ -99,7 +101,7 @@ def rows(studies: int, cases: int, seed: int) -> Iterator[list[object]]:
         generators = (np.random.default_rng([seed, number, each]) for each in range(studies))
         results = np.array([one_study(generator, truth, cases) for generator in generators])
         for ratio, each in zip(RATIOS, results.transpose(1, 2, 0), strict=True):
-            regret, rival, covered, found, bias, rival_bias = each
+            regret, rival, covered, found, bias, rival_bias, width, span = each
             share = regret.mean() / rival.mean()
             error = (regret - share * rival).std() / rival.mean() / np.sqrt(studies)
             yield [
@@ -107,8 +109,8 @@ def rows(studies: int, cases: int, seed: int) -> Iterator[list[object]]:
                 f"{ratio:g}",
                 f"{regret.mean():.4f}",
                 f"{share:.2f} ± {error:.2f}",
-                percent(covered),
-                percent(found),
+                f"{percent(covered)} ({width.mean():.3f})",
+                f"{percent(found)} ({span.mean():.2f})",
                 f"{bias.mean():+.3f}",
                 f"{rival_bias.mean():+.3f}",
             ]
@@ -126,8 +128,8 @@ def main() -> None:
         "Cost ratio",
         "Mean regret",
         "Share of empirical regret",
-        "Risk covered, %",
-        "Optimum covered, %",
+        "Risk covered, % (width)",
+        "Optimum covered, % (width)",
         "Bias of risk",
         "Bias of empirical risk",
     ]

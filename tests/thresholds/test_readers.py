@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import InputError, SamplerSettings, read_study, threshold
+from bayes_mrmc.decisions.thresholds import population
 from bayes_mrmc.decisions.thresholds.population import (
     case_variance,
     make_population,
@@ -14,7 +15,7 @@ from bayes_mrmc.decisions.thresholds.population import (
 from bayes_mrmc.decisions.thresholds.readers import ReaderCurve
 from bayes_mrmc.models.latent import fit_latent
 from bayes_mrmc.simulation import make_design, make_ratings, preset, simulate_table
-from tests.support import assert_within_error, study_file
+from tests.support import assert_rate_at_most, assert_within_error, study_file
 
 CUTPOINTS = np.array([-0.3, 0.45, 1.05, 1.8])
 SEPARATIONS = np.array([1.2, 2.2])
@@ -69,6 +70,37 @@ def test_grouped_scores_are_interpolated_by_rank_alone():
     np.testing.assert_array_equal(bent.rates(np.exp(cuts)), curve.rates(cuts))
 
 
+def test_rates_inside_a_category_cover_the_truth_when_only_the_ranks_are_unknown():
+    generator, positive = np.random.default_rng(0), np.arange(200) >= 100
+    cutpoints, misses = np.linspace(-0.75, 2.25, 9), []
+    for _ in range(300):
+        score = generator.normal(1.5 * positive)
+        curve, cuts = exact_curve(score, positive, cutpoints, 1.5), np.sort(score)
+        inside = np.flatnonzero((cuts > cutpoints[3]) & (cuts < cutpoints[4]))
+        at = inside[len(inside) // 2]
+        rates = curve.scattered(generator, cuts, curve.rates(cuts).repeat(200, axis=1))
+        low, high = np.quantile(rates[0, :, at], [0.025, 0.975])
+        misses.append(not low <= ndtr(-cuts[at]) <= high)
+    assert_rate_at_most(misses, 0.065)
+    assert any(misses)
+
+
+def test_a_readers_steps_in_risk_allow_for_misfit_too_narrow_to_correct(monkeypatch):
+    score, positive = quantile_scores(1.5, count=10_000)
+    score[positive & (abs(score - 0.5) < 0.25) & (np.arange(len(score)) % 2 == 0)] += 0.5
+    curve = exact_curve(score, positive, np.quantile(score, np.arange(1, 10) / 10), 1.5, 1000)
+
+    def covers_step():
+        rates = population_of_twins(curve).member(np.random.default_rng(0), curve)
+        at = np.searchsorted(rates.cuts, [0.25, 0.75])
+        low, high = np.quantile(np.diff(rates.false_negative[:, at]), [0.025, 0.975])
+        return low <= np.ptp((score[positive, None] < rates.cuts[at]).mean(axis=0)) <= high
+
+    assert covers_step()
+    monkeypatch.setattr(population, "DETAIL_BANDWIDTH", population.MISFIT_BANDWIDTH)
+    assert not covers_step()
+
+
 @pytest.mark.parametrize("readers", [3, 5])
 def test_population_mean_follows_students_t(readers):
     generator = np.random.default_rng(0)
@@ -83,8 +115,8 @@ def test_population_mean_follows_students_t(readers):
 def test_misfit_of_a_binormal_curve_to_hidden_lesions_is_corrected():
     score, positive = quantile_scores(2.5, hidden=0.3)
     curve = exact_curve(score, positive, np.quantile(score, np.arange(1, 10) / 10), 1.75, 2000)
-    population = population_of_twins(curve)
-    for rates in population.rates, population.member(curve):
+    twins = population_of_twins(curve)
+    for rates in twins.rates, twins.member(np.random.default_rng(0), curve):
         at = np.searchsorted(rates.cuts, 0.5)
         truth = 0.3 * ndtr(0.5) + 0.7 * ndtr(-2)
         assert abs(curve.rates(rates.cuts)[1, 0, at] - truth) > 0.1

@@ -73,8 +73,8 @@ def choose(
     `others` names further thresholds, on the user's scale, to be priced beside the usual ones.
     """
     best, candidates = curve.best, len(curve.thresholds)
-    optima = curve.draws().argmin(axis=1)
-    chances = np.bincount(optima, minlength=candidates) / len(optima)
+    risks = curve.draws()
+    chances = np.bincount(risks.argmin(axis=1), minlength=candidates) / len(risks)
     near = curve.expected <= (1 + tolerance) * curve.expected[best]
     far = np.flatnonzero(~np.pad(near, 1)) - 1
 
@@ -90,7 +90,7 @@ def choose(
     rated = curve.thresholds if are_ratings(curve.rates.cuts, len(curve.rates.scores)) else ()
     return Choice(
         **vars(operating_point(curve, curve.thresholds[best], level)),
-        interval=on_scale(*curve.optimum_bounds(optima, level)),
+        interval=on_scale(*curve.optimum_bounds(risks, level)),
         near_optimal=on_scale(int(far[far < best][-1]) + 1, int(far[far > best][0]) - 1),
         probability_everyone=float(chances[0]),
         probability_no_one=float(chances[-1]),

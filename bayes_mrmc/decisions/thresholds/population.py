@@ -14,6 +14,8 @@ from bayes_mrmc.models.error_rates import ErrorRates, candidate_cuts
 MOST_LEVELS = 256
 MISFIT_BANDWIDTH = 0.25
 """In normal scores. Gaps between observed and fitted rates that are narrower count as noise."""
+DETAIL_BANDWIDTH = 0.1
+"""Gaps down to this width are too noisy to correct, but are doubt about a reader's own curve."""
 MISFIT_DOUBT = 0.5
 """The SD of the correction, as a share of it."""
 _NEGLIGIBLE = 1e-12
@@ -32,12 +34,12 @@ class Population(NamedTuple):
     correction: Rates
     """Of the latent model's rates towards the observed ones, on the probit scale."""
 
-    def member(self, curve: ReaderCurve) -> ErrorRates:
+    def member(self, generator: np.random.Generator, curve: ReaderCurve) -> ErrorRates:
         """One reader's rates at that reader's own scores, with the population's correction."""
         cuts = candidate_cuts(curve.score, MOST_LEVELS)
         at = np.append(np.searchsorted(self.rates.cuts, cuts, side="right") - 1, -1)
         rates = _moved(curve.rates(cuts), self.correction[..., at])
-        return _ordered(np.sort(curve.score), cuts, rates)
+        return _ordered(np.sort(curve.score), cuts, curve.scattered(generator, cuts, rates))
 
 
 def reader_noise(generator: np.random.Generator, readers: int, draws: int) -> ReaderNoise:
@@ -59,12 +61,9 @@ def make_population(
 
     observed = np.mean([curve.observed(cuts) for curve in curves.values()], axis=0)
     z = _probit(np.append(np.searchsorted(scores, cuts) / len(scores), 1))
-    smoother = stats.norm.pdf(z[:, None], z, MISFIT_BANDWIDTH)
-    smoother /= smoother.sum(axis=0)
-    fitted = mean.mean(axis=1)
+    smoother, fitted = _smoother(z, MISFIT_BANDWIDTH), mean.mean(axis=1)
     # Binormal curves are stiff: with hidden lesions they understate the misses at low scores.
-    # The clip is there because seeing no error does not show that there are none.
-    target = np.clip(fitted + (observed - fitted) @ smoother, fitted / 2, (1 + fitted) / 2)
+    target = _towards(observed, fitted, smoother)
     misfit = _probit(target) - _probit(fitted)
     # They are also too sure, so the correction brings whatever sampling variance they lack.
     lacking = np.maximum((case_variance(curves.values(), cuts) - mean.var(axis=1)) @ smoother, 0)
@@ -72,7 +71,10 @@ def make_population(
     error = np.sqrt(lacking / (slope**2 @ smoother))[:, None]
     error = error * generator.standard_normal((*mean.shape[:2], 1))
     correction = misfit[:, None] * noise.misfit_share + error
-    return Population(_ordered(scores, cuts, _moved(mean, doubt + correction)), correction)
+    rates = _ordered(scores, cuts, _moved(mean, doubt + correction))
+    detail = _probit(_towards(observed, fitted, _smoother(z, DETAIL_BANDWIDTH))) - _probit(target)
+    detail = detail[:, None] * generator.standard_normal((*mean.shape[:2], 1))
+    return Population(rates, correction + detail)
 
 
 def mean_and_doubt(
@@ -109,6 +111,22 @@ def case_variance(
         influence = (called - np.bincount(cell, called)[cell] / size) / (size * len(curves))
         variance[:, index] = (np.bincount(unit, influence, units).reshape(-1, 2) ** 2).sum(axis=0)
     return variance
+
+
+def _smoother(
+    z: Float[np.ndarray, " candidate"], bandwidth: float
+) -> Float[np.ndarray, "candidate candidate"]:
+    kernel = stats.norm.pdf(z[:, None], z, bandwidth)
+    return kernel / kernel.sum(axis=0)
+
+
+def _towards(
+    observed: Float[np.ndarray, "truth candidate"],
+    fitted: Float[np.ndarray, "truth candidate"],
+    smoother: Float[np.ndarray, "candidate candidate"],
+) -> Float[np.ndarray, "truth candidate"]:
+    """The clip is there because seeing no error does not show that there are none."""
+    return np.clip(fitted + (observed - fitted) @ smoother, fitted / 2, (1 + fitted) / 2)
 
 
 def _moved(rates: Rates, shift: Rates) -> Rates:

@@ -44,6 +44,31 @@ class ReaderCurve(NamedTuple):
         latent = self._latent(places)
         return ndtr(np.stack([-latent, (latent - self.separation) / self.spread]))[..., inverse]
 
+    def scattered(
+        self, generator: np.random.Generator, cuts: Float[np.ndarray, " level"], rates: Rates
+    ) -> Rates:
+        """Rates at the reader's own `cuts`, allowing for where in its category each score lies.
+
+        The latent model knows only the category. Within it the scores are order statistics, so
+        the shares of the category between them are Dirichlet, not equal.
+        """
+        score = np.sort(self.score)
+        ranks, feet = (np.searchsorted(score, np.append(x, np.inf)) for x in (cuts, self.lowest))
+        if np.isin(ranks, feet).all():
+            return rates
+        marks = np.union1d(ranks, feet)
+        shares = generator.standard_gamma(np.diff(marks), (rates.shape[1], len(marks) - 1))
+        below = np.pad(shares.cumsum(axis=1), ((0, 0), (1, 0)))
+        category = np.searchsorted(feet[1:-1], ranks, side="right")
+        foot, head = feet[category], feet[category + 1]
+        start, reached, end = (below[:, np.searchsorted(marks, x)] for x in (foot, ranks, head))
+        drawn = foot + (head - foot) * (reached - start) / (end - start)
+        position = np.interp(drawn, ranks, np.arange(len(ranks)))[None]
+        low = np.minimum(position.astype(int), len(ranks) - 2)
+        share = position - low
+        before, after = (np.take_along_axis(rates, low + step, axis=-1) for step in (0, 1))
+        return (1 - share) * before + share * after
+
     def observed(self, cuts: Float[np.ndarray, " level"]) -> Float[np.ndarray, "truth candidate"]:
         negatives, positives = (
             np.searchsorted(np.sort(self.score[member]), np.append(cuts, np.inf)) / member.sum()

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from bayes_mrmc.decisions.thresholds.costs import Costs
-from bayes_mrmc.models.error_rates import ErrorRates
+from bayes_mrmc.models.error_rates import ErrorRates, are_ratings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +18,15 @@ class RiskCurve:
     costs: Costs
     negated: bool = False
     """The user's scores are the negatives of those in `rates`."""
+    splits_gaps: bool = False
+    """Whether a threshold between two continuous scores lies midway between their candidates."""
+
+    @cached_property
+    def continuous(self) -> bool:
+        """Whether new cases will fall between the scores that were seen."""
+        scores = self.rates.scores
+        mostly_distinct = 2 * np.count_nonzero(scores[1:] != scores[:-1]) >= len(scores)
+        return bool(mostly_distinct) and not are_ratings(self.rates.cuts, len(scores))
 
     @cached_property
     def thresholds(self) -> Float[np.ndarray, " candidate"]:
@@ -30,7 +39,12 @@ class RiskCurve:
 
     def position(self, threshold: float) -> float:
         """Where a threshold on the user's scale lies among the candidates."""
-        return self.rates.position(-threshold if self.negated else threshold)
+        rates, cut = self.rates, -threshold if self.negated else threshold
+        rank = np.searchsorted(rates.scores, cut)
+        between = 0 < rank < len(rates.scores) and rates.scores[rank] != cut
+        if between and self.splits_gaps and self.continuous:
+            return (rates.position(rates.scores[rank - 1]) + rates.position(cut)) / 2
+        return rates.position(cut)
 
     @cached_property
     def losses(self) -> tuple[Float[np.ndarray, "draw candidate"], ...]:
@@ -77,21 +91,34 @@ class RiskCurve:
     def expected_at(self, position: float) -> float:
         return float(column(self.expected, position))
 
-    def at_ratio(self, ratio: float) -> tuple[int, Int[np.ndarray, " draw"]]:
-        """The best candidate, overall and in each draw, were the cost ratio known to be this."""
+    def at_ratio(self, ratio: float) -> tuple[int, Float[np.ndarray, "draw candidate"]]:
+        """The best candidate, and risks up to a factor in each draw, were this the cost ratio."""
         costs = self.costs
         best = (np.multiply(costs.class_weights, [1, ratio]) @ self.mean_losses).argmin()
         prevalence = 0.5 if costs.prevalence is None else costs.prevalence.draws[:, None]
         risks = self.losses[0] + ratio * prevalence / (1 - prevalence) * self.losses[1]
-        return int(best), risks.argmin(axis=1)
+        return int(best), risks
 
-    def optimum_bounds(self, optima: Int[np.ndarray, " draw"], level: float) -> tuple[int, int]:
-        """The candidates that end an equal-tailed interval of each draw's own optimum."""
-        low, high = np.quantile(optima, tails(level), method="inverted_cdf").astype(int)
-        last = len(self.rates.cuts)
-        if self.rates.pooled:  # the optimum may then lie anywhere in the levels next to a cut
-            low, high = low - (0 < low < last), high + (0 < high < last - 1)
-        return int(low), int(high)
+    def optimum_bounds(
+        self, risks: Float[np.ndarray, "draw candidate"], level: float
+    ) -> tuple[int, int]:
+        """The candidates that end an interval for the best threshold, from each draw's own."""
+        rates, last = self.rates, len(self.rates.cuts)
+        ends = np.quantile(risks.argmin(axis=1), tails(level), method="inverted_cdf")
+        low, high = ends.astype(int)
+        # A candidate stands for every threshold down to the score below it.
+        if 0 < low < last and (rates.pooled or self.continuous):
+            low -= 1
+        # It also stands for higher ones, if it begins a level of several scores or halves a gap.
+        if 0 < high < last - 1 and (rates.pooled or rates.cuts[high] not in rates.scores):
+            high += 1
+
+        # Where risk is flat, one of many thresholds beats a trivial rule by chance in nearly every
+        # draw. So that rule stays unless the same threshold beats it credibly.
+        def beaten(rule: int) -> bool:
+            return (risks < risks[:, [rule]]).mean(axis=0).max() > tails(level)[1]
+
+        return int(low) if beaten(0) else 0, int(high) if beaten(last) else last
 
 
 def tails(level: float) -> Float[np.ndarray, " 2"]:

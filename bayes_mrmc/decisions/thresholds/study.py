@@ -86,7 +86,9 @@ def decide(
         )
         readers = {
             names[reader]: choose(
-                RiskCurve(population.member(own), costs, study.negated),
+                RiskCurve(
+                    population.member(generator, own), costs, study.negated, splits_gaps=True
+                ),
                 level,
                 tolerance,
                 {"common": choice.threshold},

@@ -11,8 +11,9 @@ _CHOICE = (
     "Risk was defined after Haimerl (2022), Risk-based Assessment of ML-based Medical Devices. The "
     "threshold minimises posterior expected risk among the observed scores, calling everyone and "
     "calling no one. Its interval is that of the optimum over {draws:,} posterior draws, each with "
-    "its own cost ratio and prevalence. All other figures are posterior quantities at the chosen "
-    "threshold, and all intervals are equal-tailed."
+    "its own cost ratio and prevalence, and reaches to calling everyone or no one unless some "
+    "threshold is credibly better. All other figures are posterior quantities at the chosen "
+    "threshold, with equal-tailed intervals."
 )
 _STANDALONE = (
     "For a standalone algorithm, the log likelihood ratio was a curve over the normal scores of "
@@ -25,7 +26,8 @@ _POPULATION = (
     "grouped categories and corrected by the smoothed gap between observed and fitted mean rates. "
     "Where the sandwich variance of those rates over cases exceeded the model's, the excess was "
     "added. The population's rates, with all readers applying one threshold, followed Student's t "
-    "about the readers' mean, on the probit scale."
+    "about the readers' mean, on the probit scale. A single reader's rates also allowed for the "
+    "place of each score within its category, and for gaps too narrow to correct."
 )
 _PAIRING = (
     "In a difference that involves an algorithm, the two risks were joined by a Gaussian copula "
