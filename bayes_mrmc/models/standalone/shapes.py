@@ -25,7 +25,7 @@ KNEE_WIDTH, RISE_SD = 0.05, 15.0
 """Past a knee the slope is steep, for few ranks lie between hidden and clearly visible lesions."""
 JUMP_SD = 20.0
 """Of one step at the parting, for classes that are separate."""
-CUBIC_ODDS, BENDING_ODDS, KNEES_ODDS = 3.0, (2.0, 2.0, 1.0, 1.0), 2.0
+CUBIC_ODDS, BENDING_ODDS, KNEES_ODDS = 3.0, (2.0, 2.0, 1.0, 1.0), 0.7
 """Against one wandering curve. Stiff curves lower regret on binormal scores, but cost coverage."""
 MOST_SEGMENTS = 64
 FINE_REACH = 0.35
