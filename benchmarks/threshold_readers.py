@@ -40,7 +40,7 @@ SAMPLER = MappedSettings()
 DRAWS = SAMPLER.chains * SAMPLER.draws
 LEVEL, TOLERANCE = 0.95, 0.05
 INTERVALS = {
-    "Population": ("Risk", "Sensitivity", "Specificity", "Optimum", "Difference"),
+    "Population": ("Risk", "Sensitivity", "Specificity", "Optimum", "Difference", "Extra risk"),
     "One reader": ("Risk", "Sensitivity", "Specificity", "Optimum", "Extra risk"),
 }
 
@@ -150,9 +150,8 @@ def verdicts(
         "Optimum": (low <= optimum <= high, min(high, most) - min(low, most)),
         "Errors": (choice.risk.mean - risk, risk - risks.min()),
     }
-    if common := choice.alternatives.get("common"):
-        found["Extra risk"] = held(common.extra_risk, weights @ rates_at(common, truth) - risk)
-    return found
+    other = choice.alternatives.get("common", choice.alternatives["youden"])
+    return found | {"Extra risk": held(other.extra_risk, weights @ rates_at(other, truth) - risk)}
 
 
 def judged(

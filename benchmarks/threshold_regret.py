@@ -54,7 +54,7 @@ TRUTHS = {
 
 def one_study(
     generator: np.random.Generator, truth: Truth, cases: int
-) -> Float[np.ndarray, "ratio 8"]:
+) -> Float[np.ndarray, "ratio 10"]:
     on_grid = truth.error_rates(truth.grid)
     negatives = np.interp(generator.random(cases), 1 - on_grid[0], truth.grid)
     positives = np.interp(generator.random(cases), on_grid[1], truth.grid)
@@ -67,16 +67,18 @@ def one_study(
     rows = []
     for ratio in RATIOS:
         choice = choose(RiskCurve(rates, make_costs(generator, DRAWS, ratio)), 0.95, 0.05)
-        chosen = -np.inf if choice.calls == "everyone" else choice.threshold
+        youden = choice.alternatives["youden"]
+        chosen = [-np.inf if x.calls == "everyone" else x.threshold for x in (choice, youden)]
         empirical = 1 - below[0] + ratio * below[1]
-        risk, rival = [1, ratio] @ truth.error_rates(
-            np.array([chosen, candidates[empirical.argmin()]])
+        risk, usual, rival = [1, ratio] @ truth.error_rates(
+            np.array([*chosen, candidates[empirical.argmin()]])
         )
         true_risks = [1, ratio] @ on_grid
         optimum = np.clip(truth.grid[true_risks.argmin()], score.min(), np.inf)
         if true_risks.min() > min(1, ratio) - 1e-9:
             optimum = score.min() if ratio > 1 else np.inf
         low, high = choice.risk.interval
+        least, most = youden.extra_risk.interval
         rows.append(
             [
                 risk - true_risks.min(),
@@ -87,6 +89,8 @@ def one_study(
                 empirical.min() - rival,
                 high - low,
                 np.ptp(np.minimum(choice.interval, score.max())),
+                least - 1e-9 <= usual - risk <= most + 1e-9,
+                most - least,
             ]
         )
     return np.array(rows)
@@ -101,7 +105,7 @@ def rows(studies: int, cases: int, seed: int) -> Iterator[list[object]]:
         generators = (np.random.default_rng([seed, number, each]) for each in range(studies))
         results = np.array([one_study(generator, truth, cases) for generator in generators])
         for ratio, each in zip(RATIOS, results.transpose(1, 2, 0), strict=True):
-            regret, rival, covered, found, bias, rival_bias, width, span = each
+            regret, rival, covered, found, bias, rival_bias, width, span, priced, reach = each
             share = regret.mean() / rival.mean()
             error = (regret - share * rival).std() / rival.mean() / np.sqrt(studies)
             yield [
@@ -111,6 +115,7 @@ def rows(studies: int, cases: int, seed: int) -> Iterator[list[object]]:
                 f"{share:.2f} ± {error:.2f}",
                 f"{percent(covered)} ({width.mean():.3f})",
                 f"{percent(found)} ({span.mean():.2f})",
+                f"{percent(priced)} ({reach.mean():.3f})",
                 f"{bias.mean():+.3f}",
                 f"{rival_bias.mean():+.3f}",
             ]
@@ -130,6 +135,7 @@ def main() -> None:
         "Share of empirical regret",
         "Risk covered, % (width)",
         "Optimum covered, % (width)",
+        "Extra risk of Youden's covered, % (width)",
         "Bias of risk",
         "Bias of empirical risk",
     ]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import operating_point
+from bayes_mrmc.decisions.thresholds.choice import choose, operating_point
 from bayes_mrmc.decisions.thresholds.costs import make_costs
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.error_rates import candidate_cuts
@@ -129,3 +129,20 @@ def test_regret_and_coverage_on_binormal_scores():
     ours, empirical = np.mean(regrets, axis=0)
     assert ours < 0.6 * empirical
     assert_rate_at_most(misses, 0.08)
+
+
+@pytest.mark.slow
+def test_the_extra_risk_of_youdens_threshold_is_covered_when_visible_lesions_stand_far_off():
+    generator, positive, missed = np.random.default_rng(5), np.arange(200) >= 100, []
+
+    def risk(at):
+        return ndtr(-at) + (0.3 * ndtr(at) + 0.7 * ndtr(at - 3.5)) / 4
+
+    for _ in range(1200):
+        score = generator.normal(3.5 * positive * (generator.random(200) > 0.3))
+        rates = fit_standalone(generator, score, positive, 1000)
+        choice = choose(RiskCurve(rates, make_costs(generator, 1000, 0.25)), 0.95, 0.05)
+        youden = choice.alternatives["youden"]
+        low, high = youden.extra_risk.interval
+        missed.append(not low <= risk(youden.threshold) - risk(choice.threshold) <= high)
+    assert_rate_at_most(missed, 0.065)

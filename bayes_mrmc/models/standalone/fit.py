@@ -57,7 +57,7 @@ def _class_masses(
     fits = fit_logistic(designs, counts)
     posterior = softmax(fits.log_evidence + np.log(shapes.probability))
     chosen = generator.choice(len(designs), draws, p=posterior)
-    noise = generator.standard_normal((draws, designs.shape[-1]))
+    noise = generator.standard_normal((draws, designs.shape[-1])) * shapes.doubt[chosen, None]
     log_odds = np.empty((draws, counts.shape[1]))
     for prior in np.unique(chosen):
         coefficients = fits.mean[prior] + noise[chosen == prior] @ fits.root[prior]

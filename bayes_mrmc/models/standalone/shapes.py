@@ -23,6 +23,8 @@ KNEES = (-0.1, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
 """Where a plateau ends, in normal scores past the parting."""
 KNEE_WIDTH, RISE_SD = 0.05, 15.0
 """Past a knee the slope is steep, for few ranks lie between hidden and clearly visible lesions."""
+KNEE_DOUBT = 1.4
+"""A knee's rigid form is too sure of how fast the last negatives thin out. Set by simulation."""
 JUMP_SD = 20.0
 """Of one step at the parting, for classes that are separate."""
 CUBIC_ODDS, BENDING_ODDS, KNEES_ODDS = 3.0, (2.0, 2.0, 1.0, 1.0), 0.7
@@ -36,6 +38,8 @@ class Shapes(NamedTuple):
     designs: Float[np.ndarray, "prior level term"]
     """Each matrix turns standard normal coefficients into the log odds of being positive."""
     probability: Float[np.ndarray, " prior"]
+    doubt: Float[np.ndarray, " prior"]
+    """A factor on the posterior SDs."""
 
 
 def prior_shapes(
@@ -60,13 +64,15 @@ def prior_shapes(
     jump = JUMP_SD * np.sign(z - parting) / 2
     designs.append(np.column_stack([line[:, 0], jump, PLATEAU * wanders]))
     odds = [*BENDING_ODDS, *np.ones(len(WANDERING) + 1)]
+    doubt = [1.0] * len(designs)
 
     for side, knee in product((1, -1), KNEES):
         rise = KNEE_WIDTH * np.logaddexp(0, (side * (z - parting) - knee) / KNEE_WIDTH)
         designs.append(np.column_stack([line[:, 0], RISE_SD * rise, PLATEAU * wanders]))
         odds.append(KNEES_ODDS / (2 * len(KNEES)))
+        doubt.append(KNEE_DOUBT)
 
     hermite = np.column_stack([(z**2 - 1) / np.sqrt(2), (z**3 - 3 * z) / np.sqrt(6)])
     cubic = np.hstack([line, hermite * CUBIC, np.zeros((len(z), segments - 2))])
     odds.append(CUBIC_ODDS)
-    return Shapes(np.array([*designs, cubic]), np.divide(odds, sum(odds)))
+    return Shapes(np.array([*designs, cubic]), np.divide(odds, sum(odds)), np.array([*doubt, 1.0]))
