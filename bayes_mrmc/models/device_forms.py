@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from bayes_mrmc import runtime
 
 SHORT_TABLE = 16
-"""Up to this length, a GPU does better to try every entry than to index."""
+"""Up to this length a GPU tries every entry, since the gradient's additions would all collide."""
 
 
 def product(
@@ -50,9 +50,8 @@ def _end_to_end(function: Callable[..., Array]) -> Callable[..., Array]:
             for each, has_axis in zip(inputs, batched, strict=True)
         )
         index += tables.shape[1] * jax.lax.broadcasted_iota(index.dtype, index.shape, 0)
-        return mapped(tables.ravel(), index, *terms).reshape(
-            (tables if terms else index).shape
-        ), True
+        shape = tables.shape if terms else index.shape
+        return mapped(tables.ravel(), index, *terms).reshape(shape), True
 
     return mapped
 

@@ -59,9 +59,9 @@ def corrected_tails(
     """The probabilities at which to cut the draws of a curved function of the parameters.
 
     Near a peak of the function, any doubt about the parameters puts draws below the truth, whatever
-    the prior. The share of draws below the `central` draw's value measures that bias (Efron 1987,
-    doi:10.1080/01621459.1987.10478410). Only the end that falls short is moved, so the interval
-    holds the equal-tailed one.
+    the prior. The share of draws below the `central` draw's value measures that bias, as in the
+    bias-corrected bootstrap. Only the end that falls short is moved, so the interval holds the
+    equal-tailed one.
     """
     xp, scipy = libraries(values)
     ndtr, ndtri = scipy.special.ndtr, scipy.special.ndtri
