@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from bayes_mrmc.decisions.thresholds.study import Decision
 from bayes_mrmc.models.latent import LatentFit
+from bayes_mrmc.models.standalone.shapes import KNEE_DOUBT
 from bayes_mrmc.report.document import Block, Section, Table
 from bayes_mrmc.tasks.latent_sections import latent_methods
 
@@ -20,6 +21,7 @@ _STANDALONE = (
     "pooled ranks, averaged by variational evidence over Gaussian priors from cubic to supple, "
     "some with a plateau for hidden lesions. The pooled scores had a Bayesian bootstrap posterior, "
     "and each class one prior case."
+    f" The posterior SDs of curves with a plateau were widened by a factor of {KNEE_DOUBT:g}."
 )
 _POPULATION = (
     "Each latent draw gave every reader's error rates at each score, interpolated by rank within "
