@@ -59,6 +59,7 @@ def build_study(
     return Study(
         notes=tuple(notes),
         modalities=modalities,
+        modality_order=_declared_order(columns.get("modality"), modalities, modality),
         readers=readers,
         cases=cases,
         modality=modality[order],
@@ -93,6 +94,15 @@ def empty_score_notes(columns: Mapping[str, pd.Series], empty: np.ndarray) -> li
             if lost := sorted(set(labels[empty]) - set(labels[~empty]) - {""}, key=natural_key):
                 notes.append(f"{plural} with no score at all were left out: {quoted(lost, 5)}.")
     return notes
+
+
+def _declared_order(
+    column: pd.Series | None, labels: Sequence[str], codes: Int[np.ndarray, " row"]
+) -> tuple[str, ...]:
+    if column is None or not getattr(column.dtype, "ordered", False):
+        return ()
+    first = np.unique(column.cat.codes, return_index=True)[1]
+    return tuple(dict.fromkeys(labels[code] for code in codes[first]))
 
 
 def _clusters(

@@ -37,6 +37,11 @@ def set_apart(study: Study, label: str) -> Study:
     roles = "reader", "case", "modality", "score", "truth", "cluster", "replicate"
     columns = {f"{role}_column": role if role in table else "none" for role in roles}
     regrouped = read_study(pd.concat([table[~own], distinct]), **columns)
+    declared = dict.fromkeys((*study.modality_order, label) if study.modality_order else ())
     return replace(
-        regrouped, notes=notes, negated=study.negated, partly_negated=study.partly_negated
+        regrouped,
+        notes=notes,
+        negated=study.negated,
+        partly_negated=study.partly_negated,
+        modality_order=tuple(each for each in declared if each in regrouped.modalities),
     )

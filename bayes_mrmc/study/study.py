@@ -41,6 +41,8 @@ class Study:
     """Low scores meant disease in the user's table, so `score` holds their negatives."""
     partly_negated: bool = False
     """That was so in some modalities only."""
+    modality_order: tuple[str, ...] = ()
+    """All the modalities in the order that an ordered Categorical declared; otherwise empty."""
 
     def counts(self) -> dict[str, Any]:
         """The `study` block of every JSON result. Without truth, both classes count None."""
@@ -82,6 +84,8 @@ class Study:
             "modality": _spell(self.modalities, self.modality),
             "score": self.score,
         }
+        if self.modality_order:
+            columns["modality"] = pd.Categorical(columns["modality"], self.modality_order, True)
         if self.truth is not None:
             columns["truth"] = self.truth[self.case].astype(int)
         if self.cluster is not None:
@@ -115,6 +119,7 @@ class Study:
         return replace(
             self,
             modalities=modalities,
+            modality_order=tuple(each for each in self.modality_order if each in modalities),
             readers=readers,
             cases=cases,
             modality=modality,
