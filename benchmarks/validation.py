@@ -21,7 +21,6 @@ from validation_intervals import Latent, Unsampled
 from validation_page import Tried, faults, results_text
 from validation_settings import Setting, settings
 
-from bayes_mrmc.output import whole_file
 from bayes_mrmc.runtime import device_name, local_devices
 from bayes_mrmc.simulation import Execution, Job, run_jobs
 
@@ -66,8 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     device = local_devices()[0].device_kind
     text = f"With `{counts}`, on {device} ({hardware()}).\n\n{results_text(tried)}"
     if options.only is None:
-        with whole_file(options.page) as scratch:
-            scratch.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")
+        options.page.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")
     print(text)
     return int(bool(faults(tried)))
 

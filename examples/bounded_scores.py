@@ -15,7 +15,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_mrmc import read_study
-from bayes_mrmc.output import whole_file
 from bayes_mrmc.simulation.quantitative import Plan, make_bounded, simulate_measurements
 
 EDGES = [0, 1, 2, 4, 7, 12, 20, 35, 60, 100]
@@ -48,8 +47,7 @@ def main(pilot: Path, folder: Path) -> None:
     histogram.legend(frameon=False)
     spread.set(xlabel="Mean score of a region", ylabel="SD among its readers")
     folder.mkdir(parents=True, exist_ok=True)
-    with whole_file(folder / "bounded_scores.png") as scratch:
-        figure.savefig(scratch, dpi=120)
+    figure.savefig(folder / "bounded_scores.png", dpi=120)
     print(f"Wrote {folder / 'bounded_scores.png'}")
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayes_mrmc import threshold
-from bayes_mrmc.output import whole_file
 from bayes_mrmc.simulation import make_design, simulate_table
 from bayes_mrmc.simulation.haimerl import Haimerl, make_haimerl
 
@@ -82,8 +81,7 @@ def main() -> None:
     model = make_haimerl(SIGMAS)
     print(f"The best threshold, and the extra risk of staying at 0.5:\n{table(model).to_string()}")
     for name, figure in ("model", model_figure(model)), ("optimum", optimum_figure(model)):
-        with whole_file(folder / f"haimerl_{name}.png") as scratch:
-            figure.savefig(scratch, dpi=150)
+        figure.savefig(folder / f"haimerl_{name}.png", dpi=150)
 
     scores = simulate_table(make_haimerl(0.4), make_design(1, 1000, 1000, modalities=1))
     result = threshold(scores, cost_ratio=4, current=0.5)

@@ -51,7 +51,7 @@ def agreement(
     ] = None,
 ) -> None:
     """Limits of agreement for quantitative scores, and an algorithm against readers."""
-    common.check_outputs(report, save, inputs=study.paths)
+    common.check_outputs(report, agreement=save, inputs=study.paths)
     read = study.read()
 
     from bayes_mrmc.models.quantitative.fit import SETTINGS

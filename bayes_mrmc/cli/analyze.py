@@ -75,7 +75,7 @@ def analyze(
     ] = "diagonal",
 ) -> None:
     """Compare modalities: posteriors, classical results and variance components."""
-    common.check_outputs(report, save, roc, inputs=study.paths)
+    common.check_outputs(report, analysis=save, roc=roc, inputs=study.paths)
     read = study.read()
 
     from bayes_mrmc.estimators.cells import arrange

@@ -35,25 +35,35 @@ def option(panel: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
 
 
-def check_outputs(*outputs: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
-    """Refuse, before any work, an output that would fail or overwrite an input or another."""
+def check_outputs(
+    report: Path | None, inputs: tuple[Path | None, ...] = (), **outputs: Path | None
+) -> None:
+    """Refuse, before any work, an output that would fail or would replace another kind of file.
+
+    Each output is named for its kind in `output.kind_of`. Studies, plans and keys have none.
+    """
     from bayes_mrmc.output import check_destination
 
-    for index, path in enumerate(outputs):
+    kinds = {"agreement": "fit of agreement", "study": None, "plan": None, "key": None}
+    for name, path in ({"report": report} | outputs).items():
         if path is not None:
-            check_destination(path, *inputs, *outputs[:index])
+            check_destination(path, *inputs, kind=kinds.get(name, name))
+            inputs = (*inputs, path)
 
 
 def present(result: "Result", as_json: bool, details: bool, report: Path | None) -> None:
+    """Call it last: a reader who closes the pipe ends the command, so files must be out by then."""
     from rich.console import Console
 
     from bayes_mrmc.report import terminal
 
-    document = result.document()
-    if as_json:
-        print(result.to_json())
-    else:
-        terminal.show(document, Console(), details)
-    terminal.show_warnings(document, Console(stderr=True))
-    if report is not None:
-        result.write_report(report)
+    try:
+        if report is not None:
+            result.write_report(report)
+    finally:
+        document = result.document()
+        if as_json:
+            print(result.to_json())
+        else:
+            terminal.show(document, Console(), details)
+        terminal.show_warnings(document, Console(stderr=True))

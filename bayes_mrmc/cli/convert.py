@@ -29,7 +29,7 @@ def convert(
     """
     from bayes_mrmc.tasks.convert import convert
 
-    check_outputs(out, report, inputs=study.paths)
+    check_outputs(report, study=out, inputs=study.paths)
     if device == "cuda":
         from bayes_mrmc.runtime import local_devices
 

@@ -81,7 +81,7 @@ def operating(
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks import operating as task
 
-    loaded = shared.open_config(config, report, table, checkpoint)
+    loaded = shared.open_config(config, report, operating=table, checkpoint=checkpoint)
     stops = {"success": stop_success, "futility": stop_futility}
     given = {name: value for name, value in stops.items() if value is not None}
     if given and interim is None:

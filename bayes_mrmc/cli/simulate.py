@@ -1,5 +1,6 @@
 """`bayes-mrmc simulate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -82,7 +83,9 @@ def simulate(
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks import simulate as task
 
-    loaded = shared.open_config(config, report, per_study, write_study, checkpoint)
+    loaded = shared.open_config(
+        config, report, per_study=per_study, study=write_study, checkpoint=checkpoint
+    )
     if study_number is not None:
         require_study_number(study_number)
         if write_study is None:
@@ -91,32 +94,35 @@ def simulate(
         loaded, endpoint, positive_from, specificity_range, sensitivity_range, at_specificity
     )
     summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
+    run = partial(
+        task.simulate,
+        loaded,
+        readers=readers,
+        negatives=negatives,
+        positives=positives,
+        groups=groups,
+        cases=cases,
+        cases_per_cluster=cases_per_cluster,
+        replicates=replicates,
+        model=model,
+        endpoint=chosen,
+        standalone=standalone or (),
+        reference=reference,
+        level=level,
+        margin=margin,
+        each_modality=each_modality,
+        summary_priors=summary_priors,
+        latent_priors=latent_priors,
+        sampler=shared.sampler(draws),
+        per_study=per_study is not None,
+        seed=seed,
+        device=device,
+    )
+    if write_study is not None and write_study.exists() and hosts is None:
+        # Only the same study may replace it, and a run of one shows that before the long run.
+        write_csv(run(1).study(study_number or 0), write_study)
     with shared.running(checkpoint, coordinator, hosts, host):
-        result = task.simulate(
-            loaded,
-            studies,
-            readers=readers,
-            negatives=negatives,
-            positives=positives,
-            groups=groups,
-            cases=cases,
-            cases_per_cluster=cases_per_cluster,
-            replicates=replicates,
-            model=model,
-            endpoint=chosen,
-            standalone=standalone or (),
-            reference=reference,
-            level=level,
-            margin=margin,
-            each_modality=each_modality,
-            summary_priors=summary_priors,
-            latent_priors=latent_priors,
-            sampler=shared.sampler(draws),
-            per_study=per_study is not None,
-            checkpoint=checkpoint,
-            seed=seed,
-            device=device,
-        )
+        result = run(studies, checkpoint=checkpoint)
     # All hosts print the same result, and may share a disk, so only the first writes.
     if write_study is not None and not host:
         write_csv(result.study(study_number or 0), write_study)

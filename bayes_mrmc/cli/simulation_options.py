@@ -65,14 +65,14 @@ def sampler(draws: int | None) -> "MappedSettings | None":
     return None if draws is None else MappedSettings(draws=draws)
 
 
-def open_config(config: str, *outputs: Path | None) -> Any:
+def open_config(config: str, report: Path | None, **outputs: Path | None) -> Any:
     """The configuration or saved fit, once it is known that no output would overwrite it."""
     from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
     from bayes_mrmc.tasks.simulate.setup import open_source
 
     loaded = load_quantitative(config) or open_source(config)
     inputs = getattr(loaded, "path", Path(config)), getattr(loaded, "like", None)
-    common.check_outputs(*outputs, inputs=inputs)
+    common.check_outputs(report, inputs, **outputs)
     return loaded
 
 

@@ -138,7 +138,7 @@ def size(
     """
     if (plan is None) != (plan_key is None):
         raise InputError("--plan and --plan-key go together: the key says which case is which.")
-    common.check_outputs(report, plan, plan_key, inputs=pilot.paths)
+    common.check_outputs(report, plan=plan, key=plan_key, inputs=pilot.paths)
 
     from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
     from bayes_mrmc.estimators.choice import make_endpoint
@@ -152,7 +152,7 @@ def size(
         check_plan_files(plan, plan_key)
     source = open_source(pilot.files if pilot.files[1:] else pilot.files[0], **pilot.options)
     if isinstance(source, Configuration):
-        common.check_outputs(report, plan, plan_key, inputs=(source.like,))
+        common.check_outputs(report, plan=plan, key=plan_key, inputs=(source.like,))
     settings = (
         endpoint_options.thresholds(positive_from),
         decision_column,
@@ -201,10 +201,12 @@ def size(
         seed=seed,
         device=device,
     )
-    common.present(result, as_json, details, report)
-    if plan is not None and plan_key is not None:
-        assert isinstance(result, task.Sizing)
-        result.write_plan(plan, plan_key)
+    try:
+        if plan is not None and plan_key is not None:
+            assert isinstance(result, task.Sizing)
+            result.write_plan(plan, plan_key)
+    finally:  # Where no design reaches the target there is no plan, and the result says why.
+        common.present(result, as_json, details, report)
 
 
 def _comparison(text: str) -> tuple[int, int, int, int, tuple[str, ...]]:

@@ -14,13 +14,13 @@ from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
-from bayes_mrmc.output import PathLike, whole_file
+from bayes_mrmc.output import NETCDF_KIND, PathLike, kind_of, whole_file
 from bayes_mrmc.study.study import Study
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-FORMAT, FORMAT_VERSION = "bayes_mrmc_format", "bayes_mrmc_format_version"
+FORMAT, FORMAT_VERSION = NETCDF_KIND, "bayes_mrmc_format_version"
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,8 @@ def is_saved(path: Path, kind: str | None = None) -> bool:
     # A pipe can be read only once, so only plain files are looked into.
     if not (os.access(path, os.R_OK) and path.is_file() and h5py.is_hdf5(path)):
         return kind is None and path.suffix.lower() == ".nc"
-    if kind is None:
-        return True
     try:
-        with h5py.File(path) as file:
-            return bool(file.attrs.get(FORMAT) == kind)
+        return kind is None or kind_of(path) == kind
     except OSError:
         return False
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, reduce
@@ -44,6 +44,8 @@ class Execution:
     progress: bool = True
     batch: int | None = None
     """Studies at once on each device; by default sized to its memory."""
+    request: Mapping[str, object] | None = None
+    """What the user asked for, by which a checkpoint of another computation is recognised."""
 
     def __post_init__(self) -> None:
         if self.batch is not None and self.batch < 1:
@@ -66,6 +68,8 @@ class Run:
     seconds: float
     """Without compilation, and summed over resumptions."""
     devices: tuple[jax.Device, ...]
+    notes: tuple[str, ...] = ()
+    """For the user, where the figures are those that another computation saved."""
 
     @property
     def studies_per_second(self) -> float:

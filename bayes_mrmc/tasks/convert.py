@@ -67,8 +67,6 @@ def convert(
     if suffix not in (endings := (".csv", ".txt", *([".imrmc"] if to == "imrmc" else []))):
         raise InputError(f"Cannot write {out}: the name must end in {' or '.join(endings)}.")
     check_destination(out, *source_paths(study), options.get("truth_file"))
-    if isinstance(study, Study) and Path(out).exists():
-        raise InputError(f"Will not write {out}: it exists, and the Study may have come from it.")
     study = read_study(study, **options)
 
     warnings = list(study.notes)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
@@ -164,7 +165,7 @@ class AgreementSimulation(Result):
             {"anova": tally.missed.mean.value},
             {"anova": tally.rejected.mean.value},
         )
-        warnings: list[str] = []
+        warnings = [*self.run.notes]
         speed = self.run.studies_per_second
         if fits is not None and misses is not None:
             miss_rate["posterior"] = misses[:, 0, 0].mean()
@@ -269,13 +270,14 @@ def simulate_agreement(
     if studies is None:
         studies = DEFAULT_STUDIES[model] if loaded.studies is None else loaded.studies
     truth = true_differences(loaded.model, device)
+    asked = {"configuration": jax.tree.leaves(loaded.model), "design": plan, "level": level}
     run = run_studies(
         trial,
         (loaded.model, truth.mean[0]),
         studies,
         seed=seed,
         keep=per_study,
-        execution=Execution(device, checkpoint, progress),
+        execution=Execution(device, checkpoint, progress, request=asked),
     )
     fits = None
     if model == "quantitative":

@@ -115,7 +115,16 @@ def operating(
             jobs[index, effect, False] = Job(trial, simulator, seed)
             if type_one_error is not None and effect in claim.boundaries:
                 jobs[index, effect, True] = Job(trial, simulator, (seed + 1) % 2**32)
-    execution = setup.execution(device, checkpoint, progress)
+    execution = setup.execution(
+        device,
+        checkpoint,
+        progress,
+        design=designs,
+        contrasts=pair,
+        effects=[*jobs],
+        equivalence=equivalence,
+        interim=interim and (interim.share, interim.success, interim.futility),
+    )
     runs = run_jobs([*jobs.values()], studies, keep=True, execution=execution)
     found: dict[tuple[int, float, bool], Any] = {
         place: run.per_study for place, run in zip(jobs, runs, strict=True)
@@ -138,10 +147,13 @@ def operating(
         wanted_type_one_error=type_one_error,
         interim=interim,
         plans=tuple(plans),
-        studies=studies,
+        studies=min(run.studies for run in runs),
         seed=seed,
         device=device_name(device),
-        notes=tuple(dict.fromkeys(text for each in designs for text in setup.warnings(each))),
+        notes=(
+            *runs[0].notes,
+            *dict.fromkeys(text for each in designs for text in setup.warnings(each)),
+        ),
     )
 
 

@@ -141,9 +141,11 @@ def simulate(
         setup.studies(studies),
         seed=seed,
         keep=per_study,
-        execution=setup.execution(device, checkpoint, progress),
+        execution=setup.execution(
+            device, checkpoint, progress, design=design, contrasts=targets, level=level
+        ),
     )
-    warnings = setup.warnings(design)
+    warnings = [*run.notes, *setup.warnings(design)]
     if "ustat" not in run.tally:
         subject = f"the {setup.endpoint.name}" if design.cluster is None else "clustered cases"
         warnings.append(f"The U-statistic variance does not apply to {subject}.")

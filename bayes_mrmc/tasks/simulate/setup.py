@@ -146,12 +146,23 @@ class Setup:
         return Population(values, np.zeros((values.size, values.size)))
 
     def execution(
-        self, device: str | None, checkpoint: PathLike | None, progress: bool
+        self, device: str | None, checkpoint: PathLike | None, progress: bool, **asked: object
     ) -> Execution:
+        """`asked` holds the command's own choices. Checkpoints store these names, so keep them."""
+        asked |= {
+            "configuration": jax.tree.leaves(self.configuration.model),
+            "endpoint": (self.endpoint.name, self.endpoint),
+            "standalone": self.standalone,
+            "margin": self.margin,
+            "model": self.analyses.model,
+            "summary_priors": self.analyses.summary_priors,
+            "latent_priors": self.analyses.latent_priors,
+            "sampler": self.analyses.sampler,
+        }
         batch = None if self.has_formula else _HOST_BATCH
         if self.analyses.model == "latent" and device_name(device) == "cpu":
             batch = 1
-        return Execution(device, checkpoint, progress, batch)
+        return Execution(device, checkpoint, progress, batch, asked)
 
     def warnings(self, design: Design) -> list[str]:
         said = [*self.configuration.notes]
