@@ -35,7 +35,8 @@ def analyze(
         list[str] | None, option("Claims", "A reader or modality that is an algorithm.", "LABEL")
     ] = None,
     subgroup: Annotated[
-        str | None, option("Claims", "A column that groups cases or readers.", "NAME")
+        list[str] | None,
+        option("Claims", "A column that groups cases or readers. Repeat it for more.", "NAME"),
     ] = None,
     covariance: Annotated[
         Literal["jackknife", "delong", "unbiased"] | None,

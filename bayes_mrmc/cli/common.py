@@ -22,7 +22,8 @@ Report = Annotated[
 ]
 Level = Annotated[float, typer.Option(help="Probability of each interval.")]
 Reference = Annotated[
-    str | None, typer.Option(help="The modality that the others are compared with.")
+    str | None,
+    typer.Option(help="The control, which the others are compared with. Default: by the labels."),
 ]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.", rich_help_panel=_COMPUTATION)]
 Device = Annotated[

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Int
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.agreement_anova import Codes, combine
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.standalone import set_apart
 
 WITHIN_READER = "within_reader_between_modality"
@@ -69,7 +69,7 @@ class Panel:
         human = self.human
         pairs = [
             (test, other) if human[other] or reference is not None else (other, test)
-            for test, other in contrast_pairs(self.study.modalities, reference)
+            for test, other in Direction.of(self.study, reference).pairs
             if human[test] or human[other]
         ]
         repeated = np.unique(self.study.modality[self.repeat > 0]).tolist()

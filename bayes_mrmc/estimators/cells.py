@@ -10,6 +10,7 @@ from scipy import sparse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint, Sample, Values
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.design import stands_for_population
 
 type CellMatrix = Float[np.ndarray, "cell cell"]
 
@@ -35,13 +36,8 @@ class Cells:
 
     @property
     def sampled(self) -> Bool[np.ndarray, " cell"]:
-        """Whether the cell's reader stands for a population.
-
-        A reader who never shares a modality with another, such as a standalone algorithm, stands
-        for that reader alone and has no reader variance.
-        """
-        in_company = np.bincount(self.modality)[self.modality] > 1
-        return np.isin(self.reader, self.reader[in_company])
+        """Whether the cell's reader stands for a population, as an algorithm does not."""
+        return stands_for_population(self.modality, self.reader)
 
 
 @dataclass(frozen=True, eq=False)

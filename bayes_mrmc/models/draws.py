@@ -20,7 +20,7 @@ from bayes_mrmc.study.study import Study
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-FORMAT, FORMAT_VERSION = NETCDF_KIND, "bayes_mrmc_format_version"
+FORMAT, VERSION_ATTRIBUTE = NETCDF_KIND, "bayes_mrmc_format_version"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def make_tree(
     tree = DataTree.from_dict(dict(groups))
     tree.attrs = attributes | {
         FORMAT: kind,
-        FORMAT_VERSION: format_version,
+        VERSION_ATTRIBUTE: format_version,
         "bayes_mrmc_version": version("bayes-mrmc"),
     }
     return tree
@@ -107,13 +107,13 @@ def is_saved(path: Path, kind: str | None = None) -> bool:
 
 
 def load_tree(path: PathLike, kind: str, format_version: int) -> "DataTree":
-    """A whole saved tree of this kind, in memory, with the file closed."""
+    """A whole saved tree of this kind and of this version or an earlier one, in memory."""
     import xarray as xr
 
     try:
         with open(path, "rb") as file, xr.open_datatree(file, engine="h5netcdf") as tree:
-            found = tree.attrs.get(FORMAT), tree.attrs.get(FORMAT_VERSION)
-            if found == (kind, format_version):
+            found = tree.attrs.get(FORMAT), tree.attrs.get(VERSION_ATTRIBUTE)
+            if found[0] == kind and found[1] in range(1, format_version + 1):
                 return tree.load()
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "it is not a whole netCDF file"
@@ -121,7 +121,7 @@ def load_tree(path: PathLike, kind: str, format_version: int) -> "DataTree":
     if found[0] != kind:
         raise InputError(f"{path} is a netCDF file, but holds no {kind} saved by bayes-mrmc.")
     raise InputError(
-        f"{path} has format version {found[1]}, and this bayes-mrmc reads version "
+        f"{path} has format version {found[1]}, and this bayes-mrmc reads up to version "
         f"{format_version}. Upgrade bayes-mrmc, or fit the study again."
     )
 
@@ -152,6 +152,7 @@ def study_dataset(study: Study, columns: Sequence[str] = ()) -> "Dataset":
         )
     attributes = {
         "notes": json.dumps(study.notes),
+        "modality_order": json.dumps(study.modality_order),
         "negated": int(study.negated),
         "partly_negated": int(study.partly_negated),
     }
@@ -174,6 +175,7 @@ def study_from_dataset(readings: "Dataset") -> Study:
         replicate=arrays.get("replicate"),
         extras=pd.DataFrame(arrays.get("extras"), columns=arrays.get("column"), dtype=str),
         notes=tuple(json.loads(readings.attrs["notes"])),
+        modality_order=tuple(json.loads(readings.attrs.get("modality_order", "[]"))),
         negated=bool(readings.attrs["negated"]),
         partly_negated=bool(readings.attrs["partly_negated"]),
     )

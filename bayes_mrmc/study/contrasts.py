@@ -1,52 +1,125 @@
-"""Which modalities are compared. A contrast is always test minus reference."""
+"""Which modalities are compared, and which way round. A contrast is always test minus reference."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
+from typing import Literal, Self
+
+import numpy as np
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.study.control_labels import device_ranks, names_contrast_agent
+from bayes_mrmc.study.design import stands_for_population
+from bayes_mrmc.study.study import Study
 
+type Pair = tuple[int, int]
+"""The test and the reference modality."""
 type Target = tuple[int, int | None]
 """(test, reference) for their difference, or (modality, None) for one modality."""
+type Basis = Literal["named", "declared order", "readers", "labels", "plain order", "arbitrary"]
+"""What made the reference the reference. No one-sided decision may rest on an arbitrary one."""
+
+_PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?|[A-Za-z]")
 
 
-def contrast_pairs(
-    modalities: Sequence[str], reference: str | None = None
-) -> tuple[tuple[int, int], ...]:
-    """The (test, reference) index pairs.
-
-    By default there is one for each pair of modalities, the earlier being the reference. With a
-    reference label, each other modality is compared with that one.
+@dataclass(frozen=True)
+class Direction:
+    """The reference is the modality that is named; else the earlier in a declared order; else the
+    readers, against an algorithm; else the control by its label; else the earlier in natural order.
     """
-    indices = range(len(modalities))
-    if reference is None:
-        return tuple((later, earlier) for earlier, later in combinations(indices, 2))
-    if str(reference) not in modalities:
-        raise InputError(
-            f"The reference {reference!r} is not a modality of this study, which has "
-            f"{', '.join(map(repr, modalities))}."
-        )
-    chosen = modalities.index(str(reference))
-    return tuple((test, chosen) for test in indices if test != chosen)
 
+    labels: Sequence[str]
+    reference: str | None = None
+    declared: Sequence[str] = ()
+    standalone: Collection[int] = ()
 
-def one_contrast(
-    modalities: Sequence[str], test: str | None, reference: str | None
-) -> tuple[int, int]:
-    """The one (test, reference) pair that the labels leave."""
-    if len(modalities) < 2:
-        raise InputError("This compares two modalities, and the source has one.")
-    pairs = contrast_pairs(modalities, reference)
-    if test is not None:
-        if reference is None:
-            pairs += tuple((second, first) for first, second in pairs)
-        allowed = dict.fromkeys(modalities[first] for first, _ in pairs)
-        if str(test) not in allowed:
-            others = ", ".join(map(repr, allowed))
-            raise InputError(f"--test must be one of {others}; got {test!r}.")
-        pairs = tuple((first, second) for first, second in pairs if modalities[first] == str(test))
-    if len(pairs) > 1:
-        raise InputError(
-            "Name the two modalities to be compared with --test and --reference, out of "
-            f"{', '.join(map(repr, modalities))}."
-        )
-    return pairs[0]
+    def __post_init__(self) -> None:
+        if self.reference is not None and str(self.reference) not in self.labels:
+            raise InputError(
+                f"The reference {self.reference!r} is not a modality of this study, which has "
+                f"{self._listed}."
+            )
+
+    @classmethod
+    def of(cls, study: Study, reference: str | None = None) -> Self:
+        readers = len(study.readers)
+        modality, reader = np.divmod(np.unique(study.modality * readers + study.reader), readers)
+        alone = modality[~stands_for_population(modality, reader)].tolist()
+        return cls(study.modalities, reference, study.modality_order, alone)
+
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        """One for each two modalities; with a named reference, each other one against it."""
+        indices = range(len(self.labels))
+        if self.reference is not None:
+            chosen = self.labels.index(str(self.reference))
+            return tuple((test, chosen) for test in indices if test != chosen)
+        order = sorted(indices, key=self._ranks.__getitem__)
+        return tuple((later, earlier) for earlier, later in combinations(order, 2))
+
+    def basis(self, pair: Pair) -> Basis:
+        if self.reference is not None:
+            return "named"
+        declared, alone, by_label = np.not_equal(*(self._ranks[each] for each in pair))
+        labels = [self.labels[each] for each in pair]
+        if declared or alone:
+            return "declared order" if declared else "readers"
+        if by_label and not any(map(names_contrast_agent, labels)):
+            return "labels"
+        return "plain order" if all(map(_PLAIN.fullmatch, labels)) else "arbitrary"
+
+    def directed_pairs(self, decision: str) -> tuple[Pair, ...]:
+        """The pairs of which a one-sided `decision` can be made. To have none is an error."""
+        pairs = tuple(pair for pair in self.pairs if self.basis(pair) != "arbitrary")
+        if self.pairs and not pairs:
+            raise InputError(
+                f"{decision} depends on which modality is the control, and the labels "
+                f"{self._listed} do not say. Name the control with --reference."
+            )
+        return pairs
+
+    def one_pair(self, test: str | None, decision: str) -> Pair:
+        """The only pair that is left for a one-sided `decision`."""
+        if len(self.labels) < 2:
+            raise InputError("This compares two modalities, and the source has one.")
+        if test is None:
+            pairs = self.directed_pairs(decision) if len(self.pairs) == 1 else self.pairs
+        else:
+            pairs = self._pairs_with(str(test))
+        if len(pairs) != 1:
+            raise InputError(
+                "Name the two modalities to be compared with --test and --reference, out of "
+                f"{self._listed}."
+            )
+        return pairs[0]
+
+    def _pairs_with(self, test: str) -> tuple[Pair, ...]:
+        allowed = [label for label in self.labels if label != str(self.reference)]
+        if test not in allowed:
+            raise InputError(
+                f"--test must be one of {', '.join(map(repr, allowed))}; got {test!r}."
+            )
+        index = self.labels.index(test)
+        if len(self.labels) == 2:
+            return ((index, 1 - index),)
+        # Among several, the reference must be the control of them all.
+        first = self.pairs[0]
+        if self.basis(first) in ("plain order", "arbitrary") or first[1] == index:
+            return ()
+        return ((index, first[1]),)
+
+    @cached_property
+    def _ranks(self) -> list[tuple[int, bool, int]]:
+        place = {label: index for index, label in enumerate(self.declared)}
+        return [
+            (place.get(label, len(place)), index in self.standalone, rank)
+            for index, (label, rank) in enumerate(
+                zip(self.labels, device_ranks(self.labels), strict=True)
+            )
+        ]
+
+    @property
+    def _listed(self) -> str:
+        return ", ".join(map(repr, self.labels))

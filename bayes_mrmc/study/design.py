@@ -100,6 +100,15 @@ def detect_design(study: Study) -> Design:
     )
 
 
+def stands_for_population(
+    modality: Int[np.ndarray, " cell"], reader: Int[np.ndarray, " cell"]
+) -> Bool[np.ndarray, " cell"]:
+    """A reader who never shares a modality with another, such as a standalone algorithm, stands
+    for that reader alone and has no reader variance.
+    """
+    return np.isin(reader, reader[np.bincount(modality)[modality] > 1])
+
+
 def _due(
     study: Study, unit: Int[np.ndarray, " reading"], count: int
 ) -> tuple[Bool[np.ndarray, "modality unit"], bool]:

@@ -30,7 +30,8 @@ from bayes_mrmc.simulation.design import MOST_READINGS
 from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.resizing import completed, extended
 from bayes_mrmc.study import Study, StudySource, read_study
-from bayes_mrmc.study.contrasts import one_contrast
+from bayes_mrmc.study.contrasts import Direction
+from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import analyze
 from bayes_mrmc.tasks.operating.describe import interim_sentence, rule_sentence
 from bayes_mrmc.tasks.simulate.wording import with_error
@@ -174,19 +175,21 @@ def interim(
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
+    for label in [standalone] if isinstance(standalone, str) else standalone:
+        study = set_apart(study, label)
+    pair = Direction.of(study, reference).one_pair(test, "An interim look")
     # The final analysis will be this one, so what it would refuse is refused now.
     analysis = analyze(
         study,
         model="summary",
         endpoint=make_endpoint(endpoint, positive_from),
         margin=margin,
-        standalone=standalone,
+        reference=study.modalities[pair[1]],
         summary_priors=priors,
         seed=seed,
         device=device,
     )
-    study, chosen = analysis.study, analysis.endpoint
-    pair, design = one_contrast(study.modalities, test, reference), Design.of(study)
+    chosen, design = analysis.endpoint, Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
     measure = for_engine(chosen, design, 1.0)

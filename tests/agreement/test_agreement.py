@@ -178,7 +178,7 @@ def test_a_saved_fit_gives_the_same_result(densities, tmp_path):
     assert tree["posterior"]["difference_sd"].dims == ("chain", "draw", "comparison")
     tree.attrs["bayes_mrmc_format_version"] += 1
     tree.to_netcdf(tmp_path / "later.nc", engine="h5netcdf")
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 3"):
         load_agreement(tmp_path / "later.nc")
 
 

@@ -36,7 +36,6 @@ from bayes_mrmc.simulation import (
     simulate_table,
 )
 from bayes_mrmc.study import read_study
-from bayes_mrmc.study.contrasts import contrast_pairs
 from bayes_mrmc.tasks import latent_sections
 from tests.support import FALSE_ALARM, ROOT, STUDIES_WITH_TRUTH, assert_within_error, study_file
 
@@ -73,7 +72,7 @@ def light_fit(readings, **options):
 
 def describe(fit):
     """Builds all that a report shows, and returns the warnings."""
-    pairs = contrast_pairs(fit.study.modalities)
+    pairs = fit.pairs
     for section in latent_sections.latent_sections(fit, pairs, 0.9):
         for block in section.blocks:
             if isinstance(block, Figure):
@@ -329,7 +328,7 @@ def assert_survives_saving(fit, path):
     groups = {name: group.to_dataset() for name, group in tree.children.items()}
     save_tree(make_tree(groups, "fit", 1, **tree.attrs), path)
     loaded = load_tree(path, "fit", 1)
-    again = from_tree(loaded, study_from_dataset(loaded["observed_data"].to_dataset()))
+    again = from_tree(loaded, study_from_dataset(loaded["observed_data"].to_dataset()), fit.pairs)
     np.testing.assert_equal(again.draws, fit.draws)
     np.testing.assert_equal(again.diverged, fit.diverged)
     assert again.study.data_hash() == fit.study.data_hash()
@@ -388,7 +387,7 @@ def test_every_study_converges_to_finite_intervals(name):
     fit = fit_latent(study_file(name))
     print(fit.diagnostics.verdict)
     assert fit.diagnostics.converged, fit.diagnostics.verdict
-    for pair in contrast_pairs(fit.study.modalities):
+    for pair in fit.pairs:
         low, high = fit.summarise(fit.difference(*pair)).interval
         assert -1 < low < high < 1
     gap = fit.draws.tied_auc.mean(axis=0) - np.nanmean(empirical_aucs(fit.study), axis=1)

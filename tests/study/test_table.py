@@ -6,7 +6,6 @@ import pytest
 
 from bayes_mrmc import InputError, read_study
 from bayes_mrmc.study import limits
-from bayes_mrmc.study.contrasts import contrast_pairs
 
 HEADER = "reader,case,modality,score,truth"
 ROWS = ["r1,c1,A,1.5,0", "r1,c2,A,2.25,1", "r2,c1,A,-3,0", "r2,c2,A,4,1"]
@@ -256,14 +255,6 @@ def test_the_hash_follows_every_part_of_the_data(read):
     one, other = (read(f"{HEADER},recall", f"{ROWS[0]},{recall}") for recall in "01")
     assert one.data_hash() == other.data_hash()
     assert one.data_hash("recall") != other.data_hash("recall")
-
-
-def test_contrasts():
-    assert contrast_pairs(("A", "B", "C")) == ((1, 0), (2, 0), (2, 1))
-    assert contrast_pairs(("A", "B", "C"), "B") == ((0, 1), (2, 1))
-    assert contrast_pairs(("A",)) == ()
-    with pytest.raises(InputError, match="'D' is not a modality"):
-        contrast_pairs(("A", "B"), "D")
 
 
 @pytest.mark.parametrize(("readers", "modalities"), [(1, 21), (1001, 2)])

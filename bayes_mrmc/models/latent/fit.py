@@ -10,7 +10,7 @@ from bayes_mrmc.models.latent.packing import pack
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.latent.result import LatentFit
 from bayes_mrmc.models.sampler import SamplerSettings, Sites, sample
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.study.read import StudySource, read_study
 from bayes_mrmc.study.study import Study
 
@@ -22,6 +22,7 @@ MOST_CURVES = 600
 def fit_latent(
     study: StudySource,
     *,
+    reference: str | None = None,
     priors: LatentPriors | None = None,
     settings: SamplerSettings | None = None,
     seed: int = 0,
@@ -38,13 +39,13 @@ def fit_latent(
     if reason := latent_refusal(study):
         raise InputError(reason)
     priors, settings = priors or LatentPriors(), settings or SamplerSettings()
-    categories = categorise(study)
+    categories, pairs = categorise(study), Direction.of(study, reference).pairs
     latest: list[LatentDraws] = []
 
     def watch(sites: Sites) -> dict[str, np.ndarray]:
         latest.clear()
         latest.append(derive_draws(sites, categories, seed))
-        named = _reported(study, categories, latest[0])
+        named = _reported(study, categories, latest[0], pairs)
         return {name: values.reshape(settings.chains, -1) for name, values in named.items()}
 
     samples = sample(
@@ -59,7 +60,9 @@ def fit_latent(
         description="Sampling the latent model",
     )
     statistics = samples.acceptance.ravel(), samples.diverged.ravel()
-    return LatentFit(study, priors, settings, seed, latest[0], *statistics, samples.diagnostics)
+    return LatentFit(
+        study, priors, settings, seed, latest[0], *statistics, samples.diagnostics, pairs
+    )
 
 
 def latent_refusal(study: Study) -> str | None:
@@ -97,12 +100,14 @@ def size_refusal(readings: int, curves: int) -> str | None:
     return None
 
 
-def _reported(study: Study, categories: Categories, draws: LatentDraws) -> dict[str, np.ndarray]:
+def _reported(
+    study: Study, categories: Categories, draws: LatentDraws, pairs: tuple[Pair, ...]
+) -> dict[str, np.ndarray]:
     labels, named = study.modalities, {}
     for kind, aucs in ("AUC", draws.auc), ("tied AUC", draws.tied_auc):
         for modality, label in enumerate(labels):
             named[f"the {kind} of {label}"] = aucs[:, modality]
-        for test, reference in contrast_pairs(labels):
+        for test, reference in pairs:
             name = f"the {kind} difference {labels[test]} - {labels[reference]}"
             named[name] = aucs[:, test] - aucs[:, reference]
     # The spread shapes the ROC curves, and so thresholds, and mixes more slowly than their areas.

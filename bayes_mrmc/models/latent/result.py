@@ -23,6 +23,7 @@ from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.sampler import SamplerSettings
 from bayes_mrmc.simulation.roe_metz import RoeMetz
+from bayes_mrmc.study.contrasts import Pair
 from bayes_mrmc.study.study import Study
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class LatentFit:
     acceptance: Series
     diverged: Bool[np.ndarray, " draw"]
     diagnostics: Diagnostics
+    pairs: tuple[Pair, ...]
+    """The (test, reference) modalities of the differences that are reported and saved."""
     _checks: dict[float, PredictiveCheck] = field(default_factory=dict, init=False)
     _covariances: dict[tuple[int, int, bool], np.ndarray] = field(default_factory=dict, init=False)
 

@@ -15,7 +15,7 @@ from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.latent.result import LatentFit
 from bayes_mrmc.models.latent.sensitivity import log_priors
 from bayes_mrmc.models.sampler import SamplerSettings
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Pair
 from bayes_mrmc.study.study import Study
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def as_tree(fit: LatentFit) -> "DataTree":
     from xarray import Dataset, DataTree
 
     study, chains = fit.study, fit.diagnostics.chains
-    names, pairs = study.modalities, contrast_pairs(study.modalities)
+    names, pairs = study.modalities, fit.pairs
     posterior = {
         name: (DIMENSIONS[name], draws)
         for name, draws in fit.draws._asdict().items()
@@ -95,7 +95,7 @@ def as_tree(fit: LatentFit) -> "DataTree":
     return tree
 
 
-def from_tree(tree: "DataTree", study: Study) -> LatentFit:
+def from_tree(tree: "DataTree", study: Study, pairs: tuple[Pair, ...]) -> LatentFit:
     """The inverse of `as_tree`. A part that is lost raises KeyError, TypeError or ValueError."""
 
     def draws(group: str, name: str) -> np.ndarray:
@@ -112,4 +112,5 @@ def from_tree(tree: "DataTree", study: Study) -> LatentFit:
         acceptance=draws("sample_stats", "acceptance_rate"),
         diverged=draws("sample_stats", "diverging"),
         diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
+        pairs=pairs,
     )

@@ -97,4 +97,4 @@ def fit_quantitative(
 def _name(panel: Panel, comparison: Comparison) -> str:
     kind, test, reference = comparison
     labels = panel.study.modalities
-    return f"{labels[test]} - {labels[reference]} ({kind.replace('_', ' ')})"
+    return f"differences between {labels[test]} and {labels[reference]} ({kind.replace('_', ' ')})"

@@ -1,7 +1,7 @@
 """A quantitative fit as an ArviZ DataTree, and back."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bayes_mrmc.estimators.agreement_pairs import Panel
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.draws import (
+    VERSION_ATTRIBUTE,
     draws_dataset,
     make_tree,
     study_dataset,
@@ -23,10 +24,10 @@ from bayes_mrmc.models.quantitative.scale import Scale
 if TYPE_CHECKING:
     from xarray import DataTree
 
-KIND, FORMAT_VERSION = "fit of agreement", 1
+KIND, FORMAT_VERSION = "fit of agreement", 2
 
 
-def as_tree(fit: QuantitativeFit, **attributes: Any) -> "DataTree":
+def as_tree(fit: QuantitativeFit, reference: str | None = None, **attributes: Any) -> "DataTree":
     """The posterior group holds the parameters and each comparison's differences, all on the
     model's scale. The readings go with them."""
     from xarray import Dataset
@@ -34,7 +35,13 @@ def as_tree(fit: QuantitativeFit, **attributes: Any) -> "DataTree":
     panel, chains, profile = fit.panel, fit.diagnostics.chains, fit.profile
     names, readers = panel.study.modalities, panel.study.readers
     posterior = {name: (_axes(name, draws), draws) for name, draws in fit.draws._asdict().items()}
-    means, sds = np.stack([fit.draws.difference(c, panel.human) for c in panel.supported], axis=-1)
+    comparisons = [
+        each._replace(test=each.reference, reference=each.test)
+        if names[each.test] == str(reference)
+        else each
+        for each in panel.supported
+    ]
+    means, sds = np.stack([fit.draws.difference(c, panel.human) for c in comparisons], axis=-1)
     posterior |= {
         "difference_mean": (("comparison",), means),
         "difference_sd": (("comparison",), sds),
@@ -43,7 +50,7 @@ def as_tree(fit: QuantitativeFit, **attributes: Any) -> "DataTree":
     labels = {
         "modality": names,
         "cell": [f"{readers[reader]} in {names[modality]}" for modality, reader in fit.cells.T],
-        "comparison": [f"{names[a]} - {names[b]}, {kind}" for kind, a, b in panel.supported],
+        "comparison": [f"{names[a]} - {names[b]}, {kind}" for kind, a, b in comparisons],
         "knot": profile.knots.tolist(),
     }
     groups = {
@@ -74,9 +81,12 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
     def fact(name: str) -> Any:
         return json.loads(tree.attrs[name])
 
-    levels = tree["constant_data"]
+    levels, study = tree["constant_data"], study_from_dataset(tree["observed_data"].dataset)
+    if tree.attrs[VERSION_ATTRIBUTE] == 1:
+        # Its differences took the earlier label as the reference, whatever the labels meant.
+        study = replace(study, modality_order=study.modalities)
     return QuantitativeFit(
-        panel=Panel(study_from_dataset(tree["observed_data"].dataset), tuple(fact("algorithms"))),
+        panel=Panel(study, tuple(fact("algorithms"))),
         spread=fact("spread"),
         scale=Scale(**fact("scale")),
         profile=Profile(

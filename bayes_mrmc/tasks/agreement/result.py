@@ -82,7 +82,12 @@ class Agreement(Result):
 
     def to_datatree(self) -> "DataTree":
         """The draws for ArviZ, with the readings."""
-        return storage.as_tree(self._fitted(), question=asdict(self.question), device=self.device)
+        return storage.as_tree(
+            self._fitted(),
+            self.question.reference,
+            question=asdict(self.question),
+            device=self.device,
+        )
 
     def save(self, path: PathLike) -> None:
         """Write netCDF, which `load_agreement` and `size` read. It holds the readings."""

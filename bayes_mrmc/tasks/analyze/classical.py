@@ -1,5 +1,6 @@
 """The classical part of an analysis, and what must be said of it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics, u_statistics
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.tasks.analyze.findings import (
     Contrast,
     EndpointFacts,
@@ -44,7 +45,8 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
     )
     one = Question(settings.level, endpoint.chance, (0.0, endpoint.largest))
     two = Question(settings.level, 0.0, (-endpoint.largest, endpoint.largest))
-    pairs = contrast_pairs(labels, settings.reference)
+    direction = Direction.of(study, settings.reference)
+    pairs = direction.pairs
     # One error term needs the same readers throughout, or different ones in each modality.
     modalities_read = set(np.bincount(cells.reader[anova.cells_used(range(len(labels)))])) - {0}
     several = len(labels) > 2 and modalities_read in ({1}, {len(labels)})
@@ -56,6 +58,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
         return Contrast(
             test=labels[test],
             reference=labels[reference],
+            reference_basis=direction.basis((test, reference)),
             ustat=_u_statistic(ustat, test, reference, two),
             obuchowski_rockette=two.answer(*difference),
             posterior=None,
@@ -92,7 +95,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
     )
     warnings = (
         *study.notes,
-        *_about_readers(study, measurements, anova),
+        *_about_readers(study, measurements, anova, pairs),
         *_about_methods(study, measurements, findings, ustat is None),
         *_about_estimates(findings),
     )
@@ -160,7 +163,7 @@ def _per_reader(
 
 
 def _about_readers(
-    study: Study, measurements: Measurements, anova: ObuchowskiRockette
+    study: Study, measurements: Measurements, anova: ObuchowskiRockette, pairs: Sequence[Pair]
 ) -> list[str]:
     cells, left_out, endpoint = measurements.cells, measurements.left_out, measurements.endpoint
     said = []
@@ -195,7 +198,7 @@ def _about_readers(
             )
     unused = {
         study.readers[reader]
-        for pair in contrast_pairs(study.modalities)
+        for pair in pairs
         for reader in cells.reader[np.isin(cells.modality, pair) & ~anova.cells_used(pair)]
     }
     if unused:

@@ -57,7 +57,7 @@ def _overview(findings: Findings) -> str:
     )
     text += f"these are better: {listing(better)}." if better else "none is shown to be real."
     if margin is not None:
-        passed = [label for label, (low, _) in bounds.items() if low > -margin]
+        passed = [c.label for c in contrasts if c.directed and bounds[c.label][0] > -margin]
         text += f" Non-inferiority at {margin:g} is shown for {listing(passed) or 'none'}."
     return f"{text} Each contrast's own interval and verdict make no allowance for the others."
 
@@ -78,7 +78,7 @@ def _claims(findings: Findings, contrast: Contrast) -> str:
             f"{probability(claim.probability_non_inferior)} and is {_shown(claim.non_inferior)}; "
             f"equivalence is {_shown(claim.equivalent)}."
         )
-        if settings.reference is None:
+        if contrast.reference_basis == "plain order":
             # The order of the labels chose the direction, which may not be the one that is meant.
             reverse = _primary(contrast).interval[1] < (settings.margin or 0.0)
             text += f" Non-inferiority of {contrast.reference} to {test} is {_shown(reverse)}."

@@ -10,6 +10,7 @@ from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.models.summary import DifferencePrior, Posterior, SummaryPriors
 from bayes_mrmc.models.summary.borrowing import Borrowing
 from bayes_mrmc.models.summary.subgroups import SubgroupEstimate
+from bayes_mrmc.study.contrasts import Basis, Pair, Target
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,15 @@ class Settings:
     fixed: str | None
     margin: float | None
     co_primary_margin: float | None
-    subgroup: str | None
+    subgroup_columns: tuple[str, ...]
     roc_average: str
     seed: int
     device: str
+    subgroup: str | None = None
+    """The first of `subgroup_columns`."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "subgroup", next(iter(self.subgroup_columns), None))
         require_choice("model", self.model, ("summary", "latent", "both"))
         require_choice("covariance", self.covariance, ("jackknife", "delong", "unbiased"))
         require_choice("roc_average", self.roc_average, ("vertical", "horizontal", "diagonal"))
@@ -105,6 +109,7 @@ class Contrast(Estimates):
 
     test: str
     reference: str
+    reference_basis: Basis
     obuchowski_rockette_components: VarianceComponents
     obuchowski_rockette_pooled: Inference | None = None
     """With one error term for three or more modalities, as MRMCaov has it."""
@@ -117,6 +122,16 @@ class Contrast(Estimates):
     @property
     def label(self) -> str:
         return f"{self.test} - {self.reference}"
+
+    @property
+    def directed(self) -> bool:
+        """Whether it is known which of the two is the control, as a one-sided claim needs."""
+        return self.reference_basis != "arbitrary"
+
+
+@dataclass(frozen=True)
+class Subgroup(SubgroupEstimate):
+    column: str
 
 
 @dataclass(frozen=True)
@@ -165,6 +180,19 @@ class Findings:
     probability_best: dict[str, float] | None = None
     summary_priors: SummaryPriors | None = None
     reader_sds: dict[str, Posterior] = field(default_factory=dict)
-    subgroups: dict[str, tuple[SubgroupEstimate, ...]] = field(default_factory=dict)
+    subgroups: dict[str, tuple[Subgroup, ...]] = field(default_factory=dict)
     """By contrast; by modality where there is only one."""
     prior_sensitivity: PriorSensitivity | None = None
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        """The modalities of each contrast, by index."""
+        labels = list(self.modalities)
+        return tuple((labels.index(c.test), labels.index(c.reference)) for c in self.contrasts)
+
+    @property
+    def targets(self) -> dict[str, Target]:
+        """What the study is about, by label: its contrasts, or else its one modality."""
+        if not self.contrasts:
+            return dict.fromkeys(self.modalities, (0, None))
+        return {c.label: pair for c, pair in zip(self.contrasts, self.pairs, strict=True)}

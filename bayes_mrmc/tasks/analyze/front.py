@@ -15,16 +15,17 @@ from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent
 from bayes_mrmc.models.sampler import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.models.summary.subgroups import split_readings
-from bayes_mrmc.report.document import Section
+from bayes_mrmc.report.document import Section, listing
 from bayes_mrmc.report.terminal import show_section
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import find_column
+from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import posteriors
 from bayes_mrmc.tasks.analyze.classical import classical_findings
 from bayes_mrmc.tasks.analyze.conclusion import conclusion
-from bayes_mrmc.tasks.analyze.findings import Settings
+from bayes_mrmc.tasks.analyze.findings import Contrast, Settings
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.sensitivity import with_prior_sensitivity
 
@@ -40,7 +41,7 @@ def analyze(
     margin: float | None = None,
     co_primary_margin: float | None = None,
     standalone: str | Sequence[str] = (),
-    subgroup: str | None = None,
+    subgroup: str | Sequence[str] | None = None,
     covariance: str | None = None,
     fixed: str | None = None,
     roc_average: str = "diagonal",
@@ -60,13 +61,14 @@ def analyze(
         endpoint: "auc", "sensitivity", "specificity", "accuracy", "partial-auc",
             "sensitivity-at-specificity", or an Endpoint such as `PartialAuc(0.9, 1)`.
         positive_from: The score from which a case is called positive; or one by modality.
-        reference: The modality that the others are compared with. Default: all pairs.
+        reference: The modality that the others are compared with. Default: all pairs, each with
+            the control as its reference where the labels say which that is.
         level: The probability of each interval.
         margin: The largest acceptable loss, for non-inferiority and equivalence.
         co_primary_margin: The largest acceptable loss in specificity where the endpoint is
             sensitivity, or the other way round. Adds the probability of both claims.
         standalone: Labels of readers or modalities that are algorithms.
-        subgroup: A column that sorts cases or readers into subgroups.
+        subgroup: A column that sorts cases or readers into subgroups, or several columns.
         covariance: For Obuchowski-Rockette: "jackknife", "delong" or "unbiased". Default:
             the jackknife, or DeLong's in Obuchowski's form where cases are clustered.
         fixed: "readers" or "cases", for Obuchowski-Rockette.
@@ -84,6 +86,10 @@ def analyze(
     study = read_study(study)
     for label in [standalone] if isinstance(standalone, str) else standalone:
         study = set_apart(study, label)
+    columns = [
+        find_column(name, list(study.extras), "--subgroup", "other column")
+        for name in ([subgroup] if isinstance(subgroup, str) else subgroup or ())
+    ]
     settings = Settings(
         model=model,
         level=level,
@@ -92,8 +98,7 @@ def analyze(
         fixed=fixed,
         margin=margin,
         co_primary_margin=co_primary_margin,
-        subgroup=subgroup
-        and find_column(subgroup, list(study.extras), "--subgroup", "other column"),
+        subgroup_columns=tuple(dict.fromkeys(columns)),
         roc_average=roc_average,
         seed=seed,
         device=device_name(device),
@@ -108,11 +113,17 @@ def analyze(
             f"Latent priors and sampler settings have no effect here. {no_latent or ''}".strip()
         )
     alone = measurements.cells.reader[~measurements.cells.sampled]
-    groups = None if settings.subgroup is None else split_readings(study, settings.subgroup, alone)
+    groupings = {name: split_readings(study, name, alone) for name in settings.subgroup_columns}
 
     def sample(its_priors: LatentPriors | None) -> LatentFit:
         return fit_latent(
-            study, priors=its_priors, settings=sampler, seed=seed, device=device, progress=progress
+            study,
+            reference=reference,
+            priors=its_priors,
+            settings=sampler,
+            seed=seed,
+            device=device,
+            progress=progress,
         )
 
     findings, summary, latent = classical_findings(study, measurements, settings), None, None
@@ -120,8 +131,10 @@ def analyze(
         findings, summary = posteriors.with_summary(findings, study, measurements, priors)
         if co_primary_margin is not None:
             findings = posteriors.with_co_primary(findings, study, measurements, summary, priors)
-        if groups is not None:
-            findings = posteriors.with_subgroups(findings, study, measurements, groups, priors)
+        for column, groups in groupings.items():
+            findings = posteriors.with_subgroups(
+                findings, study, measurements, column, groups, priors
+            )
     if model != "summary" and not no_latent:
         if progress and summary is not None:
             preview = conclusion(posteriors.with_margin(findings, summary, None))
@@ -132,13 +145,8 @@ def analyze(
         findings = with_prior_sensitivity(findings, measurements, summary, latent, sample)
 
     warnings = [no_latent] if no_latent else []
-    directed = margin or co_primary_margin or priors.difference
-    if directed and reference is None and len(findings.contrasts) == 1:
-        test, other = findings.contrasts[0].test, findings.contrasts[0].reference
-        warnings.append(
-            f"No reference was named, so by the order of the labels {test} is the test and {other} "
-            f"the reference. If {other} is the device under test, give --reference '{test}'."
-        )
+    if margin or co_primary_margin or priors.difference:
+        warnings += _about_direction(findings.contrasts)
     if priors.difference is not None:
         warnings.append(
             "The prior on the difference enters the summary model's overall result only."
@@ -147,6 +155,22 @@ def analyze(
     return Analysis(
         study, chosen, posteriors.with_margin(findings, summary, latent), summary, latent
     )
+
+
+def _about_direction(contrasts: Sequence[Contrast]) -> list[str]:
+    """What is to be said where a one-sided claim is made."""
+    if undirected := [contrast.label for contrast in contrasts if not contrast.directed]:
+        return [
+            f"The labels do not say which is the control in {listing(undirected)}, so no margin "
+            "is applied there. For that, name the control with --reference."
+        ]
+    if [contrast.reference_basis for contrast in contrasts] == ["plain order"]:
+        test, other = contrasts[0].test, contrasts[0].reference
+        return [
+            f"No reference was named, so by the order of the labels {test} is the test and {other} "
+            f"the reference. If {other} is the device under test, give --reference '{test}'."
+        ]
+    return []
 
 
 def _why_no_latent(study: Study, measurements: Measurements) -> str | None:
@@ -171,7 +195,7 @@ def _check_request(
         "A prior on the difference": priors.difference,
     }
     for name, value in comparisons.items():
-        if value is not None and len(study.modalities) == 1:
+        if value is not None and not Direction.of(study, settings.reference).directed_pairs(name):
             raise InputError(f"{name} needs two modalities, and this study has one.")
     if settings.model == "latent" and (
         settings.co_primary_margin or settings.subgroup or priors != SummaryPriors()

@@ -16,15 +16,14 @@ from bayes_mrmc.models.summary.borrowing import borrow, describe_borrowing
 from bayes_mrmc.models.summary.subgroups import pool_subgroups
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import contrast_pairs
-from bayes_mrmc.tasks.analyze.findings import Contrast, CoPrimary, Estimates, Findings
+from bayes_mrmc.tasks.analyze.findings import Contrast, CoPrimary, Estimates, Findings, Subgroup
 
 
 def with_summary(
     findings: Findings, study: Study, measurements: Measurements, priors: SummaryPriors
 ) -> tuple[Findings, SummaryFit]:
     settings, labels = findings.settings, study.modalities
-    level, pairs = settings.level, contrast_pairs(labels, settings.reference)
+    level, pairs = settings.level, findings.pairs
     fit = flat = fit_summary(measurements, priors, settings.device, settings.margin is not None)
     if priors.difference is not None:
         fit = borrow(flat, priors.difference, *pairs[0])
@@ -81,6 +80,8 @@ def with_co_primary(
     other_fit = fit_summary(other, priors, settings.device)
 
     def contrast(old: Contrast, pair: tuple[int, int]) -> Contrast:
+        if not old.directed:
+            return old
         first = fit.probability_above(*pair, -(settings.margin or 0.0))
         second = other_fit.probability_above(*pair, -(settings.co_primary_margin or 0.0))
         correlation = error_correlation(
@@ -91,12 +92,11 @@ def with_co_primary(
         claim = CoPrimary(other.endpoint.name, posterior, first, second, correlation, both)
         return replace(old, co_primary=claim)
 
-    pairs = contrast_pairs(study.modalities, settings.reference)
     lacking = [study.readers[reader] for reader in np.unique(other.left_out.reader)]
     warning = f"These readers have no {other.endpoint.name} in some modality: {listing(lacking)}."
     return replace(
         findings,
-        contrasts=tuple(map(contrast, findings.contrasts, pairs)),
+        contrasts=tuple(map(contrast, findings.contrasts, findings.pairs)),
         warnings=findings.warnings + (warning,) * bool(lacking),
     )
 
@@ -105,6 +105,7 @@ def with_subgroups(
     findings: Findings,
     study: Study,
     measurements: Measurements,
+    column: str,
     groups: dict[str, Bool[np.ndarray, " reading"]],
     priors: SummaryPriors,
 ) -> Findings:
@@ -113,24 +114,23 @@ def with_subgroups(
         try:
             part = measure(study, measurements.endpoint, readings)
         except InputError as error:
-            warnings.append(f"Subgroup {label} is left out. {error}")
+            warnings.append(f"Subgroup {label} of {column} is left out. {error}")
             continue
         if part.cells.sampled.sum() < (~np.isin(part.cells.reader, _alone(measurements))).sum():
-            warnings.append(f"Subgroup {label} has one reader, and holds for that reader alone.")
+            warnings.append(
+                f"Subgroup {label} of {column} has one reader, and holds for that reader alone."
+            )
         fits[label] = part, fit_summary(part, priors, settings.device, settings.margin is not None)
     if len(fits) < 2:
-        raise InputError(f"Fewer than two subgroups can be analysed. {' '.join(warnings)}")
-
-    readers, labels = len(study.readers), study.modalities
-    pairs = contrast_pairs(labels, settings.reference)
-    subgroups = {
-        contrast.label: pool_subgroups(fits, readers, pair, settings.level, 0.0)
-        for contrast, pair in zip(findings.contrasts, pairs, strict=True)
-    } or {
-        labels[0]: pool_subgroups(
-            fits, readers, (0, None), settings.level, findings.endpoint.chance
+        raise InputError(
+            f"Fewer than two subgroups of {column} can be analysed. {' '.join(warnings)}"
         )
-    }
+
+    null, subgroups = 0.0 if findings.contrasts else findings.endpoint.chance, {}
+    for label, target in findings.targets.items():
+        pooled = pool_subgroups(fits, len(study.readers), target, settings.level, null)
+        added = (Subgroup(**vars(each), column=column) for each in pooled)
+        subgroups[label] = (*findings.subgroups.get(label, ()), *added)
     return replace(findings, subgroups=subgroups, warnings=(*findings.warnings, *warnings))
 
 
@@ -155,12 +155,13 @@ def with_latent(findings: Findings, fit: LatentFit) -> Findings:
 def with_margin(
     findings: Findings, summary: SummaryFit | None, latent: LatentFit | None
 ) -> Findings:
-    margin, labels = findings.settings.margin, list(findings.modalities)
+    margin = findings.settings.margin
     if margin is None:
         return findings
 
-    def contrast(old: Contrast) -> Contrast:
-        pair = labels.index(old.test), labels.index(old.reference)
+    def contrast(old: Contrast, pair: tuple[int, int]) -> Contrast:
+        if not old.directed:
+            return old
         verdicts = {
             "posterior": None,
             "latent": None,
@@ -179,7 +180,7 @@ def with_margin(
             )
         return replace(old, margin=verdicts)
 
-    return replace(findings, contrasts=tuple(map(contrast, findings.contrasts)))
+    return replace(findings, contrasts=tuple(map(contrast, findings.contrasts, findings.pairs)))
 
 
 def _reader_sds(fit: SummaryFit, measurements: Measurements, level: float) -> dict[str, Posterior]:

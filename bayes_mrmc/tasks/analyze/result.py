@@ -17,7 +17,6 @@ from bayes_mrmc.output import PathLike
 from bayes_mrmc.report.document import Document
 from bayes_mrmc.report.result import Result
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import contrast_pairs
 from bayes_mrmc.study.design import detect_design
 from bayes_mrmc.tasks import latent_sections
 from bayes_mrmc.tasks.analyze import sections, storage
@@ -110,7 +109,7 @@ class Analysis(Result):
             parts.append(self.roc.section())
         parts += [*sensitivity_section(findings), *prior_sections(findings)]
         if latent is not None:
-            parts += latent_sections.latent_sections(latent, self._pairs, settings.level)
+            parts += latent_sections.latent_sections(latent, findings.pairs, settings.level)
         parts += [
             methods_section(
                 study,
@@ -132,14 +131,10 @@ class Analysis(Result):
             "design": {"kind": design.kind, "description": design.sentence},
             **{each.name: getattr(self.findings, each.name) for each in fields(Findings)},
             "latent_model": self.latent
-            and latent_sections.latent_content(self.latent, self._pairs, level),
+            and latent_sections.latent_content(self.latent, self.findings.pairs, level),
             "warnings": [*self.alerts, *self.warnings],
             "data_sha256": self.study.data_hash(*self._columns),
         }
-
-    @property
-    def _pairs(self) -> tuple[tuple[int, int], ...]:
-        return contrast_pairs(self.study.modalities, self.findings.settings.reference)
 
     @property
     def _columns(self) -> list[str]:
@@ -147,7 +142,11 @@ class Analysis(Result):
         decisions = (
             self.endpoint.column(self.study) if isinstance(self.endpoint, Proportion) else None
         )
-        return [name for name in (decisions, self.findings.settings.subgroup) if name is not None]
+        return [
+            name
+            for name in (decisions, *self.findings.settings.subgroup_columns)
+            if name is not None
+        ]
 
 
 def load_analysis(path: PathLike) -> Analysis:

@@ -217,8 +217,14 @@ def _borrowing(findings: Findings) -> Iterator[Section]:
 
 
 def _subgroups(findings: Findings) -> Iterator[Section]:
+    for column in findings.settings.subgroup_columns if findings.subgroups else ():
+        yield Section(f"Subgroups by {column}", _subgroup_blocks(findings, column))
+
+
+def _subgroup_blocks(findings: Findings, column: str) -> list[Block]:
     blocks: list[Block] = []
-    for label, groups in findings.subgroups.items():
+    for label, of_all_columns in findings.subgroups.items():
+        groups = [group for group in of_all_columns if group.column == column]
         rows = [
             [group.label, str(group.readers), f"{group.cases:,}"]
             + [f"{number(p.mean)} {interval(p.interval)}" for p in (group.raw, group.pooled)]
@@ -239,9 +245,7 @@ def _subgroups(findings: Findings) -> Iterator[Section]:
         blocks.append(
             Figure(draw, "Subgroups alone and partly pooled.", (6.4, 1.4 + 0.35 * len(groups)))
         )
-    if blocks:
-        blocks.append("The SD between subgroups has the prior of their modality x reader SD.")
-        yield Section(f"Subgroups by {findings.settings.subgroup}", blocks)
+    return [*blocks, "The SD between subgroups has the prior of their modality x reader SD."]
 
 
 def _readers(findings: Findings) -> Iterator[Section]:

@@ -38,10 +38,9 @@ def with_prior_sensitivity(
     latent: LatentFit | None,
     refit: Callable[[LatentPriors], LatentFit],
 ) -> Findings:
-    labels, margin = list(findings.modalities), findings.settings.margin
-    targets: Targets = {
-        c.label: (labels.index(c.test), labels.index(c.reference)) for c in findings.contrasts
-    } or {labels[0]: (0, None)}
+    margin = findings.settings.margin
+    skipped = [c.label for c in findings.contrasts if margin and not c.directed]
+    targets = {label: each for label, each in findings.targets.items() if label not in skipped}
     # A prior centred on no difference would favour non-inferiority, so there it sits at the margin.
     doubt = (margin or WORTHWHILE * findings.endpoint.largest) / NormalDist().inv_cdf(0.95)
     sceptic = DifferencePrior(0.0 - (margin or 0.0), doubt, 1.0) if findings.contrasts else None

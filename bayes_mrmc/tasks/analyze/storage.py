@@ -12,6 +12,7 @@ from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, Sensitivit
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Accuracy, Sensitivity, Specificity
 from bayes_mrmc.models.draws import (
+    VERSION_ATTRIBUTE,
     draws_dataset,
     load_tree,
     make_tree,
@@ -32,7 +33,7 @@ from bayes_mrmc.tasks.analyze.findings import Findings
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-KIND, VERSION = "analysis", 1
+KIND, VERSION = "analysis", 2
 CHAINS, DRAWS = 4, 1000
 
 # The keys are part of the format, so they stay if a class is renamed.
@@ -102,7 +103,10 @@ def read_parts(
     tree = load_tree(path, KIND, VERSION)
     try:
         study = study_from_dataset(tree["observed_data"].to_dataset())
-        findings = TypeAdapter(Findings).validate_python(json.loads(tree.attrs["findings"]))
+        record = json.loads(tree.attrs["findings"])
+        if tree.attrs[VERSION_ATTRIBUTE] == 1:
+            _upgrade_from_version_1(record)
+        findings = TypeAdapter(Findings).validate_python(record)
         key, settings = json.loads(tree.attrs["endpoint"])
         facts = findings.endpoint
         endpoint: Endpoint = (
@@ -113,10 +117,21 @@ def read_parts(
         summary, priors = None, findings.summary_priors
         if priors is not None:
             summary = _summary_fit(tree["summary_fit"].to_dataset(), priors, endpoint.largest)
-        latent = from_tree(tree, study) if "sample_stats" in tree.children else None
+        latent = from_tree(tree, study, findings.pairs) if "sample_stats" in tree.children else None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
     return study, endpoint, findings, summary, latent
+
+
+def _upgrade_from_version_1(findings: dict[str, Any]) -> None:
+    """Every figure stays, and so does the direction: by name, or else by the labels' order."""
+    settings = findings["settings"]
+    settings["subgroup_columns"] = [settings["subgroup"]] if settings["subgroup"] else []
+    for contrast in findings["contrasts"]:
+        contrast["reference_basis"] = "plain order" if settings["reference"] is None else "named"
+    for groups in findings["subgroups"].values():
+        for group in groups:
+            group["column"] = settings["subgroup"]
 
 
 def _summary_fit(group: "Dataset", priors: SummaryPriors, largest: float) -> SummaryFit:
@@ -141,8 +156,7 @@ def _summary_draws(summary: SummaryFit, findings: Findings) -> "Dataset":
         "sd_modality_reader": ((), sds[:, 1]),
     }
     if findings.contrasts:
-        pairs = [(labels.index(c.test), labels.index(c.reference)) for c in findings.contrasts]
-        differences = [summary.carry(means, *pair) for pair in pairs]
+        differences = [summary.carry(means, *pair) for pair in findings.pairs]
         variables["difference"] = ("contrast",), np.stack(differences, axis=1)
     coordinates = {"modality": labels, "contrast": [c.label for c in findings.contrasts]}
     return draws_dataset(variables, CHAINS, coordinates)

@@ -23,7 +23,6 @@ from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.simulation import Design, Job, Simulator, run_jobs
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
-from bayes_mrmc.study.contrasts import one_contrast
 from bayes_mrmc.tasks.operating import scenarios
 from bayes_mrmc.tasks.operating.findings import make_plan
 from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
@@ -91,9 +90,8 @@ def operating(
     setup = make_setup(
         configuration, endpoint, positive_from, standalone, margin, analyses, device, progress
     )
-    if test is None and reference is None:
-        reference = setup.reference
-    pair, seed = one_contrast(setup.labels, test, reference), setup.seed(seed)
+    pair = setup.direction(reference, test).one_pair(test, "The chance of success")
+    seed = setup.seed(seed)
     studies = setup.studies(studies, DEFAULT_INTERIM_STUDIES if interim else DEFAULT_STUDIES)
     require_seed(seed)
     if type_one_error is not None:

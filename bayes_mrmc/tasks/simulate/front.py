@@ -14,7 +14,7 @@ from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Design, run_studies
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
-from bayes_mrmc.study.contrasts import Target, contrast_pairs
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.agreement import (
     AgreementSimulation,
     refuse_for_quantitative,
@@ -127,7 +127,10 @@ def simulate(
     design = setup.design(
         design, readers=readers, negatives=negatives, positives=positives, groups=groups
     )
-    pairs = contrast_pairs(setup.labels, setup.reference if reference is None else reference)
+    direction = setup.direction(reference)
+    pairs = direction.pairs
+    if margin is not None or (summary_priors and summary_priors.difference):
+        pairs = direction.directed_pairs("A margin" if margin else "A prior on the difference")
     singles = range(design.modalities) if each_modality or not pairs else ()
     targets: tuple[Target, ...] = (*pairs, *((modality, None) for modality in singles))
     methods = ALL_METHODS if model == "latent" else METHODS

@@ -33,7 +33,7 @@ from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.population import READERS, Population, population_values
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.simulation.variants import layers
-from bayes_mrmc.study.contrasts import Target
+from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 from bayes_mrmc.tasks.simulate.fitted import from_analysis
 
@@ -72,11 +72,18 @@ class Setup:
     analyses: Analyses
     margin: float | None
     reference: str | None = None
-    """That of a fit, which holds unless modalities are named."""
+    """That of a fit, which holds unless another is named."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.configuration.labels
+
+    def direction(self, reference: str | None, test: str | None = None) -> Direction:
+        if reference is None and self.reference != str(test):
+            reference = self.reference
+        if (observed := self.configuration.observed) is not None:
+            return Direction.of(observed, reference)
+        return Direction(self.labels, reference, standalone=self.standalone)
 
     @cached_property
     def simulator(self) -> Simulator:

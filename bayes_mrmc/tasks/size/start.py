@@ -19,7 +19,7 @@ from bayes_mrmc.simulation import AidedReading
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.simulation.variants import layers
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import one_contrast
+from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import Analysis, analyze
 from bayes_mrmc.tasks.latent_sections import latent_alerts, latent_warnings
@@ -90,7 +90,7 @@ class Choices:
             saved = None
         for label in self.standalone:
             whole = set_apart(whole, label)
-        test, reference = one_contrast(whole.modalities, self.test, self.reference)
+        test, reference = Direction.of(whole, self.reference).one_pair(self.test, "Sizing")
         study, endpoint = _two_modalities(whole, endpoint, (test, reference))
         pair = (1, 0) if test > reference else (0, 1)
 
@@ -146,11 +146,11 @@ class Choices:
         return analyze(study, seed=self.seed, device=self.device, progress=self.progress, **options)
 
     def _from_configuration(self, source: Configuration, endpoint: Endpoint) -> Start:
-        pair = one_contrast(labels := source.labels, self.test, self.reference)
         setup = make_setup(
             source, endpoint, None, self.standalone, None, Analyses(), self.device, self.progress
         )
-        model, design = setup.simulator, setup.design()
+        pair = setup.direction(self.reference).one_pair(self.test, "Sizing")
+        model, design, labels = setup.simulator, setup.design(), source.labels
         truth = setup.truth(model, design) if setup.has_formula or self.effect is None else None
         variability = configured.from_simulator(
             model, endpoint, pair, self.effect, design, truth, self.draws, self.seed, self.device

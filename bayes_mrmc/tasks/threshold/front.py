@@ -13,7 +13,7 @@ from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.runtime import key_from_seed, local_devices
 from bayes_mrmc.study import Study, StudySource, read_study
-from bayes_mrmc.study.contrasts import contrast_pairs
+from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.threshold.result import Thresholds
 
@@ -64,11 +64,11 @@ def threshold(
         study = set_apart(study, str(label))
     study.require_one_direction()
     _require_both_classes(study)
-    pairs = contrast_pairs(study.modalities, reference)
+    pairs = Direction.of(study, reference).pairs
     present = _current_thresholds(study, current)
     costs.factors(-study.score if study.negated else study.score)  # fail before a long fit
 
-    latent = _latent(study, fit, seed, device, progress)
+    latent = _latent(study, fit, reference, seed, device, progress)
     decisions = decide(study, latent, costs, present, level, tolerance, seed)
     contrasts = risk_differences(decisions, pairs, level, seed)
     used = platform if latent is not None and fit is None else "cpu"
@@ -115,7 +115,12 @@ def _current_thresholds(
 
 
 def _latent(
-    study: Study, fit: LatentFit | None, seed: int, device: str | None, progress: bool
+    study: Study,
+    fit: LatentFit | None,
+    reference: str | None,
+    seed: int,
+    device: str | None,
+    progress: bool,
 ) -> LatentFit | None:
     """Algorithms are left out of the fit: their scores need not be binormal."""
     several = has_population(study)
@@ -135,4 +140,5 @@ def _latent(
             f"Readers' thresholds come from the latent model. {reason.partition('. ')[0]}. "
             "Choose fewer rows with --where."
         )
-    return fit_latent(readers, seed=seed, device=device, progress=progress)
+    reference = reference if str(reference) in readers.modalities else None
+    return fit_latent(readers, reference=reference, seed=seed, device=device, progress=progress)
