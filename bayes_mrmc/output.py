@@ -53,7 +53,9 @@ def check_destination(path: PathLike, *others: PathLike | None, kind: str | None
             raise InputError(f"Cannot write {path}: it is a folder or a device.")
         if not target.parent.is_dir():
             raise InputError(f"Cannot write {path}: its folder does not exist.")
-        if not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):
+        # A checkpoint may only need to be read.
+        written = () if kind == "checkpoint" else (target, target.parent)
+        if not all(os.access(each, os.W_OK) for each in written if each.exists()):
             raise InputError(f"Cannot write {path}: it or its folder is read-only.")
         for other in (Path(other).resolve() for other in others if other is not None):
             if target == other or (target.exists() and other.exists() and target.samefile(other)):

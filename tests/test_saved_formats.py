@@ -1,11 +1,17 @@
 """What a released version saved still opens. The files in reference/saved are never rewritten."""
 
-import numpy as np
+import json
+import shutil
+
+import jax
+import pandas as pd
+import pytest
 from numpy.testing import assert_allclose
 
 from bayes_mrmc import analyze, load_agreement, load_analysis, read_study
-from bayes_mrmc.simulation import checkpoint
-from tests.support import REFERENCE, study_file
+from bayes_mrmc.output import kind_of
+from bayes_mrmc.simulation import engine
+from tests.support import REFERENCE, run_here, study_file
 
 SAVED = REFERENCE / "saved"
 
@@ -18,6 +24,7 @@ def test_an_analysis_saved_in_format_1_opens():
     assert_allclose(loaded.contrasts[0].ustat.interval, fresh.contrasts[0].ustat.interval)
     assert_allclose(loaded.summary.posterior(1, 0).interval, loaded.contrasts[0].posterior.interval)
     assert_allclose(loaded.latent.difference("B", "A").mean(), loaded.contrasts[0].latent.mean)
+    assert_allclose(loaded.contrasts[0].posterior.interval, [0.01788333, 0.19157233], atol=1e-8)
     assert "Non-inferiority" in repr(loaded)
 
 
@@ -26,14 +33,85 @@ def test_an_agreement_saved_in_format_1_opens():
     study = read_study(study_file("quantitative_replicates"))
     assert loaded.panel.study.data_hash() == study.data_hash()
     between = loaded.to_frame().query("test != reference")
-    assert between.anova_upper.notna().all()
+    held = between.iloc[0][["lower_limit", "upper_limit", "anova_upper"]].astype(float)
+    assert_allclose(held, [-9.136881, 15.422584, 14.068929], atol=1e-6)
     assert ((between.lower_limit < 2) & (between.upper_limit > 2)).all()  # B is higher by 2
 
 
-def test_a_checkpoint_of_format_1_opens():
-    """Of `simulate HH-1.5 --studies 100`."""
-    path = SAVED / "checkpoint-1.npz"
-    with np.load(path) as saved:
-        identity = saved["identity"].item()
-    (progress,) = checkpoint.load(path, identity, 1)
-    assert progress.done == progress.sums[:, 0].sum(axis=0).max() == 100
+@pytest.fixture
+def opened(tmp_path, monkeypatch, capsys):
+    """Run a command on a copy of a stored checkpoint, under a JAX version that did not save it."""
+    monkeypatch.setattr(jax, "__version__", "99.0")
+
+    def run(name, arguments):
+        copy = shutil.copyfile(SAVED / f"{name}.npz", tmp_path / "run")
+        status = run_here(*arguments.split(), "--checkpoint", copy, "--json")
+        assert copy.read_bytes() == (SAVED / f"{name}.npz").read_bytes()
+        printed = capsys.readouterr()
+        return json.loads(printed.out) if status == 0 else printed.err
+
+    return run
+
+
+@pytest.mark.parametrize("studies", [100, 120])
+def test_a_checkpoint_of_format_1_shows_its_figures_and_is_not_extended(opened, studies):
+    """`simulate HH-1.5 --studies 100` saved it, and the figures are read from its sums."""
+    found = opened("checkpoint-1", f"simulate HH-1.5 --studies {studies}")
+    assert found["studies"] == 100
+    assert found["miss_rate"]["posterior"] == pytest.approx(0.08)
+    held = found["contrasts"][0]["methods"]["posterior"]["mean_estimated_variance"]["value"]
+    assert held == pytest.approx(0.0019852995548866477, rel=1e-9)
+    assert "saved by bayes-mrmc 0.1.0" in found["warnings"][0]
+    assert found["warnings"][0].endswith("cannot confirm its priors.")
+
+
+@pytest.mark.parametrize("other", ["HH-1.5 --seed 1", "HL-1.5", "HH-1.5 --margin 0.05"])
+def test_a_checkpoint_of_format_1_is_not_shown_as_another_run(opened, other):
+    assert "different run" in opened("checkpoint-1", f"simulate {other} --studies 100")
+
+
+def test_a_long_checkpoint_of_format_1_is_recognised_by_its_first_studies(opened, monkeypatch):
+    monkeypatch.setattr(engine, "_SECONDS_TO_RECOGNISE", 0)
+    monkeypatch.setattr(engine, "largest_batch", lambda device: 16)
+    found = opened("checkpoint-1", "simulate HH-1.5 --studies 100")
+    assert found["warnings"][0].endswith("cannot confirm its exact configuration, priors, seed.")
+    assert "different run" in opened("checkpoint-1", "simulate HH-1.5 --studies 100 --negatives 9")
+
+
+def test_an_operating_checkpoint_of_format_1_shows_its_figures(opened, tmp_path):
+    """0.1.0 saved the checkpoint and the table by this command, with 100 studies."""
+    table = shutil.copyfile(SAVED / "operating-1.csv", tmp_path / "table.csv")
+    command = f"operating HH-1.5 --studies 120 --effects 0.05 --table {table}"
+    found = opened("checkpoint-1-operating", command)
+    assert found["studies"] == 100
+    assert "saved by bayes-mrmc 0.1.0" in found["warnings"][0]
+    assert pd.read_csv(table).success.tolist() == [0.02, 0.21]
+    assert "different run" in opened("checkpoint-1-operating", f"{command} --seed 1")
+
+
+def test_an_agreement_checkpoint_of_format_1_shows_its_figures(opened):
+    found = opened("checkpoint-1-agreement", "simulate wen-gallas --studies 100")
+    assert found["miss_rate"]["anova"] == pytest.approx(0.06)
+    assert "saved by bayes-mrmc 0.1.0" in found["warnings"][0]
+
+
+def test_a_checkpoint_of_format_2_is_known_by_its_request(opened):
+    """The same command saved it, so this fails if a request comes to be spelled otherwise."""
+    command = "simulate HH-1.5 --studies 100 --margin 0.05 --prior-difference 0.02 0.05"
+    found = opened("checkpoint-2", command)
+    assert "saved by computation 1" in found["warnings"][0]
+    assert "differs in summary priors." in opened("checkpoint-2", f"{command} --prior-weight 1")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("analysis-1.nc", "analysis"),
+        ("agreement-1.nc", "fit of agreement"),
+        ("checkpoint-1.npz", "checkpoint"),
+        ("operating-1.csv", "operating"),
+        ("report-1.html", "report"),
+    ],
+)
+def test_a_released_output_may_be_replaced_by_its_kind(name, kind):
+    assert kind_of(SAVED / name) == kind

@@ -1,63 +1,116 @@
-"""How far a run has come, on disk."""
+"""How far a run has come, on disk, with what was asked and what computed it."""
 
+import dataclasses
+import hashlib
+import json
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, PyTree
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.output import PathLike, whole_file
+from bayes_mrmc.output import CHECKPOINT_FORMAT, PathLike, whole_file
+from bayes_mrmc.simulation.kernel import Kernel
 
-FORMAT = "bayes-mrmc simulation checkpoint"
-VERSION = 1
+VERSION = 2
+"""This is the version of the file's layout."""
+COMPUTATION = 1
+"""Raise this whenever the same request comes to give other figures, as under a new model."""
 
 
 class Progress(NamedTuple):
-    """Of one setting."""
+    """This is the state of one job."""
 
     done: int
     seconds: float
     sums: Float[np.ndarray, "device 5 output"]
     rows: Float[np.ndarray, "study output"]
-    """Empty unless they are kept; only the first `done` are filled."""
+    """Rows are empty unless they are kept, and only the first `done` are filled."""
 
 
-def save(path: PathLike, identity: str, states: Sequence[Progress]) -> None:
+class Identity(NamedTuple):
+    trace: str
+    """This digest of the traced functions and their inputs is all that format 1 holds."""
+    software: str | None = None
+    request: dict[str, str] | None = None
+    """Each choice of the user's has a digest, which no software or device changes."""
+
+
+def identify(
+    kernels: Sequence[Kernel],
+    key_data: np.ndarray,
+    settings: Sequence[PyTree],
+    request: Mapping[str, object] | None,
+) -> Identity:
+    trace = hashlib.sha256(key_data.tobytes())
+    for kernel, setting in zip(kernels, settings, strict=True):
+        trace.update(f"{kernel.fingerprint} {kernel.keep} {jax.__version__}".encode())
+        for leaf in jax.tree.leaves(setting):
+            trace.update(leaf.tobytes())
+    software = f"computation {COMPUTATION}, JAX {jax.__version__}, {kernels[0].devices[0].platform}"
+    # Choices that were not made are left out, so that a new option changes no old request.
+    asked = None if request is None else _digests(request, ("null", "false", "[]", "{}"))
+    return Identity(trace.hexdigest(), software, asked)
+
+
+def _digests(choices: Mapping[str, object], left_out: Sequence[str]) -> dict[str, str]:
+    plain = json.loads(json.dumps(choices, default=_stable), parse_int=float)
+    return {
+        name: hashlib.sha256(text.encode()).hexdigest()[:16]
+        for name in sorted(plain)
+        if (text := json.dumps(plain[name])) not in left_out
+    }
+
+
+def _stable(value: Any) -> object:
+    """Describe an object without its class, its defaults, or the last digits of its arrays."""
+    if dataclasses.is_dataclass(value):
+        fields = [(each, getattr(value, each.name)) for each in dataclasses.fields(value)]
+        return _digests({f.name: v for f, v in fields if not np.array_equal(v, f.default)}, ["{}"])
+    if callable(value):
+        return getattr(value, "__name__", None)
+    array = np.asarray(value, "<f4")
+    return (
+        array.item()
+        if array.ndim == 0
+        else [array.shape, hashlib.sha256(array.tobytes()).hexdigest()]
+    )
+
+
+def save(path: PathLike, identity: Identity, states: Sequence[Progress]) -> None:
     arrays = {
         f"{name}_{index}": value
         for index, state in enumerate(states)
         for name, value in state._replace(rows=state.rows[: state.done])._asdict().items()
     }
+    stated = json.dumps(identity._asdict())
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, format=FORMAT, version=VERSION, identity=identity, **arrays)
+        np.savez(file, format=CHECKPOINT_FORMAT, version=VERSION, identity=stated, **arrays)
         # The previous checkpoint goes only once this one would survive a power cut.
         file.flush()
         os.fsync(file.fileno())
 
 
-def load(path: PathLike, identity: str, settings: int) -> list[Progress] | None:
-    """None where there is no file yet. Any other file than this run's is refused and left."""
+def load(path: PathLike) -> tuple[Identity, list[Progress]] | None:
+    """Return None where there is no file yet."""
     if not Path(path).exists():
         return None
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            found = [saved[name].item() for name in ("format", "version", "identity")]
-            if found == [FORMAT, VERSION, identity]:
-                return [
+            kind, version, stated = (
+                saved[name].item() for name in ("format", "version", "identity")
+            )
+            if kind == CHECKPOINT_FORMAT and version <= VERSION:
+                identity = Identity(stated) if version == 1 else Identity(**json.loads(stated))
+                return identity, [
                     Progress(*(saved[f"{name}_{index}"][()] for name in Progress._fields))
-                    for index in range(settings)
+                    for index in range(sum(name.startswith("done_") for name in saved))
                 ]
-    except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is not a readable checkpoint. Give a new file name.") from error
-    if found[:2] != [FORMAT, VERSION]:
-        raise InputError(
-            f"{path} is a checkpoint of format {found[1]}, and this version reads {VERSION}."
-        )
-    raise InputError(
-        f"{path} is the checkpoint of a different run. The configuration, design, seed, options, "
-        "kind of device and software must all be the same; or give a new file name."
-    )
+    raise InputError(f"{path} is a checkpoint of format {version}. Upgrade bayes-mrmc to open it.")

@@ -1,13 +1,13 @@
 """Run a function over many simulated studies, in flat memory, on every device."""
 
-import hashlib
 import math
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 import jax
@@ -15,12 +15,13 @@ import numpy as np
 from jaxtyping import PyTree
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.output import PathLike, check_destination
+from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import computing, key_from_seed, progress_bar
 from bayes_mrmc.simulation import checkpoint as checkpoints
-from bayes_mrmc.simulation.checkpoint import Progress
-from bayes_mrmc.simulation.hosts import gather
+from bayes_mrmc.simulation.checkpoint import Identity, Progress
+from bayes_mrmc.simulation.hosts import gather, require_agreement, stopping_together
 from bayes_mrmc.simulation.kernel import Kernel, StudyFunction, largest_batch
+from bayes_mrmc.simulation.recognition import recognise
 from bayes_mrmc.simulation.streams import MOST_STUDIES
 from bayes_mrmc.simulation.tally import Tally, merge
 
@@ -29,6 +30,8 @@ MOST_KEPT_BYTES = 2**32
 _COMPILED_AT_ONCE = 8
 _SECONDS_PER_CALL = 0.25
 _SECONDS_PER_CHECKPOINT = 2.0
+_SECONDS_TO_RECOGNISE = 10.0
+_FEWEST_REPEATED = 10
 _WORK_PER_SAVE = 20
 """Large checkpoints are saved less often, so that saving takes one part in this many."""
 
@@ -40,7 +43,7 @@ class Execution:
     device: str | None = None
     """All devices of this kind are used; by default the best kind present."""
     checkpoint: PathLike | None = None
-    """Saved every few seconds and on Ctrl-C, and resumed from if it exists."""
+    """Saved every few seconds and on Ctrl-C or SIGTERM, and resumed from if it exists."""
     progress: bool = True
     batch: int | None = None
     """Studies at once on each device; by default sized to its memory."""
@@ -129,8 +132,9 @@ def run_jobs(
         raise InputError(
             f"studies must be a whole number from 1 to {MOST_STUDIES:,}; got {studies}."
         )
-    if execution.checkpoint is not None:
-        check_destination(execution.checkpoint)
+    if execution.request is not None:
+        own = {"seed": [int(job.seed) for job in jobs], "per_study": keep}
+        execution = replace(execution, request={**execution.request, **own})
     settings = [jax.tree.map(np.asarray, job.parameters) for job in jobs]
     with computing(execution.device) as device:
         key_data = np.array([jax.random.key_data(key_from_seed(job.seed)) for job in jobs])
@@ -143,14 +147,15 @@ def run_jobs(
                 f"The results of {studies:,} studies would take over {MOST_KEPT_BYTES >> 30} GiB. "
                 "Simulate fewer, or where it is an option do not keep each study's results."
             )
-        states = _work(kernels, key_data, settings, int(studies), execution)
+        states, notes = _work(kernels, key_data, settings, int(studies), execution)
     return [
         Run(
-            state.done,
+            int(state.done),
             jax.tree.map(Tally, kernel.unpack(reduce(merge, state.sums), cast=False)),
             kernel.unpack(state.rows, cast=True) if keep else None,
-            state.seconds,
+            float(state.seconds),
             kernel.devices,
+            notes,
         )
         for kernel, state in zip(kernels, states, strict=True)
     ]
@@ -185,19 +190,31 @@ def _work(
     settings: Sequence[PyTree],
     studies: int,
     execution: Execution,
-) -> list[Progress]:
-    path, identity, saved = execution.checkpoint, "", None
+) -> tuple[list[Progress], tuple[str, ...]]:
+    """Return the state of each job, and any notes for the user."""
+    path, identity, saved = execution.checkpoint, Identity(""), None
     if path is not None or jax.process_count() > 1:
-        identity = _identity(kernels, key_data, settings)
+        identity = checkpoints.identify(kernels, key_data, settings, execution.request)
     if path is not None:
-        saved = checkpoints.load(path, identity, len(settings))
-    _require_agreement(identity, studies, [int(state.done) for state in saved or ()])
-    states = [
-        _start(kernel, studies, None if saved is None else saved[index])
-        for index, kernel in enumerate(kernels)
-    ]
+        saved = checkpoints.load(path)
+    held = saved[1] if saved else []
+    require_agreement(identity, studies, [int(state.done) for state in held])
 
-    _compile_together([k for k, state in zip(kernels, states, strict=True) if state.done < studies])
+    def repeat(index: int) -> Progress:
+        kernel, done = kernels[index], int(held[index].done)
+        for state in _calls(kernel, key_data[index], settings[index], _start(kernel, done), done):
+            if (
+                state.seconds > _SECONDS_TO_RECOGNISE / len(kernels)
+                and state.done >= _FEWEST_REPEATED
+            ):
+                break
+        return state
+
+    if path and saved and (note := recognise(path, *saved, identity, kernels, repeat)):
+        return held, (note,)
+    states = [_start(kernel, studies, state) for kernel, state in zip_longest(kernels, held)]
+    if not (unfinished := [k for k, at in zip(kernels, states, strict=True) if at.done < studies]):
+        return states, ()
 
     def save() -> float:
         """Returns when the next save is due."""
@@ -208,16 +225,19 @@ def _work(
         return now + max(_SECONDS_PER_CHECKPOINT, _WORK_PER_SAVE * (now - start))
 
     due = save()
-    try:
-        with progress_bar("Simulating", execution.progress) as advance:
-            for index, (kernel, setting) in enumerate(zip(kernels, settings, strict=True)):
-                for state in _calls(kernel, key_data[index], setting, states[index], studies):
-                    states[index] = state
-                    advance(index * studies + state.done, len(states) * studies)
-                    due = save() if time.monotonic() > due else due
-    finally:
-        save()
-    return states
+    _compile_together(unfinished)
+    with stopping_together() as stop_if_asked:
+        try:
+            with progress_bar("Simulating", execution.progress) as advance:
+                for index, (kernel, setting) in enumerate(zip(kernels, settings, strict=True)):
+                    for state in _calls(kernel, key_data[index], setting, states[index], studies):
+                        states[index] = state
+                        stop_if_asked()
+                        advance(index * studies + state.done, len(states) * studies)
+                        due = save() if time.monotonic() > due else due
+        finally:
+            save()
+    return states, ()
 
 
 def _compile_together(kernels: Sequence[Kernel]) -> None:
@@ -251,7 +271,7 @@ def _calls(
         steps = math.ceil(steps * _SECONDS_PER_CALL / seconds)
 
 
-def _start(kernel: Kernel, studies: int, saved: Progress | None) -> Progress:
+def _start(kernel: Kernel, studies: int, saved: Progress | None = None) -> Progress:
     sums = np.zeros((len(kernel.devices), 5, kernel.width))
     rows = np.empty((studies if kernel.keep else 0, kernel.width))
     if saved is None:
@@ -267,21 +287,3 @@ def _start(kernel: Kernel, studies: int, saved: Progress | None) -> Progress:
         sums[0] = reduce(merge, saved.sums)
     rows[: len(saved.rows)] = saved.rows
     return Progress(int(saved.done), float(saved.seconds), sums, rows)
-
-
-def _identity(kernels: Sequence[Kernel], key_data: np.ndarray, settings: Sequence[PyTree]) -> str:
-    digest = hashlib.sha256(key_data.tobytes())
-    for kernel, setting in zip(kernels, settings, strict=True):
-        digest.update(f"{kernel.fingerprint} {kernel.keep} {jax.__version__}".encode())
-        for leaf in jax.tree.leaves(setting):
-            digest.update(leaf.tobytes())
-    return digest.hexdigest()
-
-
-def _require_agreement(*facts: object) -> None:
-    digests = gather(np.frombuffer(hashlib.sha256(repr(facts).encode()).digest(), np.uint8))
-    if (digests != digests[0]).any():
-        raise InputError(
-            "The hosts were given different runs. Each needs the same configuration, options and "
-            "software, and must see the same checkpoint file."
-        )

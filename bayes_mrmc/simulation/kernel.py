@@ -68,9 +68,14 @@ class Kernel:
         return hashlib.sha256(self._traced.lower().as_text().encode()).hexdigest()
 
     @cached_property
+    def columns(self) -> list[str]:
+        """Each number that a study yields is named by its place in the tree."""
+        leaves = jax.tree.leaves_with_path(self._traced.out_info)
+        return [jax.tree_util.keystr(path) for path, leaf in leaves for _ in range(leaf.size)]
+
+    @property
     def width(self) -> int:
-        """How many numbers a study yields."""
-        return sum(leaf.size for leaf in jax.tree.leaves(self._traced.out_info))
+        return len(self.columns)
 
     def unpack(self, rows: Float[np.ndarray, "row output"], cast: bool) -> PyTree:
         """Columns as the tree that a study returns, each leaf with the rows as its first axis."""

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc import InputError
-from bayes_mrmc.simulation import Execution, engine, run_studies, run_sweep, study_key
+from bayes_mrmc.simulation import Execution, checkpoint, engine, run_studies, run_sweep, study_key
 from bayes_mrmc.simulation.kernel import Kernel
 from tests.simulation.toy import SMALL, run, toy
 from tests.support import assert_within_error
@@ -103,6 +103,29 @@ def test_a_checkpoint_extends_to_more_studies_and_refuses_any_other_run(tmp_path
     for message, other in others.items():
         with pytest.raises(InputError, match=message):
             other()
+    assert path.read_bytes() == before
+
+
+def test_another_computations_checkpoint_is_shown_and_never_extended(tmp_path, monkeypatch):
+    path = tmp_path / "run"
+
+    def asking(**request):
+        return Execution(batch=8, checkpoint=path, request=request)
+
+    run(50, execution=asking(mean=1))
+    first = run(101, execution=asking(mean=1.0, newer_option=None))
+    assert (first.studies, first.notes) == (101, ())
+    before = path.read_bytes()
+    monkeypatch.setattr(checkpoint, "COMPUTATION", checkpoint.COMPUTATION + 1)
+    for mean in 1e6, 0.0:
+        shown = run(mean=mean, execution=asking(mean=1))
+        assert_same(shown, first, rtol=0)
+        assert "101 studies" in shown.notes[0]
+    with pytest.raises(InputError, match="differs in mean, seed"):
+        run(seed=1, execution=asking(mean=2))
+    # Without a request, nothing says that it is the same function.
+    with pytest.raises(InputError, match="different run"):
+        run(execution=Execution(batch=8, checkpoint=path))
     assert path.read_bytes() == before
 
 
