@@ -53,9 +53,7 @@ def check_outputs(
 
 
 def present(result: "Result", as_json: bool, details: bool, report: Path | None) -> None:
-    """Call it last: a reader who closes the pipe ends the command, so files must be out by then."""
-    from rich.console import Console
-
+    """Call it after writing any other file, since printing can be held up or interrupted."""
     from bayes_mrmc.report import terminal
 
     try:
@@ -64,7 +62,7 @@ def present(result: "Result", as_json: bool, details: bool, report: Path | None)
     finally:
         document = result.document()
         if as_json:
-            print(result.to_json())
+            terminal.Terminal().out(result.to_json(), highlight=False)
         else:
-            terminal.show(document, Console(), details)
-        terminal.show_warnings(document, Console(stderr=True))
+            terminal.show(document, terminal.Terminal(), details)
+        terminal.show_warnings(document, terminal.Terminal(stderr=True))

@@ -1,11 +1,14 @@
 """The entry point, and the only place that sets anything for the whole process."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from bayes_mrmc.errors import InputError
 
@@ -21,11 +24,28 @@ COMMANDS = (
 )
 
 
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for each in given:
+            if not isinstance(each, TyperOption) or each.multiple or given.count(each) == 1:
+                continue
+            if not each.is_flag or each.secondary_opts:
+                names = "/".join([*each.opts, *each.secondary_opts])
+                raise InputError(f"{names} is given more than once, but takes one value.")
+        return super().parse_args(ctx, args)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     # A CPU device per core lets chains and batches run side by side. JAX reads this on import.
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_usable_cores()))
     # Or JAX would take three quarters of a GPU at once, and a second command would find no room.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal's encoding lacks is then escaped, as on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(
         help="Bayesian analysis, simulation and sizing of multi-reader multi-case (MRMC) studies.",
         add_completion=False,
@@ -33,15 +53,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        app.command()(getattr(import_module(f"bayes_mrmc.cli.{name}"), name))
+        app.command(cls=_Command)(getattr(import_module(f"bayes_mrmc.cli.{name}"), name))
     try:
         app(arguments, prog_name="bayes-mrmc")
     except InputError as error:
-        from rich.console import Console
+        from bayes_mrmc.report.terminal import Terminal, inert
 
-        from bayes_mrmc.report.terminal import inert
-
-        Console(stderr=True).print(inert(f"Error: {error}"), soft_wrap=True)
+        Terminal(stderr=True).print(inert(f"Error: {error}"), soft_wrap=True)
         sys.exit(2)
 
 

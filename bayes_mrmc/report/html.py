@@ -2,6 +2,8 @@
 
 import base64
 import io
+import warnings
+from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
@@ -11,6 +13,7 @@ _TEMPLATES = Environment(
     loader=PackageLoader("bayes_mrmc.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 _TEMPLATES.tests["table"] = lambda block: isinstance(block, Table)
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "bayes-mrmc"}
 
 
 def as_page(document: Document) -> str:
@@ -26,10 +29,21 @@ def as_fragment(document: Document) -> str:
 
 
 def _image_source(figure: Figure) -> str:
-    import matplotlib.figure  # slow to load, and only pages need it
+    """A PNG; or where matplotlib's font lacks a letter, an SVG whose text the browser sets."""
+    import matplotlib.figure  # It is slow to load, and only pages need it.
+    from matplotlib.font_manager import FontProperties, findfont, get_font
+    from matplotlib.text import Text
 
     canvas = matplotlib.figure.Figure(figsize=figure.inches, layout="constrained")
     figure.draw(canvas.add_subplot())
-    image = io.BytesIO()
-    canvas.savefig(image, format="png", dpi=160, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    letters = {ord(letter) for text in canvas.findobj(Text) for letter in text.get_text()}
+    image, kind = io.BytesIO(), "png"
+    if letters - {ord("\n")} <= get_font(findfont(FontProperties())).get_charmap().keys():
+        canvas.savefig(image, format="png", dpi=160, metadata={"Software": None})
+    else:
+        kind = "svg+xml"
+        with matplotlib.rc_context(_SVG), warnings.catch_warnings():
+            # The missing glyphs are only measured, to leave room for them.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+            canvas.savefig(image, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    return f"data:image/{kind};base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -42,7 +42,7 @@ class Result(ABC):
         """Write one self-contained HTML page."""
         page = as_page(self.document())
         with whole_file(path) as scratch:
-            scratch.write_text(page, encoding="utf-8")
+            scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
 
     def __repr__(self) -> str:
         return as_text(self.document())

@@ -1,6 +1,8 @@
 """A document as terminal text."""
 
 import io
+import os
+import sys
 import unicodedata
 
 from rich import box
@@ -12,6 +14,15 @@ from rich.text import Text
 from bayes_mrmc.report.document import Document, Section, Table
 
 PROSE_WIDTH = 100
+
+
+class Terminal(Console):
+    """A reader who has seen enough and closes the pipe, as `head` does, is no failure."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+        # Python flushes the stream once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 def inert(text: str, style: str = "") -> Text:
@@ -53,13 +64,16 @@ def show_section(section: Section, console: Console) -> None:
 
 
 def as_text(document: Document, details: bool = False) -> str:
-    buffer = io.StringIO()
+    """The text holds only what standard output can encode, so that printing it cannot fail."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    buffer = io.TextIOWrapper(io.BytesIO(), encoding, "backslashreplace")
     console = Console(file=buffer, width=PROSE_WIDTH, color_system=None, force_jupyter=False)
     show(document, console, details)
     if document.warnings:
         console.print()
         show_warnings(document, console)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    buffer.seek(0)
+    return "\n".join(line.rstrip() for line in buffer)
 
 
 def _show_prose(text: str, console: Console, style: str = "") -> None:

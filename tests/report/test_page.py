@@ -1,11 +1,14 @@
 """Users' labels stay text, and the page works in a browser."""
 
+import base64
 import html
 import json
 import os
 import re
 import shutil
 import subprocess
+import warnings
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -38,7 +41,8 @@ def result():
     table = pd.read_csv(study_file("three_modalities"))
     table = table.replace({"modality": MODALITIES, "reader": READERS})
     site = table.case.str[-1].gt("4").map({True: "$east$", False: "<b>west"})
-    return analyze(table.assign(site=site), model="summary", subgroup="site", margin=0.05)
+    options = {"subgroup": "site", "margin": 0.05, "reference": MODALITIES["A"]}
+    return analyze(table.assign(site=site), model="summary", **options)
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +73,20 @@ def test_the_page_stands_alone_and_has_what_a_submission_needs(result, page):
     }
     for part in "Methods", "Priors of the summary model", "Seed", result.study.data_hash("site"):
         assert part in text
+
+
+def test_labels_in_any_script_are_left_for_the_browser_to_set(tmp_path):
+    labels = {"A": "支援なし", "B": "सहायता <i>"}
+    table = pd.read_csv(study_file("crossed_ratings")).replace({"modality": labels})
+    result = analyze(table, model="summary", reference=labels["A"])
+    with warnings.catch_warnings(action="error"):
+        result.write_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    images = [base64.b64decode(each) for each in re.findall(r'svg\+xml;base64,([^"]*)', page)]
+    assert len(images) >= 2
+    for image in images:
+        text = "".join(ElementTree.fromstring(image).itertext())
+        assert all(label in text for label in labels.values())
 
 
 @pytest.mark.parametrize("width", [400, 1200])
