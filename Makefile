@@ -2,8 +2,9 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 READY := .venv/.ready
+OLDEST := .venv-lower-bounds
 
-.PHONY: demo test test-slow lint lock
+.PHONY: demo test test-slow test-lower-bounds lint lock
 
 demo: $(READY)
 	.venv/bin/python examples/demo.py
@@ -13,6 +14,19 @@ test: $(READY)
 
 test-slow: $(READY)
 	.venv/bin/pytest -m slow
+
+# The oldest version that pyproject.toml allows of each dependency, in an environment of its own.
+test-lower-bounds: | $(UV)
+	$(UV) venv --quiet --clear $(OLDEST)
+	$(UV) pip install --quiet --python $(OLDEST) --resolution lowest-direct --only-binary :all: \
+		--extra parquet --extra spss -r pyproject.toml
+	$(UV) pip install --quiet --python $(OLDEST) --no-deps .
+	cd $(OLDEST) && set -ex && \
+		bin/bayes-mrmc analyze --help > help.txt && \
+		bin/bayes-mrmc simulate HH-1.5 --studies 200 --write-study study.csv --checkpoint run && \
+		bin/bayes-mrmc analyze study.csv --report report.html --save fit.nc --roc roc.csv && \
+		bin/bayes-mrmc simulate fit.nc --studies 200 --json > simulated.json && \
+		bin/python -c "import arviz; arviz.summary(arviz.from_netcdf('fit.nc'))"
 
 lint: $(READY)
 	.venv/bin/ruff check .
