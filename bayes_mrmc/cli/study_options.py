@@ -24,27 +24,47 @@ def _column(text: str) -> Any:
     return _option(str | None, text, metavar="NAME")
 
 
+def _several(text: str, metavar: str) -> Any:
+    """Values may be parted by commas, or the option repeated."""
+    return _option(list[str] | None, text, metavar=metavar)
+
+
 _OPTIONS = {
     "reader_column": _column("Column of readers; 'none' for a single reader."),
-    "case_column": _column("Column of cases; 'none' if each row is a case."),
+    "case_column": _several(
+        "Column of cases, or several such as patient,lesion; 'none' if each row is a case.", "NAME"
+    ),
     "modality_column": _column("Column of modalities; 'none' for a single modality."),
     "score_column": _column("Column of scores."),
     "truth_column": _column("Column of truth; 'none' for a quantitative study."),
     "cluster_column": _column("Column of patients or slides; 'none' for independent cases."),
     "replicate_column": _column("Column that tells repeated readings apart, or 'none'."),
-    "wide": _option(
-        list[str] | None,
-        "Columns that each hold one reader's scores: names or a pattern such as 'observer*'.",
-        metavar="COLUMNS",
+    "wide": _several(
+        "Columns that each hold one reader's scores: names, or a pattern such as 'observer*' or "
+        "'{reader}_{modality}'.",
+        "COLUMNS",
     ),
+    "wide_modalities": _several("Columns that each hold the scores in one modality.", "COLUMNS"),
     "where": _option(
         list[str] | None,
         "Keep only these rows. Repeat it for further values or columns.",
         metavar="COLUMN=VALUE",
     ),
     "truth_file": _option(Path | None, "A second table with the truth of each case."),
-    "positive_truth": _option(str | None, "The truth code of positive cases.", metavar="CODE"),
+    "positive_truth": _several("The truth codes of positive cases; others are negative.", "CODE"),
+    "missing_code": _several(
+        "Scores that mark a reading that was not made, such as 999; 'none' if all are real.", "CODE"
+    ),
+    "score_order": _several("Categories of scores, from least to most suspicious.", "A,B,C"),
     "low_is_positive": _option(bool | None, "Low scores mean disease.", "--low-is-positive"),
+    "reversed": _several(
+        "A reader, modality or READER:MODALITY whose scores run the other way.", "LABEL"
+    ),
+    "allow_below_chance": _option(
+        bool | None,
+        "Analyse scores that are worse than guessing as they are.",
+        "--allow-below-chance",
+    ),
     "sheet": _option(str | None, "The sheet of a workbook.", metavar="NAME"),
     "decimal": _option(Literal["point", "comma"] | None, "The decimal mark of scores."),
 }
@@ -73,7 +93,8 @@ def takes_study(command: Callable[..., None]) -> Callable[..., None]:
     first, *own = inspect.signature(command, eval_str=True).parameters.values()
     argument = typer.Argument(
         metavar=first.name.upper(),
-        help="A table, workbook, iMRMC or Iowa file; or several files, one per reader.",
+        help="A table (text, Excel, Parquet, SAS, Stata or SPSS), an iMRMC or Iowa file; or "
+        "several files, one per reader.",
     )
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [

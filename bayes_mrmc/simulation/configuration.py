@@ -79,7 +79,7 @@ class Configuration:
             raise InputError(
                 f"The design is that of {self.like}, so {', '.join(given)} cannot be set."
             )
-        return Design.of(read_study(self.like))
+        return Design.of(read_study(self.like, missing_code="none"))
 
 
 def load_configuration(source: ConfigurationSource) -> Configuration:

@@ -42,22 +42,15 @@ def build_study(
         where = f" in modality {modalities[modality[rows[0]]]!r}" if "modality" in columns else ""
         raise InputError(
             f"{place(columns['case'], rows)}: {who} scored case {cases[case[rows[0]]]!r} more than "
-            f"once{where} (duplicate readings in all: {repeats.size:,}). Remove the duplicates, "
-            "pick one sub-study with --where, or name a --replicate-column."
-            + _telling(extras, rows)
+            f"once{where} (duplicate readings in all: {repeats.size:,}). "
+            + _advice_on_duplicates(columns, score, extras, order, keys)
         )
 
     truth = truth_by_case(columns["truth"], cases, case) if "truth" in columns else None
     clusters, cluster = (
         _clusters(columns["cluster"], cases, case) if "cluster" in columns else ((), None)
     )
-    notes = [
-        f"The {role} labels {label[:-2]!r} and {label!r} were taken as two: labels are text."
-        for role, labels in (("modality", modalities), ("reader", readers), ("case", cases))
-        for label in _whole_numbers_spelled_twice(labels)[:1]
-    ]
     return Study(
-        notes=tuple(notes),
         modalities=modalities,
         modality_order=_declared_order(columns.get("modality"), modalities, modality),
         readers=readers,
@@ -132,16 +125,46 @@ def _by_case(
         pair = np.sort(rows[first[np.argsort(counts, kind="stable")[[0, -1]]]])  # the odd one out
         raise InputError(
             f"{place(column, pair)}: case {cases[case[pair[0]]]!r} {conflict(*values[pair])}. "
-            "Correct it or, if these are two cases, give each its own label."
+            "Correct it or, if these are two cases, name the columns that together tell them "
+            "apart, as in --case-column patient,lesion."
         )
     return by_case
 
 
-def _whole_numbers_spelled_twice(labels: Sequence[str]) -> list[str]:
-    with_point = {label[:-2] for label in labels if label.endswith(".0")}
-    return [f"{label}.0" for label in labels if label in with_point]
-
-
-def _telling(extras: pd.DataFrame, rows: Int[np.ndarray, " duplicate"]) -> str:
-    differing = [name for name in extras if extras[name].iloc[rows].nunique() > 1]
-    return f" These rows differ in {quoted(differing)}." if differing else ""
+def _advice_on_duplicates(
+    columns: Mapping[str, pd.Series],
+    score: Float[np.ndarray, " row"],
+    extras: pd.DataFrame,
+    order: Int[np.ndarray, " row"],
+    keys: Int[np.ndarray, "role row"],
+) -> str:
+    """Rows that differ are different readings, so the advice is never to remove them."""
+    same = (keys[:, 1:] == keys[:, :-1]).all(axis=0)
+    reading = np.cumsum(np.r_[True, ~same])
+    roles = [columns[role] for role in ("truth", "cluster") if role in columns]
+    others = {str(column.name): column for column in (*roles, *(extras[name] for name in extras))}
+    left = {
+        name: pd.DataFrame({"a": reading, "b": stripped_text(column)[order]}).duplicated().sum()
+        for name, column in others.items()
+    }
+    differing = [name for name in left if left[name] < same.sum()]
+    differing.sort(key=lambda name: (left[name], others[name].nunique()))
+    if not differing:
+        if (np.diff(score[order])[same] == 0).all():
+            return "The rows are exact copies. If they were entered twice, remove the copies."
+        return (
+            "Only their scores differ. Correct the labels, or add a column that tells the rows "
+            "apart: a modality, a replicate, or a second part of the case's label."
+        )
+    best = differing[0]
+    advice = f"These rows differ in {quoted(differing)}. "
+    if "modality" not in columns and best in extras:
+        advice += f"If {best!r} is the modality, give --modality-column {best!r}. "
+    parts = [best, str(columns["case"].name)]
+    advice += f"If they are different cases, give --case-column {','.join(parts)}."
+    if best in extras:
+        advice += (
+            f" If they are repeated readings, give --replicate-column {best!r}; if they belong to "
+            "different sub-studies, pick one with --where."
+        )
+    return advice

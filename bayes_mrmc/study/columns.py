@@ -1,8 +1,8 @@
-"""Which row is the header, and which column plays which role."""
+"""What a header says of the role that its column plays."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -11,18 +11,21 @@ import pandas as pd
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.limits import LIMITS
-from bayes_mrmc.study.options import ROLES, ReadOptions
-from bayes_mrmc.study.table import cell_text, place, quoted
+from bayes_mrmc.study.options import ROLES, ReadOptions, listed
+from bayes_mrmc.study.table import quoted, stripped_text
 
-HEADER_SEARCH_ROWS = 100
-
-_PATIENT = "patients?|pat|pt|mrn|subjects?|participant|person"
+REPEATED = re.compile(r" \(column \d+\)$")
+"""The ending that tells columns of one name apart."""
+DECISION = re.compile("decision|recall|call")
+PATIENT = "patients?|pat|pt|mrn|subjects?|participant|person"
 # Patterns for plain headers, from certain to likely. A likely match is used only where there is
 # no better one, and is reported.
 _HEADERS = {
     "score": (
         "(confidence)?(score|rating)s?",
         ".+(score|rating)|confidence|value|measurement|probability|prediction",
+        "birads(category|assessment)?",
+        DECISION.pattern,
     ),
     "truth": (
         "truth|groundtruth|goldstandard|referencestandard",
@@ -31,14 +34,15 @@ _HEADERS = {
     ),
     "reader": ("readers?|observer|rater", "radiologist|pathologist"),
     "modality": ("modality|modalities|treatment", "test|arm|readingmode|readingcondition"),
-    "case": ("cases?", "roi|lesion|image|exam", "slide|wsi", _PATIENT),
-    "cluster": ("clusters?", _PATIENT, "slide|wsi"),
+    "case": ("cases?", "roi|lesion|image|exam", "slide|wsi", PATIENT),
+    "cluster": ("clusters?", PATIENT, "slide|wsi"),
     "replicate": ("replicate|replication|repeat|repetition",),
 }
 # Columns that describe a case or a reading, and so cannot be a reader or modality in disguise.
 _DESCRIPTIVE = re.compile(
     "decision|recall|subgroup|age|agegroup|sex|gender|race|ethnicity|site|density|notes?|comments?"
 )
+_ROW_NUMBERS = re.compile(r"|id|no|nr|n|number|index|row|(column|unnamed)\d+")
 
 
 def plain(header: str) -> str:
@@ -61,8 +65,8 @@ def find_column(name: object, headers: Collection[str], option: str, kind: str =
 
 def assign_roles(
     headers: Sequence[str], named: Mapping[str, str | None], roles: Sequence[str] = ROLES
-) -> tuple[dict[str, str], list[str]]:
-    """The header of each role that has one, and notes on those that were only likely."""
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The header of each role that has one, and of each whose header was only likely."""
     found: dict[str, str] = {}
     for role in roles:
         if (name := named.get(role)) is not None:
@@ -73,7 +77,7 @@ def assign_roles(
                     f"Column {header!r} cannot be both the {rivals[0]} and the {role}."
                 )
             found[role] = header
-    notes = []
+    guessed = {}
     for role in (role for role in roles if role not in named):
         free = [header for header in headers if header not in found.values()]
         for rank, pattern in enumerate(_HEADERS[role]):
@@ -89,30 +93,35 @@ def assign_roles(
             if matches:
                 found[role] = matches[0]
                 if rank > 0:
-                    notes.append(f"Column {matches[0]!r} was taken as the {role}.")
+                    guessed[role] = matches[0]
                 break
-    return found, notes
+    return found, guessed
 
 
-def wide_columns(headers: Sequence[str], options: ReadOptions) -> list[str]:
-    """The reader columns of a wide sheet. A pattern may also be a list with commas."""
-    chosen, named = set(), {name.casefold() for name in options.named.values() if name}
-    for given in options.wide_patterns:
-        for pattern in [given] if given in headers else given.split(","):
-            matches = [header for header in headers if _fits(header, pattern)]
-            if pattern.strip().casefold() not in map(str.casefold, matches):
-                # A wildcard must not turn case numbers into one more reader's scores.
-                matches = [
-                    each
-                    for each in matches
-                    if each.casefold() not in named and set(_roles_of(each)) <= {"score", "reader"}
-                ]
-            if not matches:
-                raise InputError(
-                    f"--wide: no column fits {pattern!r}. There are {quoted(headers)}."
-                )
-            chosen.update(matches)
-    return [header for header in headers if header in chosen]
+def guess_notes(guessed: Mapping[str, str]) -> list[str]:
+    return [f"Column {header!r} was taken as the {role}." for role, header in guessed.items()]
+
+
+def with_composite_case(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """Where several columns make the case, the table with their joined label as one more."""
+    name = options.named.get("case")
+    if len(parts := listed(name, list(cells.columns))) < 2:
+        return cells
+    texts = [
+        stripped_text(cells[find_column(part, list(cells), "--case-column")]) for part in parts
+    ]
+    # A slash within a part is doubled, so that different cases never share a label.
+    labels = [
+        "/".join(part.replace("/", "//") for part in row) if all(row) else ""
+        for row in zip(*texts, strict=True)
+    ]
+    return cells.assign(**{str(name): np.array(labels, dtype=object)})
+
+
+def could_hold_scores(header: str) -> bool:
+    name = plain(header)
+    other_role = not set(roles_of(header)) <= {"score", "reader"}
+    return not (other_role or _DESCRIPTIVE.fullmatch(name) or _ROW_NUMBERS.fullmatch(name))
 
 
 def could_be(role: str, unused: pd.DataFrame) -> list[str]:
@@ -122,100 +131,17 @@ def could_be(role: str, unused: pd.DataFrame) -> list[str]:
         header
         for header in unused.columns
         if not _DESCRIPTIVE.fullmatch(plain(header))
+        and not (plain(header) in ROLES and plain(header) != role)
         and 1 < unused[header].nunique(dropna=False) <= min(most, len(unused) - 1)
     ]
 
 
-def header_fit(row: Iterable[object], options: ReadOptions) -> tuple[int, int]:
-    """How much a row looks like the header: the roles that it names, then its filled cells."""
-    texts = [text for cell in row if (text := cell_text(cell).strip())]
-    roles = {role for text in texts for role in _roles_of(text)[:1]}
-    for role, name in options.named.items():
-        if name is not None and name.casefold() in map(str.casefold, texts):
-            roles.add(role)
-    patterns = [part for pattern in options.wide_patterns for part in pattern.split(",")]
-    if len(texts) > 1 and any(_fits(text, pattern) for text in texts for pattern in patterns):
-        roles.add("score")
-    # A line like "Reader,Smith" above the table must not beat a header of unknown words.
-    return (len(roles) + ("score" in roles) if len(roles) > 1 else 0), len(texts)
-
-
-def under_header(grid: pd.DataFrame, options: ReadOptions, delimited: bool) -> pd.DataFrame:
-    """The rows below the header of a grid of cells, without title and empty rows and columns."""
-    start = _header_row(grid.iloc[:HEADER_SEARCH_ROWS], options)
-    headers = [cell_text(cell).strip() for cell in grid.iloc[start]]
-    body = grid.iloc[start + 1 :]
-    last_named = max((index for index, header in enumerate(headers) if header), default=-1)
-    kept = {}
-    for index, header in enumerate(headers):
-        if not header:
-            filled = np.flatnonzero(~_blank(body.iloc[:, index]))
-            if not filled.size:
-                continue
-            if delimited and index > last_named:
-                raise InputError(
-                    f"{place(body, filled)}: more cells than the header (row "
-                    f"{grid.index[start][1]}) has names. A decimal comma, or a comma in a label, "
-                    "needs quotes in a file that commas separate."
-                )
-        kept[index] = header or f"column {index + 1}"
-    require_distinct(list(kept.values()), place(grid, [start]))
-    return without_blank_rows(body.iloc[:, list(kept)].set_axis(list(kept.values()), axis=1))
-
-
-def _header_row(top: pd.DataFrame, options: ReadOptions) -> int:
-    rows = [[cell_text(cell).strip() for cell in row] for row in top.to_numpy()]
-    roles, filled = np.array([header_fit(row, options) for row in rows]).T
-    if roles.any():
-        start = int(np.argmax(roles))
-    else:
-        # The first full row, or an earlier one that has a known name and is one cell short.
-        known = np.array([any(map(_roles_of, row)) for row in rows])
-        start = int(
-            np.argmax((filled == filled.max()) | known & (filled >= max(filled.max() - 1, 2)))
-        )
-
-    # Sorting a file can move its header down, and the readings above it must not pass for a title.
-    scores = [index for index, header in enumerate(rows[start]) if "score" in _roles_of(header)]
-    for index, row in enumerate(rows[:start]):
-        numbers = [bool(re.fullmatch(r"[-+]?[\d.,]*\d", cell)) for cell in row]
-        scored = any(numbers[each] for each in scores or range(len(row)))
-        if scored and filled[index] >= filled[start] and (filled[start] > 2 or sum(numbers) > 1):
-            raise InputError(
-                f"{place(top, [index])} looks like a reading, but stands above the header (row "
-                f"{top.index[start][1]}). Move the header above it."
-            )
-    return start
-
-
-def require_distinct(headers: Sequence[str], where: str) -> None:
-    index = pd.Index(headers)
-    if index.has_duplicates:
-        twice = index[index.duplicated()][0]
-        raise InputError(f"{where}: two columns are named {twice!r}. Rename or remove one.")
-
-
-def without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    blank = np.arange(len(cells))
-    for index in range(cells.shape[1]):
-        blank = blank[_blank(cells.iloc[blank, index])]
-    return cells.iloc[np.delete(np.arange(len(cells)), blank)] if blank.size else cells
-
-
-def _blank(column: pd.Series) -> np.ndarray:
-    cells = column.to_numpy(object)
-    blank = cells == ""
-    filled = cells[~blank]
-    blank[~blank] = [isinstance(cell, str) and cell.isspace() for cell in filled]
-    return blank
-
-
 @lru_cache(maxsize=4096)
-def _roles_of(header: str) -> list[str]:
+def roles_of(header: str) -> list[str]:
     name = plain(header)
     return [role for role in ROLES if any(re.fullmatch(each, name) for each in _HEADERS[role])]
 
 
-def _fits(header: str, pattern: str) -> bool:
+def fits(header: str, pattern: str) -> bool:
     header, pattern = header.casefold(), pattern.strip().casefold()
-    return header == pattern or fnmatchcase(header, pattern)
+    return header == pattern or fnmatchcase(header, re.sub(r"\{\w*\}", "?*", pattern))

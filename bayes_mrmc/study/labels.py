@@ -1,4 +1,4 @@
-"""Labels as text in natural order, and truth codes as booleans."""
+"""Labels as text in natural order, and the words that say yes or no."""
 
 import re
 import unicodedata
@@ -8,18 +8,23 @@ import pandas as pd
 from jaxtyping import Int
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.table import cell_text, distinct_texts, first_rows, place, quoted
+from bayes_mrmc.study.table import distinct_texts, first_rows, place
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
 """How R, pandas, SAS, databases and spreadsheets write no value. As labels they are labels."""
 
 _DIGITS = re.compile(r"[0-9]+")
+# Zeros that pad a number or end a whole one, but not those of a decimal such as 1.01 or 1.10.
+_ZEROS = re.compile(r"(?<!\d)(?<!\d[.,])0+(?=\d+[a-z]?(?![^\W_]))|(?<=\d)(?<![.,]\d)[.,]0+(?=/|$)")
+_JOINERS = re.compile(r"[\u200b-\u200d\ufeff]|(?<=[^\W\d])[-_](?=\w)|(?<=\d)[-_](?=[^\W\d])")
+_NEGATION = re.compile("not|non|no")
 _SUMMARIES = frozenset({"total", "total:", "grandtotal", "sum", "mean", "average"})
 _POSITIVE_WORDS = frozenset(
-    "true t yes y positive pos + present abnormal diseased disease malignant cancer".split()  # noqa: SIM905
+    """true t yes y positive pos + present abnormal diseased disease malignant cancer recall
+    recalled detected suspicious refer""".split()  # noqa: SIM905
 )
 _NEGATIVE_WORDS = frozenset(
-    "false f no n negative neg - absent normal nondiseased non-diseased healthy benign".split()  # noqa: SIM905
+    "false f no n negative neg - absent normal healthy benign".split()  # noqa: SIM905
 )
 
 
@@ -35,8 +40,19 @@ def _sortable_number(match: re.Match[str]) -> str:
 
 def folded_label(label: str) -> str:
     """What is left of a label without the slips of typing."""
+    if label.isdecimal() and label.isascii():
+        return label.lstrip("0") or "0"
     folded = "".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return folded.rstrip(".") or folded
+    return _JOINERS.sub("", _ZEROS.sub("", folded.rstrip(".") or folded))
+
+
+def call_meaning(word: str) -> bool | None:
+    """Whether a folded word says that disease is there, or is not; None if it says neither."""
+    if word == "1" or word in _POSITIVE_WORDS:
+        return True
+    negation = _NEGATION.match(word)
+    negated = negation is not None and word[negation.end() :] in _POSITIVE_WORDS
+    return False if word == "0" or word in _NEGATIVE_WORDS or negated else None
 
 
 def code_labels(column: pd.Series, role: str) -> tuple[tuple[str, ...], Int[np.ndarray, " row"]]:
@@ -45,7 +61,7 @@ def code_labels(column: pd.Series, role: str) -> tuple[tuple[str, ...], Int[np.n
         numbers, codes = np.unique(column.to_numpy(), return_inverse=True)
         return tuple(map(str, numbers.tolist())), codes
     codes, texts = distinct_texts(column)
-    texts = [unicodedata.normalize("NFC", text) for text in texts]
+    texts = [unicodedata.normalize("NFC", text).strip() for text in texts]
     folded = [folded_label(text) for text in texts]
     if "" in folded:
         empty = np.flatnonzero(np.array([not key for key in folded])[codes])
@@ -59,65 +75,10 @@ def code_labels(column: pd.Series, role: str) -> tuple[tuple[str, ...], Int[np.n
             if texts[other := first.setdefault(key, code)] != texts[code]:
                 raise InputError(
                     f"{place(column, first_rows(codes, [other, code]))}: the {role} labels "
-                    f"{texts[other]!r} and {texts[code]!r} differ only in letter case, spaces or "
-                    "a final period. Spell them alike if they are one, or else rename one."
+                    f"{texts[other]!r} and {texts[code]!r} differ only in letter case, spacing, "
+                    "punctuation or zeros. Spell them alike if they are one, or else rename one."
                 )
-    merged, labels = pd.factorize(np.array([text.strip() for text in texts], dtype=object))
+    merged, labels = pd.factorize(np.array(texts, dtype=object))
     keys = [natural_key(label) for label in labels]
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=int)
     return tuple(labels[order]), np.argsort(order)[merged][codes]
-
-
-def parse_truth(column: pd.Series, positive: object) -> tuple[pd.Series, list[str]]:
-    """Whether each row's case is positive, and a note where the codes are not 0 and 1."""
-    codes, texts = distinct_texts(column)
-    merged, values = pd.factorize(np.array([_truth_code(text) for text in texts], dtype=object))
-    codes, values = merged[codes], list(values)
-    if (empty := np.flatnonzero(np.array([value in MISSING for value in values])[codes])).size:
-        raise InputError(
-            f"{place(column, empty)}: the truth is missing. Fill it in, or remove those rows."
-        )
-    if len(values) > 2:
-        common_first = np.argsort(-np.bincount(codes), kind="stable")
-        one, other, third = (values[code] for code in common_first[:3])
-        raise InputError(
-            f"{place(column, np.flatnonzero(codes == common_first[2]))}: column {column.name!r} "
-            f"has a third truth code, {third!r}, beside {one!r} and {other!r}. Truth has two "
-            "codes; if the scores are measurements, give `--truth-column none`."
-        )
-    values, codes = sorted(values), np.argsort(np.argsort(values))[codes]
-    if positive is None:
-        meanings = [_usual_meaning(value) for value in values]
-        # A header such as "truth (1=normal)" overrules the convention.
-        legend = re.findall(r"([01])\s*[=:]\s*([a-z-]+)", str(column.name).casefold())
-        reversed_codes = any(_usual_meaning(word) is (code == "0") for code, word in legend)
-        if None in meanings or len(set(meanings)) < len(meanings) or reversed_codes:
-            raise InputError(
-                f"{place(column, first_rows(codes, range(len(values))))}: column "
-                f"{column.name!r} codes the truth as {quoted(values)}. Say which code is "
-                "positive with --positive-truth."
-            )
-    else:
-        wanted = _truth_code(cell_text(positive))
-        meanings = [value == wanted for value in values]
-        only_negatives = [_usual_meaning(each) for each in (*values, wanted)] == [False, True]
-        if not any(meanings) and not only_negatives:
-            raise InputError(
-                f"--positive-truth is {wanted!r}, but the truth is coded {quoted(values)}."
-            )
-    pairs = list(zip(values, meanings, strict=True))
-    said = [f"{value!r} as {'positive' if meaning else 'negative'}" for value, meaning in pairs]
-    obvious = set(pairs) <= {("0", False), ("1", True), ("false", False), ("true", True)}
-    is_positive = pd.Series(np.array(meanings, bool)[codes], column.index)
-    return is_positive, [] if obvious else [f"Truth: read {', '.join(said)}."]
-
-
-def _truth_code(text: str) -> str:
-    code = unicodedata.normalize("NFKC", text).strip().casefold()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", code)
-
-
-def _usual_meaning(code: str) -> bool | None:
-    if code == "1" or code in _POSITIVE_WORDS:
-        return True
-    return False if code == "0" or code in _NEGATIVE_WORDS else None

@@ -43,6 +43,8 @@ class Study:
     """That was so in some modalities only."""
     modality_order: tuple[str, ...] = ()
     """All the modalities in the order that an ordered Categorical declared; otherwise empty."""
+    direction_settled: bool = True
+    """False for a table that was just read, whose scores may yet prove to be reversed."""
 
     def counts(self) -> dict[str, Any]:
         """The `study` block of every JSON result. Without truth, both classes count None."""

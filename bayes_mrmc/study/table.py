@@ -1,7 +1,7 @@
 """What every file format yields: cells that remember where the user sees them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,12 @@ class Table:
     low_modalities: tuple[str, ...] | None = None
     """Where the format gives the direction of scores, the modalities in which low means disease."""
     notes: tuple[str, ...] = ()
+    value_codes: pd.DataFrame | None = None
+    """The same cells of a Stata or SPSS file, with numbers in place of their value labels."""
+    files: tuple[str, ...] = ()
+    """The labels of the files, where several were stacked."""
+    lacking: Mapping[str, str] = field(default_factory=dict)
+    """For each column that not all of those files have, one that lacks it."""
 
 
 def located(

@@ -35,13 +35,12 @@ def read_text(path: PathLike) -> str:
 
 
 def decode(content: bytes, name: str) -> str:
-    # Codes and numbers are no language, and the library's own ranking garbles some UTF-8 tables.
+    # The library's `best` reads a UTF-8 minus sign as Windows text, so the order above decides.
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
-    ranked = sorted(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    text = next((str(match) for match in ranked if "\0" not in str(match)), None)
-    if text is None:
+    texts = {match.encoding: str(match) for match in matches if "\0" not in str(match)}
+    if not texts:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or the Windows encoding.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return texts[min(texts, key=_ENCODINGS.index)].replace("\r\n", "\n").replace("\r", "\n")
 
 
 def as_csv(table: pd.DataFrame, header: bool = True) -> str:

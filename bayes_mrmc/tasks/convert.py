@@ -15,6 +15,7 @@ from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import assign_roles
 from bayes_mrmc.study.design import detect_design
 from bayes_mrmc.study.formats.imrmc import as_imrmc
+from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.read import source_paths
 from bayes_mrmc.study.table import quoted
 from bayes_mrmc.study.text import as_csv, write_text
@@ -72,6 +73,15 @@ def convert(
     warnings = list(study.notes)
     if study.negated:
         warnings.append("The written scores are the negated ones: in them, high means disease.")
+    if study.modality_order not in ((), study.modalities):
+        order = quoted(study.modality_order)
+        warnings.append(
+            f"The file cannot hold the order {order}: name the --reference in analyses."
+        )
+    try:
+        refuse_missing_codes(study)
+    except InputError:
+        warnings.append("The file has a score that looks like a code: give `--missing-code none`.")
     if to == "imrmc":
         text = as_imrmc(study)
         if len(study.extras.columns):
@@ -104,7 +114,7 @@ def _tidy(study: Study, warnings: list[str]) -> pd.DataFrame:
 
 def _reads_back(path: Path, study: Study) -> bool:
     try:
-        return read_study(path).data_hash() == study.data_hash()
+        return read_study(path, missing_code="none").data_hash() == study.data_hash()
     except InputError:
         return False
 

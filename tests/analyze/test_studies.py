@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from bayes_mrmc import InputError, analyze
+from bayes_mrmc import InputError, analyze, read_study
 from tests.support import STUDIES_WITH_TRUTH, reference, study_file
 
 
@@ -144,7 +144,7 @@ def test_a_reader_who_saw_one_class_is_named_and_changes_nothing():
 
 
 def test_reversed_scores_are_pointed_out_and_not_flipped():
-    result = summary(crossed().assign(score=lambda rows: -rows.score))
+    result = summary(read_study(crossed().assign(score=-crossed().score), allow_below_chance=True))
     assert result.modalities["A"].posterior.mean < 0.5
     assert "worse than guessing" in " ".join(result.warnings)
 

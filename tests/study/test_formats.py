@@ -104,6 +104,14 @@ def test_imrmc_faults(tmp_path):
         read(*truth, [1, 1, 0, 1, 5])
 
 
+def test_imrmc_ignores_what_follows_begin_data_and_the_score(tmp_path):
+    truth = [["truth", case, "truth", value] for case, value in TRUTH]
+    rows = [["BEGIN DATA: reader", "case"], *truth, *([*row[:4], "note", 12] for row in ROWS)]
+    study = read_study(write(tmp_path / "a.imrmc", rows))
+    assert_is_tidy(study)
+    assert "ignored" in study.notes[0]
+
+
 def test_a_reader_called_truth_beside_a_truth_column_is_a_reader():
     assert read_study(TIDY.replace({"reader": {1: "truth"}})).readers == ("2", "truth")
 
@@ -144,6 +152,14 @@ def test_jafroc(tmp_path):
     assert_is_tidy(read_study(jafroc(tmp_path / "a.xlsx")))
     with pytest.raises(InputError, match=r"sheet NL, row 10: .*FROC"):
         read_study(jafroc(tmp_path / "a.xlsx", false_positives=[[1, 0, 3, 2.0]]))
+
+
+def test_a_workbook_that_omits_unmarked_cases_is_free_response(tmp_path):
+    truth = [["CaseID", "LesionID", "Paradigm"], [1, 0], [2, 0], [3, 1], [4, 0]]
+    with pytest.raises(InputError, match=r"free-response \(FROC\) workbook"):
+        read_study(jafroc(tmp_path / "a.xlsx", truth))
+    truth[1].append("ROC")
+    assert_is_tidy(read_study(jafroc(tmp_path / "a.xlsx", truth)))
 
 
 @pytest.mark.parametrize("paradigm", ["FROC", "LROC"])

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayes_mrmc import InputError, read_study
-from bayes_mrmc.study.labels import natural_key
+from bayes_mrmc.study.labels import folded_label, natural_key
 from bayes_mrmc.tasks.convert import convert
 from tests.study.test_formats import IOWA, TIDY
 
@@ -24,13 +24,13 @@ labels = st.sampled_from(["NA", "1.1", "1.10", "001", "1", "=1+1", "'=x", "-2", 
 @st.composite
 def tables(draw):
     def distinct(most):
-        unlike = st.lists(labels, min_size=1, max_size=most, unique_by=lambda x: "".join(x.split()))
+        unlike = st.lists(labels, min_size=1, max_size=most, unique_by=folded_label)
         return draw(unlike)
 
     readers, cases, modalities = distinct(3), distinct(4), distinct(2)
     truth = {case: draw(st.integers(0, 1)) for case in cases}
     cells = [(r, c, m) for r in readers for c in cases for m in modalities]
-    scores = st.integers(-400, 400).map(lambda n: n / 4) | st.floats(-0.9, 0.9)
+    scores = st.integers(-400, 400).map(lambda n: n / 4 + 1 / 16) | st.floats(-0.9, 0.9)
     read = draw(st.lists(st.sampled_from(cells), min_size=1, unique=True))
     return [(r, c, m, draw(scores), truth[c]) for r, c, m in read]
 
@@ -75,6 +75,7 @@ def test_converted_files_read_back(folder, rows, name):
     frame = pd.DataFrame(rows, columns=HEADER)
     if name.endswith("imrmc"):
         frame = frame.replace({",": "(", '"': ")", "^-1$": "m"}, regex=True)
+    (folder / name).unlink(missing_ok=True)
     convert(frame, folder / name)
     assert read_study(folder / name).to_frame().equals(read_study(frame).to_frame())
 

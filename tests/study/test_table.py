@@ -37,7 +37,7 @@ def test_a_tidy_table(read):
 
 
 def test_labels_are_text_in_natural_order(read):
-    cases = ["01", "1", "1.1", "1.2", "1.10", "2", "10", "a2", "B1", "b10", "NA", "null"]
+    cases = ["1", "1.1", "1.2", "1.10", "2", "10", "a2", "B1", "b10", "NA", "null"]
     study = read(HEADER, *(f"r,{case},A,1,0" for case in sorted(cases, reverse=True)))
     assert list(study.cases) == cases
 
@@ -71,7 +71,6 @@ def test_a_dataframes_rows_are_named_by_its_index():
         ('r3,c1,A,"1,234",0', r"row 9: the score '1,234' has a comma"),
         ("r3,c1,A,1,1,0", r"row 9: more cells than the header"),
         ("R1,c3,A,9,0", r"rows 4 and 9: the reader labels 'r1' and 'R1' differ only in"),
-        ("r3,c1,A ,9,0", r"rows 4 and 9: the modality labels 'A' and 'A ' differ only in"),
         ("Total,,,9,", r"row 9: the truth is missing"),
         (",c1,A,9,0", r"row 9: the reader is empty"),
         ('r3,"c1,A,9,0', r"row 9: a quotation mark is never closed"),
@@ -148,7 +147,7 @@ def test_truth_codes(read):
 def test_two_candidates_for_truth_or_score_are_refused(read):
     with pytest.raises(InputError, match="'truth', 'Ground truth'"):
         read("case,score,truth,Ground truth", "a,1,0,1")
-    with pytest.raises(InputError, match="row 1: two columns are named 'score'"):
+    with pytest.raises(InputError, match=r"could be the score: 'score \(column 2\)'"):
         read("case,score,score", "a,1,2")
 
 
@@ -283,10 +282,6 @@ def test_readings_above_the_header_are_not_taken_for_a_title(read):
 def test_a_mistyped_label_is_not_a_new_one(read, slip):
     with pytest.raises(InputError, match="rows 2 and 6: the modality labels"):
         read(HEADER, *ROWS, f"r3,c1,{slip},1,0")
-
-
-def test_whole_numbers_spelled_in_two_ways_are_reported(read):
-    assert "'1' and '1.0' were taken as two" in read("case,score", "1,1", "1.0,2").notes[0]
 
 
 def test_a_total_is_not_a_case(read):

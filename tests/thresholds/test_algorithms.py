@@ -154,7 +154,9 @@ def test_separate_classes_are_cut_in_the_gap_but_not_called_perfect(cases, ratio
     ],
 )
 def test_odd_tables_are_answered_with_a_warning(negatives, positives, warning):
-    result = threshold(scores_table(negatives, positives), 2, 0.3, current=99)
+    result = threshold(
+        read_study(scores_table(negatives, positives), allow_below_chance=True), 2, 0.3, current=99
+    )
     assert warning in " ".join(result.warnings)
     assert "outside the scores" in result.warnings[-1]
     assert result.to_dict()["warnings"] == list(result.document().warnings)

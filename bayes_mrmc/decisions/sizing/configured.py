@@ -126,7 +126,7 @@ def _from_pilots(
         design = design_with_algorithms(design, np.flatnonzero(model.alone).tolist())
     estimates, means = [], []
     for index in range(_PILOTS):
-        study = read_study(simulate_table(model, design, seed, index))
+        study = read_study(simulate_table(model, design, seed, index), missing_code="none")
         measured = measure(study, endpoint)
         strata = case_strata(measured, pair)
         estimates.append(pilot.estimate_components(measured, pair, strata, plug_in=False))

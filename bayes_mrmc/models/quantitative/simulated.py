@@ -19,7 +19,7 @@ QUANTITIES = ("mean_difference", "lower_limit", "upper_limit")
 
 def fit_lightly(table: pd.DataFrame, seed: int, device: str | None = None) -> QuantitativeFit:
     """As `agreement` fits a user's table, choice of scale included, but with shorter chains."""
-    panel = make_panel(read_study(table))
+    panel = make_panel(read_study(table, missing_code="none"))
     return fit_quantitative(panel, settings=LIGHT, seed=seed, device=device, progress=False)
 
 

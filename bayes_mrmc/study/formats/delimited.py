@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import HEADER_SEARCH_ROWS, header_fit, under_header
+from bayes_mrmc.study.header import HEADER_SEARCH_ROWS, header_fit, under_header
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.table import Table, located

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import without_blank_rows
 from bayes_mrmc.study.formats.delimited import SEPARATORS, parse_grid, top_rows
+from bayes_mrmc.study.header import without_blank_rows
 from bayes_mrmc.study.study import Study
 from bayes_mrmc.study.table import Table, distinct_texts, place, quoted, stripped_text
 from bayes_mrmc.study.text import as_csv
 
-BEGIN = re.compile(r'^[ \t"]*BEGIN DATA:?[ \t",;]*$', re.IGNORECASE | re.MULTILINE)
+BEGIN = re.compile(r'^[ \t"]*BEGIN DATA(?::.*|[ \t",;]*)$', re.IGNORECASE | re.MULTILINE)
 _COUNT = re.compile(r'^[ "]*(N0|N1|NR|NM) *: *(\d{1,12})\b', re.IGNORECASE | re.MULTILINE)
 _COLUMNS = ["reader", "case", "modality", "score"]
 _TRUTH_READERS = ("truth", "-1")
@@ -25,14 +25,19 @@ def read_imrmc(text: str, name: str) -> Table:
     grid = without_blank_rows(parse_grid(body, separator, name, preamble.count("\n") + 1))
     if grid.shape[1] <= len(_COLUMNS):
         raise InputError(f"{name}: BEGIN DATA must be followed by reader, case, modality, score.")
+    cells = without_blank_rows(grid.iloc[:, : len(_COLUMNS)].set_axis(_COLUMNS, axis=1))
+    notes = []
     if len(surplus := without_blank_rows(grid.iloc[:, len(_COLUMNS) :])):
-        raise InputError(
-            f"{place(surplus, range(len(surplus)))}: more cells than reader, case, modality, score."
-        )
-    cells = grid.iloc[:, : len(_COLUMNS)].set_axis(_COLUMNS, axis=1)
+        if separator == "," and _split_at_decimal_commas(grid):
+            raise InputError(
+                f"{place(surplus, range(len(surplus)))}: more cells than reader, case, modality, "
+                "score, as if scores had decimal commas. Write them with points or, if the fifth "
+                "cell is something else, remove it."
+            )
+        notes.append(f"Cells after the score were ignored, as by iMRMC, in {len(surplus):,} rows.")
     table = Table(cells, semicolons=separator == ";")
     table = split_truth_rows(table, dict(zip(_COLUMNS, _COLUMNS, strict=True)))
-    return replace(table, notes=tuple(_wrong_counts(table, preamble)))
+    return replace(table, notes=(*notes, *_wrong_counts(table, preamble)))
 
 
 def split_truth_rows(table: Table, headers: dict[str, str], expected: bool = True) -> Table:
@@ -85,6 +90,15 @@ def as_imrmc(study: Study) -> str:
     preamble = "".join(f"{key}: {count}\n" for key, count in stated.items())
     readings = as_csv(study.to_frame()[_COLUMNS], header=False)
     return f"Written by bayes-mrmc\n{preamble}BEGIN DATA:\n{truth_rows}{readings}"
+
+
+def _split_at_decimal_commas(grid: pd.DataFrame) -> bool:
+    """Whole scores, then digits that make sense only as decimals: -0,3 or 1,05 or always ,5."""
+    whole, digits = (pd.Series(stripped_text(grid.iloc[:, index])) for index in (3, 4))
+    given = digits[digits != ""]
+    if given.empty or not (whole.str.fullmatch(r"-?\d*").all() and given.str.isdigit().all()):
+        return False
+    return bool((whole == "-0").any() or given.str.match(r"0\d").any() or (given == "5").all())
 
 
 def _wrong_counts(table: Table, preamble: str) -> list[str]:

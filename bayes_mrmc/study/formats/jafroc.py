@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import plain, under_header
+from bayes_mrmc.study.columns import plain
+from bayes_mrmc.study.header import under_header
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.scores import parse_scores
 from bayes_mrmc.study.table import Table, place, quoted, stripped_text
 
 _SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))
 _LABELS = ["reader", "modality", "case"]
-_OUT_OF_SCOPE = "FROC and LROC studies are out of scope: only ROC workbooks can be read."
+_OUT_OF_SCOPE = "Only ROC workbooks can be read, and not free-response (FROC) or LROC ones."
 
 
 def jafroc_sheets(sheets: Sequence[str]) -> list[str]:
@@ -27,10 +28,10 @@ def read_jafroc(grids: Sequence[pd.DataFrame], name: str) -> Table:
     if not all(grid.size for grid in grids):
         raise InputError(f"{name} has the sheets of a JAFROC workbook, but one of them is empty.")
     truth, negatives, positives = (under_header(grid, ReadOptions(), False) for grid in grids)
-    for header in (header for header in truth.columns if plain(header) == "paradigm"):
-        stated = {text.upper() for text in stripped_text(truth[header])}
-        if paradigm := sorted(stated & {"FROC", "LROC", "ROI"}):
-            raise InputError(f"{name} states the {paradigm[0]} paradigm. {_OUT_OF_SCOPE}")
+    paradigms = (truth[header] for header in truth.columns if plain(header) == "paradigm")
+    stated = {text.upper() for column in paradigms for text in stripped_text(column)}
+    if paradigm := sorted(stated & {"FROC", "LROC", "ROI"}):
+        raise InputError(f"{name} states the {paradigm[0]} paradigm. {_OUT_OF_SCOPE}")
     truth = _pick(truth, ["case", "lesion"], name)
     lesions = parse_scores(truth["lesion"], None, semicolons=False)
     if (unknown := np.flatnonzero(~(lesions >= 0))).size:
@@ -47,8 +48,28 @@ def read_jafroc(grids: Sequence[pd.DataFrame], name: str) -> Table:
                 f"{place(sheet, np.flatnonzero(misplaced))}: a rating of a case that the truth "
                 f"sheet puts in the other class, as in FROC data. {_OUT_OF_SCOPE}"
             )
+    if "ROC" not in stated:
+        _require_every_negative_rated(sheets, set(cases[lesions == 0]), name)
     truth = truth[["case"]].assign(truth=(lesions > 0).astype(int))
     return Table(pd.concat(sheets), truth=truth)
+
+
+def _require_every_negative_rated(
+    sheets: Sequence[pd.DataFrame], negatives: set[str], name: str
+) -> None:
+    """RJafroc's rule for a workbook that does not name its paradigm."""
+    marks, lesion_marks = (
+        list(zip(*(stripped_text(sheet[role]) for role in _LABELS), strict=True))
+        for sheet in sheets
+    )
+    expected = len({mark[:2] for mark in marks + lesion_marks}) * len(negatives)
+    if len(set(marks)) < max(expected, len(marks)):
+        raise InputError(
+            f"{name} is a free-response (FROC) workbook, for its negatives are not each rated once "
+            f"by every reader in every modality: {len(marks):,} ratings, where ROC data have "
+            f"{expected:,}. {_OUT_OF_SCOPE} If the absent ratings are readings that were never "
+            "made, and not cases left unmarked, write ROC in a Paradigm column of the truth sheet."
+        )
 
 
 def _pick(sheet: pd.DataFrame, roles: Sequence[str], name: str) -> pd.DataFrame:

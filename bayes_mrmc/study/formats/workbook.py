@@ -10,8 +10,9 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import HEADER_SEARCH_ROWS, find_column, header_fit, under_header
+from bayes_mrmc.study.columns import find_column
 from bayes_mrmc.study.formats.jafroc import jafroc_sheets, read_jafroc
+from bayes_mrmc.study.header import HEADER_SEARCH_ROWS, header_fit, under_header
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.table import Table, located, quoted
@@ -49,13 +50,19 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
 
 
 def _grid(book: CalamineWorkbook, sheet: str, name: str) -> pd.DataFrame:
-    content = book.get_sheet_by_name(sheet, load_merged_cells=False)
+    content = book.get_sheet_by_name(sheet, load_merged_cells=True)
     rows = content.to_python(skip_empty_area=False, preserve_errors=True)
     # Left as they are, TRUE would pass for the label 1, and #DIV/0! for an empty cell.
     cells = [
         [_spelled(cell) if type(cell) in (bool, CellError) else cell for cell in row]
         for row in rows
     ]
+    # A cell merged downwards labels each row that it spans. One merged sideways is a title.
+    filled = [any(cell != "" for cell in row) for row in cells]
+    for (top, column), (bottom, _) in content.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom + 1, len(cells))):
+            if filled[row] and column < len(cells[row]):
+                cells[row][column] = cells[top][column]
     grid = pd.DataFrame(cells, dtype=object)
     return located(grid, f"{name}, sheet {sheet}", np.arange(len(grid)) + 1)
 

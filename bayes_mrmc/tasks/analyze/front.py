@@ -21,6 +21,7 @@ from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import find_column
 from bayes_mrmc.study.contrasts import Direction
+from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import posteriors
 from bayes_mrmc.tasks.analyze.classical import classical_findings
@@ -84,6 +85,7 @@ def analyze(
     require_seed(seed)
     chosen, priors = make_endpoint(endpoint, positive_from), summary_priors or SummaryPriors()
     study = read_study(study)
+    refuse_reversed_scores(study)
     for label in [standalone] if isinstance(standalone, str) else standalone:
         study = set_apart(study, label)
     columns = [

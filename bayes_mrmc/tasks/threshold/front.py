@@ -14,6 +14,7 @@ from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.runtime import key_from_seed, local_devices
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.contrasts import Direction
+from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.threshold.result import Thresholds
 
@@ -60,6 +61,7 @@ def threshold(
         np.random.default_rng(seed), DRAWS, cost_ratio, prevalence, false_alarm_cost, miss_cost
     )
     study = read_study(study)
+    refuse_reversed_scores(study)
     for label in [standalone] if isinstance(standalone, str) else standalone:
         study = set_apart(study, str(label))
     study.require_one_direction()
