@@ -11,10 +11,9 @@ from jaxtyping import Bool
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint, Sample, Values
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.categories import read_calls
 
 _DECISION_HEADERS = ("decision", "recall")
-_YES = ("1", "1.0", "yes", "y", "true", "positive")
-_NO = ("0", "0.0", "no", "n", "false", "negative")
 
 
 @dataclass(frozen=True)
@@ -151,8 +150,8 @@ class Accuracy(Proportion):
 
 
 def _decode(study: Study, column: str) -> Bool[np.ndarray, " reading"]:
-    text = study.extras[column].str.casefold()
-    unclear = np.flatnonzero(~text.isin(_YES + _NO))
+    calls = read_calls(study.extras[column])
+    unclear = np.flatnonzero(np.isnan(calls))
     if unclear.size:
         at = unclear[0]
         raise InputError(
@@ -161,4 +160,4 @@ def _decode(study: Study, column: str) -> Bool[np.ndarray, " reading"]:
             f"case {study.cases[study.case[at]]!r} ({unclear.size:,} such readings in all). "
             "Recode it, or use --positive-from."
         )
-    return np.asarray(text.isin(_YES))
+    return np.asarray(calls == 1)

@@ -3,9 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.labels import call_meaning, folded_label
-from bayes_mrmc.study.table import quoted
+from bayes_mrmc.study.table import distinct_texts, quoted
 
 BI_RADS = re.compile(r"(?:bi-?rads|category|cat)?[:_]?([0-6]|4[abc])")
 _PLAIN_CALLS = frozenset({"1", "yes", "y", "true", "0", "no", "n", "false"})
@@ -21,6 +25,14 @@ def category_scores(texts: Collection[str], order: Sequence[str]) -> dict[str, f
             "and give --missing-code for one that marks a reading that was not made."
         )
     return scale and {text: scale[key] for text, key in keys.items()}
+
+
+def read_calls(column: pd.Series) -> Float[np.ndarray, " row"]:
+    """1 for a positive call, 0 for a negative one, and NaN for anything else."""
+    codes, texts = distinct_texts(column)
+    keys = [folded_label(text) for text in texts]
+    meanings = [None if key == "-" and "+" not in keys else call_meaning(key) for key in keys]
+    return np.array(meanings, float)[codes]
 
 
 def _ordered(order: Sequence[str]) -> dict[str, float]:

@@ -42,6 +42,7 @@ _HEADERS = {
 _DESCRIPTIVE = re.compile(
     "decision|recall|subgroup|age|agegroup|sex|gender|race|ethnicity|site|density|notes?|comments?"
 )
+_OR_WIDE = ", or read them all as readers (--wide) or as modalities (--wide-modalities)"
 _ROW_NUMBERS = re.compile(r"|id|no|nr|n|number|index|row|(column|unnamed)\d+")
 
 
@@ -88,7 +89,7 @@ def assign_roles(
             if len(matches) > 1:
                 raise InputError(
                     f"More than one column could be the {role}: {quoted(matches)}. "
-                    f"Choose one with --{role}-column."
+                    f"Choose one with --{role}-column{_OR_WIDE if role == 'score' else ''}."
                 )
             if matches:
                 found[role] = matches[0]
@@ -144,4 +145,5 @@ def roles_of(header: str) -> list[str]:
 
 def fits(header: str, pattern: str) -> bool:
     header, pattern = header.casefold(), pattern.strip().casefold()
-    return header == pattern or fnmatchcase(header, re.sub(r"\{\w*\}", "?*", pattern))
+    wildcards = re.sub(r"\{\w*\}", "?*", pattern.replace("[", "[[]")) if "{" in pattern else pattern
+    return header == pattern or fnmatchcase(header, wildcards)

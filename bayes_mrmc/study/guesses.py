@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.study.categories import read_calls
 from bayes_mrmc.study.columns import DECISION, PATIENT, could_be, could_hold_scores, plain
-from bayes_mrmc.study.labels import call_meaning, folded_label, natural_key
+from bayes_mrmc.study.labels import natural_key
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.study import Study
 from bayes_mrmc.study.table import quoted, stripped_text
@@ -106,8 +107,7 @@ def _is_scale(study: Study, name: str) -> bool:
 def _decision_against(study: Study) -> str | None:
     """Confidence in a call, whichever the call was, does not measure suspicion of disease."""
     for name in (name for name in study.extras if DECISION.fullmatch(plain(name))):
-        codes, words = pd.factorize(study.extras[name])
-        calls = np.array([call_meaning(folded_label(word)) for word in words], float)[codes]
+        calls = read_calls(study.extras[name])
         ranks = pd.Series(study.score).rank(pct=True).groupby(calls).mean()
         if len(ranks) == 2 and abs(ranks[1] - ranks[0]) < 0.25:
             return str(name)

@@ -25,7 +25,7 @@ def refuse_missing_codes(study: Study) -> None:
             continue
         coded = np.isin(study.score, codes)
         first, rest = np.argmax(coded & rows), study.score[rows & ~coded]
-        texts = [f"{code:.12g}" for code in codes]
+        texts = [f"{code:.7g}" for code in codes]
         fix = f"give --missing-code {','.join(texts)}"
         elsewhere = study.score[~rows & ~coded]
         if (
@@ -59,7 +59,7 @@ def _suspects(study: Study, rows: Bool[np.ndarray, " reading"], side: int) -> It
         step = np.diff(rest).max(initial=0)
         # The fewer the other scores, the less their range says of the scale.
         reach = gap / ((span or 1) * max(1, 20 / counts[:kept].sum()))
-        usual = all(_USUAL.fullmatch(f"{side * code:.12g}") for code in codes)
+        usual = all(_USUAL.fullmatch(f"{side * code:.7g}") for code in codes)
         if not usual and (reach < 5 or len(codes) > 1):
             continue
         coded = rows & (scores >= codes[0])

@@ -68,6 +68,8 @@ def find_layout(table: Table, options: ReadOptions, notes: list[str]) -> tuple[T
     if options.wide and one_modality:
         readers = [labels["reader"] for labels in wide.values() if set(labels) == {"reader"}]
         _refuse_modalities_as_readers(readers)
+    if options.wide_modalities and "reader" not in (*headers, *named):
+        _refuse_readers_as_modalities([labels.get("modality", "") for labels in wide.values()])
 
     picked = [find_column(name, list(table.cells), "--where") for name in options.where]
     for header in (*headers.values(), *wide, *picked, *options.named_headers):
@@ -91,7 +93,7 @@ def _refuse_second_source(
     """A table with a column of readers has no column per reader, and likewise for modalities."""
     free = [name for name in available if name not in named.values()]
     found, guessed = assign_roles(free, {}, [role])
-    if found and not guessed:
+    if found and (role == "reader" or not guessed):
         option = {"reader": "--wide-modalities", "modality": "--wide"}.get(role)
         fix = f"If each is a {'modality' if role == 'reader' else 'reader'}, give {option} "
         raise InputError(
@@ -112,6 +114,14 @@ def _refuse_modalities_as_readers(readers: Sequence[str]) -> None:
         f"The names of the columns {quoted(readers, 5)} seem to tell modalities apart. {fix}. If "
         "each column really is another reader of one modality, add `--modality-column none`."
     )
+
+
+def _refuse_readers_as_modalities(modalities: Sequence[str]) -> None:
+    if proposal := proposed_template(modalities):
+        raise InputError(
+            f"The names of the columns {quoted(modalities, 5)} seem to tell readers apart. Give "
+            f"{proposal}. If they really are one reader's modalities, add `--reader-column none`."
+        )
 
 
 def _refuse_modalities_as_files(files: Sequence[str]) -> None:

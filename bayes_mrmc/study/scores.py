@@ -83,7 +83,7 @@ def labels_or_codes(labels: pd.Series, codes: pd.Series, options: ReadOptions) -
 
 
 def _without_codes(column: pd.Series, codes: list[str], notes: list[str]) -> pd.Series:
-    index, texts = distinct_texts(column)
+    index, texts = distinct_texts(column.astype(str) if column.dtype == np.float32 else column)
     keys = np.array([_code_key(text) for text in texts], dtype=object)
     for code in codes:
         count = np.count_nonzero((keys == _code_key(code))[index])

@@ -63,7 +63,11 @@ def parse_truth(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, lis
                 f"--positive-truth is {absent[0]!r}, but the truth is coded {quoted(values)}."
             )
         others = [value for value in values if value not in wanted]
-        if len(others) > 1 and (unsafe := [each for each in others if _not_negative(each, wanted)]):
+        unknown = map(_truth_code, listed(options.missing_code))
+        unsafe = sorted(
+            {each for each in others if _not_negative(each, wanted)} | {*unknown} & {*others}
+        )
+        if len(others) > 1 and unsafe:
             raise InputError(
                 f"{rows_of(unsafe)}: the truth {quoted(unsafe)} would count as negative. If it is "
                 "positive, add it to --positive-truth; if it is negative, recode it as such; if it "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import REPEATED, could_hold_scores, fits
+from bayes_mrmc.study.columns import REPEATED, could_hold_scores, fits, roles_of
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions, listed
 from bayes_mrmc.study.table import quoted, stripped_text
@@ -95,7 +95,7 @@ def _scores_among(
     named = {name.casefold() for name in options.named_headers}
     free = [header for header in cells if header.casefold() not in named]
     kept = [header for header in free if could_hold_scores(header)]
-    if others := [header for header in free if header not in kept]:
+    if others := [header for header in free if header not in kept and not roles_of(header)]:
         notes.append(f"Columns {quoted(others)} fit {option}, but were not read as scores.")
     for header in kept:
         top = list(dict.fromkeys(stripped_text(cells[header].iloc[:1000])))

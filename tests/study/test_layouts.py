@@ -34,6 +34,8 @@ def test_a_column_per_reader_and_modality(tmp_path, template):
             InputError, match=re.escape(f"--wide '{template}' for the readers 'R1'")
         ):
             read_study(path, **options)
+    with pytest.raises(InputError, match="seem to tell readers apart"):
+        read_study(path, wide_modalities="*R*")
     assert_reads_as(path, TABLE, wide=template)
     assert len(read_study(path, wide="*R*", modality_column="none").readers) == 8
 
@@ -42,6 +44,7 @@ def test_a_column_per_reader_and_modality(tmp_path, template):
     ("template", "labels"),
     [
         ("{reader}{modality}", {}),
+        ("{reader}[{modality}]", {}),
         ("score_{reader}_{modality}", {}),
         ("{reader}_{modality}", {"aided": "with_AI", "unaided": "without_AI"}),
         ("{reader}_{modality}", {f"R{each}": f"reader_{each}" for each in range(5)}),
@@ -64,7 +67,7 @@ def test_columns_that_fit_a_pattern_by_accident():
 def test_a_column_per_modality(tmp_path):
     sheet = TABLE.pivot_table("score", ["reader", "case", "truth"], "modality").reset_index()
     one_reader = sheet.query("reader == 'R1'").drop(columns="reader")
-    for table in sheet, one_reader:
+    for table in sheet, one_reader, sheet.rename(columns={"reader": "radiologist"}):
         with pytest.raises(InputError, match="--wide-modalities 'aided,unaided'"):
             read_study(table, wide="unaided,aided")
     assert_reads_as(saved(sheet, tmp_path), TABLE, wide_modalities="unaided,aided")
@@ -105,7 +108,9 @@ def test_an_unnamed_index_column_and_numbered_readers(tmp_path):
 def test_calls_as_words(tmp_path, words, header):
     table = CALLS.drop(columns="score").assign(**{header: np.array([*words])[CALLS.score]})
     study = assert_reads_as(saved(table, tmp_path), CALLS)
-    assert Sensitivity().decisions(study).sum() == CALLS.score.sum()
+    beside_scores = read_study(TABLE.assign(decision=table[header]))
+    for each in study, beside_scores:
+        assert Sensitivity().decisions(each).sum() == CALLS.score.sum()
 
 
 def with_categories(names):
@@ -251,6 +256,17 @@ def test_value_labels_name_modalities_but_do_not_replace_scores(tmp_path, kind):
     WRITERS[kind](coded, path, variable_value_labels=encoded)
     with pytest.raises(InputError, match="--score-order"):
         read_study(path)
+
+
+def test_single_precision_keeps_the_numbers_that_were_typed(tmp_path):
+    table = TABLE.assign(score=TABLE.score * 14 / 100).rename(columns={"case": "cases"})
+    single = table.astype({"score": "float32"})
+    single.to_stata(tmp_path / "a.dta", write_index=False)
+    assert_reads_as(tmp_path / "a.dta", table)
+    single.loc[0, "score"] = 99.9
+    with pytest.raises(InputError, match=r"--missing-code 99\.9\."):
+        read_study(single)
+    assert len(read_study(single, missing_code=99.9).score) == len(table) - 1
 
 
 def test_polars_and_parquet_declare_an_order(tmp_path):

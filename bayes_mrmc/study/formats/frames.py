@@ -63,6 +63,9 @@ def read_typed_file(name: str) -> Table:
     except Exception as error:  # the libraries raise errors of many kinds for a damaged file
         raise InputError(f"{name} cannot be opened as a {suffix} file: {error}") from error
     for frame in frames:
+        # Stata's usual 0.7 has single precision, and as a double would fall short of 0.7.
+        singles = frame.select_dtypes("float32")
+        frame[singles.columns] = singles.astype(str).astype(float)
         if frame.index.names == [None]:
             frame.index = np.arange(len(frame)) + 1
     table, *coded = (read_frame(frame, name) for frame in frames)
