@@ -282,9 +282,9 @@ def test_a_stray_score_is_named_and_clean_scores_are_not(monkeypatch, replicated
     assert not any("very far" in each for each in replicated.warnings + densities[0].warnings)
     monkeypatch.setattr(fitting, "MOST_READINGS", 100)
     table = pd.read_csv(TABLE)
-    table.loc[77, "score"] = -999
+    table.loc[77, "score"] = -573
     reader, case = table.loc[77, ["reader", "case"]]
-    expected = f"1, such as -999 from reader {reader} on case {case}"
+    expected = f"1, such as -573 from reader {reader} on case {case}"
     assert expected in agreement(table).warnings[-1]
 
 
