@@ -59,7 +59,7 @@ class Verdict(NamedTuple):
     variance: ByTarget
     negative_variance: Bool[Array, " target"]
     no_interval: Bool[Array, " target"]
-    """The variance estimate is negative or zero. Such a study misses, and does not reject."""
+    """The variance estimate is negative, zero or collapsed. That misses, and does not reject."""
     misses: Bool[Array, " target"]
     rejects: Bool[Array, " target"]
     """The interval excludes zero, or for one modality chance."""
@@ -137,12 +137,13 @@ class Trial:
         frame, points = summary.frame, self._points(scenario)
         measured = self.endpoint.measure(scores, frame, scenario.model.tied)
         verdicts = {}
+        if {"ustat", "obuchowski_rockette"} & {*self.methods}:
+            anova = obuchowski_rockette(measured, frame, self.targets)
         if "ustat" in self.methods and measured.successes and self.design.cluster is None:
-            estimates = u_statistic(measured.successes, frame, self.targets)
+            estimates = u_statistic(measured.successes, frame, self.targets, anova)
             verdicts["ustat"] = self._classical(estimates, points)
         if "obuchowski_rockette" in self.methods:
-            estimates = obuchowski_rockette(measured, frame, self.targets)
-            verdicts["obuchowski_rockette"] = self._classical(estimates, points)
+            verdicts["obuchowski_rockette"] = self._classical(anova, points)
         if "posterior" in self.methods:
             verdicts["posterior"] = self._bayesian(summary.posteriors(measured), points)
         if "latent" in self.methods:
@@ -176,7 +177,10 @@ class Trial:
         df = jnp.where(variance > 0, df, jnp.nan)
         reach = t_quantile(df, (1 + self.level) / 2) * jnp.sqrt(variance)
         low, high = estimate - reach, estimate + reach
-        verdict = self._verdict(estimate, variance, low > points, high < points)._replace(df=df)
+        verdict = self._verdict(estimate, variance, low > points, high < points)
+        verdict = verdict._replace(
+            df=df, no_interval=jnp.isnan(df), misses=verdict.misses | jnp.isnan(df)
+        )
         return self._with_bounds(verdict, low, high) if self.intervals else verdict
 
     def _bayesian(self, marginals: Sequence[Marginal | Sampled], points: Points) -> Verdict:

@@ -8,7 +8,7 @@ each four, both cases are shared, the positive only, the negative only, or neith
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -140,6 +140,17 @@ class UStatistics:
                 for sums in (self.products, self.terms)
             ]
         )
+
+
+def has_collapsed(variance: Any, mle: Any, obuchowski_rockette: Any) -> Any:
+    """Whether an unbiased variance estimate is positive, but under half of both other estimates.
+
+    It is a difference of large moments. Where a design does not make them cancel case by case, as
+    in a cross-over, it is far noisier than its degrees of freedom say, and falls near zero for the
+    same reason that it falls below. The other two cannot cancel, but each can be too large: the
+    MLE by its bias, and Obuchowski-Rockette's where some readers read few cases.
+    """
+    return (variance > 0) & (2 * variance < mle) & (2 * variance < obuchowski_rockette)
 
 
 def u_statistics(study: Study, endpoint: Endpoint) -> UStatistics | None:

@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float
 from scipy import special
 
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
+from bayes_mrmc.estimators.ustat import has_collapsed
 from bayes_mrmc.simulation.counting import Counts
 from bayes_mrmc.simulation.measured import ByCell, ByUnit, Frame, Measured, inverse, pair_sums
 from bayes_mrmc.study.contrasts import Target
@@ -42,8 +43,13 @@ def _log_t_series(probability: float) -> np.ndarray:
     )
 
 
-def u_statistic(counts: Counts, frame: Frame, targets: Sequence[Target]) -> list[Estimate]:
-    """The pooled estimate, its unbiased variance and the BDG degrees of freedom."""
+def u_statistic(
+    counts: Counts, frame: Frame, targets: Sequence[Target], anova: Sequence[Estimate]
+) -> list[Estimate]:
+    """The pooled estimate, its unbiased variance and the BDG degrees of freedom.
+
+    The last are NaN where the variance has collapsed beside Obuchowski-Rockette's, in `anova`.
+    """
     sampled = np.isin(np.arange(frame.design.readers), frame.cells.reader[frame.cells.sampled])
     products, terms = _moment_sums(counts, sampled), _moment_terms(frame, sampled)
 
@@ -57,6 +63,7 @@ def u_statistic(counts: Counts, frame: Frame, targets: Sequence[Target]) -> list
     covariance = jnp.where(exact_terms[..., -1] > 0, covariance, jnp.nan)
 
     biased = products * inverse(terms)
+    mle = (weights * (biased[..., :-1] - biased[..., -1:])).sum(axis=-1)
     shared = terms[..., _MAIN_EFFECTS] / terms[..., -1:]
     squares = (biased[..., _MAIN_EFFECTS] - biased[..., -1:]) * (shared > 0)
     with np.errstate(divide="ignore"):
@@ -64,12 +71,13 @@ def u_statistic(counts: Counts, frame: Frame, targets: Sequence[Target]) -> list
     means = counts.positive.sum(axis=(1, 2)) / np.sqrt(np.diag(terms[..., -1]))
 
     estimates = []
-    for a, b in targets:
+    for (a, b), other in zip(targets, anova, strict=True):
         estimate, variance, fewest = means[a], covariance[a, a], effect_df[a, a]
-        spread = squares[a, a] ** 2 / fewest**3
+        spread, mle_variance = squares[a, a] ** 2 / fewest**3, mle[a, a]
         if b is not None:
             estimate -= means[b]
             variance += covariance[b, b] - 2 * covariance[a, b]
+            mle_variance += mle[b, b] - 2 * mle[a, b]
             fewest = np.minimum(fewest, effect_df[b, b])
             paired = (squares[a, a] + squares[b, b] - 2 * squares[a, b]) ** 2 / fewest**3
             unpaired = spread + squares[b, b] ** 2 / effect_df[b, b] ** 3
@@ -77,7 +85,9 @@ def u_statistic(counts: Counts, frame: Frame, targets: Sequence[Target]) -> list
         # Rounding must not give perfect readers an interval.
         variance = jnp.where(abs(variance) < 16 * _EPSILON * weights[a, a].sum(), 0.0, variance)
         df = variance**2 / jnp.where(spread.sum() > 0, spread.sum(), jnp.inf)
-        estimates.append(Estimate(estimate, variance, jnp.maximum(df, fewest.min())))
+        collapsed = has_collapsed(variance, mle_variance, other.variance)
+        df = jnp.where(collapsed, jnp.nan, jnp.maximum(df, fewest.min()))
+        estimates.append(Estimate(estimate, variance, df))
     return estimates
 
 

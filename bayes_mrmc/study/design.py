@@ -12,6 +12,7 @@ type Kind = Literal[
     "fully crossed",
     "missing reads",
     "split-plot",
+    "cross-over",
     "unpaired readers",
     "unpaired cases",
     "irregular",
@@ -49,6 +50,13 @@ def detect_design(study: Study) -> Design:
     cell = study.modality.astype(np.int64) * n_readers + study.reader
     made = len(np.unique(cell * n_cases + study.case))  # replicates count once
 
+    pairings = len(np.unique(study.reader * np.int64(n_cases) + study.case))
+    crossing_over = (
+        len(study.modalities) > 1 and paired_readers and paired_cases and made == pairings
+    )
+    if crossing_over:  # a reader is due to read a case in one modality only
+        readers_due, cases_due = readers_due[:1], cases_due[:1]
+
     group, overlap = np.zeros(n_readers, int), 0.0
     planned = int(readers_due.sum(axis=1) @ cases_due.sum(axis=1))
     if made < 0.8 * planned and (found := _reader_groups(study)) is not None:
@@ -69,6 +77,8 @@ def detect_design(study: Study) -> Design:
         kind = "irregular"
     elif group.any():
         kind = "split-plot"
+    elif crossing_over:
+        kind = "cross-over"
     elif not paired_readers:
         kind = "unpaired readers"
     elif not paired_cases:
@@ -77,6 +87,8 @@ def detect_design(study: Study) -> Design:
         kind = "fully crossed" if made == planned else "missing reads"
 
     sentences = [_opening(kind, study, group, overlap)]
+    if crossing_over and kind == "split-plot":
+        sentences.append("It is a cross-over: a reader scored a case in one modality only.")
     if not paired_readers and kind != "unpaired readers":
         sentences.append("Some modalities share no readers.")
     if not paired_cases and kind != "unpaired cases":
@@ -145,6 +157,8 @@ def _opening(kind: Kind, study: Study, group: Int[np.ndarray, " reader"], overla
             return f"Fully crossed: {who} scored every case in {where}."
         case "missing reads":
             return "Crossed, with missing reads."
+        case "cross-over":
+            return "Cross-over: readers scored each case once, some in each modality."
         case "split-plot":
             sizes = np.bincount(group)
             size = f"{sizes.min()}" + (f" to {sizes.max()}" if np.ptp(sizes) else "")

@@ -135,7 +135,8 @@ def test_a_split_plot_pilot_reproduces_its_own_variance():
 
 @pytest.mark.parametrize("name", ["franken", "viper_screening_med"])
 def test_pilots_that_trouble_other_tools(name):
-    result = size(study_file(name), readers=16, effect=0.05)
+    control = "SFM" if name.startswith("viper") else None
+    result = size(study_file(name), readers=16, effect=0.05, reference=control)
     assert result.scenario.variability.draws.min() >= 0
     assert 50 < result.assurance.cases < 1000
     assert 0.8 <= result.assurance.value < 0.81

@@ -12,7 +12,7 @@ from bayes_mrmc.estimators.cells import CellMatrix, Measurements
 from bayes_mrmc.estimators.inference import Inference, Question
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.proportions import Proportion
-from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics, u_statistics
+from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics, has_collapsed, u_statistics
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Direction, Pair
@@ -43,6 +43,12 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
         settings.fixed == "readers",
         settings.fixed == "cases",
     )
+    # Whether a U-statistic has collapsed must not depend on the options of another method.
+    usual = anova
+    if ustat is not None and (settings.fixed or settings.covariance != "jackknife"):
+        usual = ObuchowskiRockette(
+            cells, measurements.estimate, case_covariance.jackknife(measurements)
+        )
     one = Question(settings.level, endpoint.chance, (0.0, endpoint.largest))
     two = Question(settings.level, 0.0, (-endpoint.largest, endpoint.largest))
     direction = Direction.of(study, settings.reference)
@@ -59,7 +65,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
             test=labels[test],
             reference=labels[reference],
             reference_basis=direction.basis((test, reference)),
-            ustat=_u_statistic(ustat, test, reference, two),
+            ustat=_u_statistic(ustat, usual, test, reference, two),
             obuchowski_rockette=two.answer(*difference),
             posterior=None,
             obuchowski_rockette_components=anova.components([test, reference]),
@@ -81,7 +87,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
         settings=settings,
         modalities={
             label: Estimates(
-                _u_statistic(ustat, index, None, one),
+                _u_statistic(ustat, usual, index, None, one),
                 one.answer(*anova.single(index)),
                 None,
             )
@@ -118,7 +124,11 @@ def _covariance(measurements: Measurements, ustat: UStatistics | None, method: s
 
 
 def _u_statistic(
-    ustat: UStatistics | None, test: int, reference: int | None, question: Question
+    ustat: UStatistics | None,
+    anova: ObuchowskiRockette,
+    test: int,
+    reference: int | None,
+    question: Question,
 ) -> UStatistic | None:
     if ustat is None:
         return None
@@ -130,8 +140,12 @@ def _u_statistic(
         ustat.covariance(test, test if reference is None else reference, kind)
         for kind in (False, True)
     )
+    other = anova.single(test) if reference is None else anova.difference(test, reference)
+    collapsed = bool(has_collapsed(unbiased.variance, mle.variance, other.variance))
+    answer = question.answer(*unbiased[:3])
     return UStatistic(
-        **asdict(question.answer(*unbiased[:3])),
+        **asdict(replace(answer, interval=None, p=None) if collapsed else answer),
+        collapsed=collapsed,
         components=_named(unbiased.components),
         component_weights=_named(parts.component_weights),
         moments=tuple(parts.moments.tolist()),
@@ -269,4 +283,6 @@ def _about_estimates(findings: Findings) -> list[str]:
 def _state(inference: Inference) -> str:
     if np.isnan(inference.variance):
         return "undefined"
+    if inference.variance > 0:
+        return "implausibly small (under half of the other estimates)"
     return "negative" if inference.variance < 0 else "zero"

@@ -66,6 +66,8 @@ class UStatistic(Inference):
     mle: Inference
     mle_components: dict[str, float]
     mle_moments: tuple[float, ...]
+    collapsed: bool = False
+    """The variance is positive but too small to be believed, so there is no interval and no p."""
 
 
 @dataclass(frozen=True)

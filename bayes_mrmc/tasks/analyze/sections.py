@@ -46,7 +46,8 @@ def answers(estimates: Estimates) -> dict[str, Answer]:
 
 def centre_and_spread(answer: Answer) -> tuple[float, float | None]:
     if isinstance(answer, Inference):
-        return answer.estimate, answer.variance**0.5 if answer.variance >= 0 else None
+        believed = answer.interval is not None or answer.variance == 0
+        return answer.estimate, answer.variance**0.5 if believed else None
     return answer.mean, answer.sd
 
 
@@ -87,7 +88,11 @@ def _comparison(findings: Findings, rows: Mapping[str, Estimates], null: float |
             line = ["" if index else label, METHODS[key], number(centre, decimals)]
             line += [number(spread, decimals), interval(answer.interval, decimals)]
             if isinstance(answer, Inference):
-                line += [number(answer.df, 1), "", probability(answer.p, 4)]
+                line += [
+                    number(answer.df if answer.interval else None, 1),
+                    "",
+                    probability(answer.p, 4),
+                ]
             else:
                 line += ["", probability(answer.probability_greater), ""]
             lines.append(line[:6] if null is None else line)

@@ -144,8 +144,8 @@ def _without_interval(result: "Simulation") -> Iterator[str]:
         }
         if affected := [f"{count:,} for {label}" for label, count in counts.items() if count]:
             yield (
-                f"{_NAMES[method]}: studies with a negative or zero variance estimate have no "
-                f"interval and count as misses ({listing(affected)})."
+                f"{_NAMES[method]}: studies with a negative, zero or collapsed variance estimate "
+                f"have no interval and count as misses ({listing(affected)})."
             )
 
 
