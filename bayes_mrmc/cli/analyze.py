@@ -18,7 +18,7 @@ def analyze(
     ] = "both",
     reference: common.Reference = None,
     level: common.Level = 0.95,
-    endpoint: endpoint_options.EndpointName = "auc",
+    endpoint: endpoint_options.EndpointName = None,
     positive_from: endpoint_options.PositiveFrom = None,
     decision_column: endpoint_options.DecisionColumn = None,
     specificity_range: endpoint_options.SpecificityRange = None,
@@ -95,17 +95,18 @@ def analyze(
         first = min(SamplerSettings.draws, cap) if draws is None else draws
         sampler = SamplerSettings(draws=first, most_draws=cap)
 
+    chosen = make_endpoint(
+        endpoint or "auc",
+        endpoint_options.thresholds(positive_from),
+        decision_column,
+        specificity_range,
+        sensitivity_range,
+        at_specificity,
+    )
     result = task.analyze(
         read,
         model=model,
-        endpoint=make_endpoint(
-            endpoint,
-            endpoint_options.thresholds(positive_from),
-            decision_column,
-            specificity_range,
-            sensitivity_range,
-            at_specificity,
-        ),
+        endpoint=endpoint and chosen,
         reference=reference,
         level=level,
         margin=margin,

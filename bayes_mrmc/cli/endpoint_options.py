@@ -11,9 +11,10 @@ _option = partial(option, "Endpoint")
 EndpointName = Annotated[
     Literal[
         "auc", "sensitivity", "specificity", "accuracy", "partial-auc", "sensitivity-at-specificity"
-    ],
+    ]
+    | None,
     _option(
-        "What is measured: also sensitivity, specificity, accuracy, partial-auc or "
+        "What is measured: auc (the default), sensitivity, specificity, accuracy, partial-auc or "
         "sensitivity-at-specificity.",
         "NAME",
     ),

@@ -23,7 +23,7 @@ def interim(
     standalone: shared.Standalone = None,
     test: operating.Test = None,
     reference: common.Reference = None,
-    endpoint: endpoint_options.EndpointName = "auc",
+    endpoint: endpoint_options.EndpointName = None,
     positive_from: endpoint_options.PositiveFrom = None,
     decision_column: endpoint_options.DecisionColumn = None,
     specificity_range: endpoint_options.SpecificityRange = None,
@@ -50,6 +50,14 @@ def interim(
     summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
     if latent_priors is not None:
         raise InputError("An interim look uses the summary model, so latent priors do not apply.")
+    chosen = make_endpoint(
+        endpoint or "auc",
+        endpoint_options.thresholds(positive_from),
+        decision_column,
+        specificity_range,
+        sensitivity_range,
+        at_specificity,
+    )
     result = task.interim(
         read,
         negatives=negatives,
@@ -59,14 +67,7 @@ def interim(
         cutoff=DEFAULT_CUTOFF if cutoff is None else cutoff,
         stop_success=Interim.success if stop_success is None else stop_success,
         stop_futility=Interim.futility if stop_futility is None else stop_futility,
-        endpoint=make_endpoint(
-            endpoint,
-            endpoint_options.thresholds(positive_from),
-            decision_column,
-            specificity_range,
-            sensitivity_range,
-            at_specificity,
-        ),
+        endpoint=endpoint and chosen,
         standalone=standalone or (),
         test=test,
         reference=reference,

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Endpoint, Sample, Values
+from bayes_mrmc.estimators.endpoints import Cell, Endpoint, Sample, Values
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import stands_for_population
 
@@ -99,14 +99,18 @@ def measure(
             "study has replicates. Pick one replicate's rows."
         )
     cells, strata, left_out = arrange(study, endpoint.sample(study), endpoint.strata, keep)
-    measured = (
-        endpoint.measure(values) if sampled else endpoint.measure_alone(values)
-        for values, sampled in zip(values_by_cell(strata), cells.sampled, strict=True)
-    )
-    estimates, influences = zip(*measured, strict=True)
+    cases = zip(*(each.by_cell(each.case) for each in strata), strict=True)
+    read = map(Cell, cells.modality, cells.reader, cells.sampled, cases, values_by_cell(strata))
+    measured, estimates, influences = zip(*endpoint.measure_cells(study, [*read]), strict=True)
+    cells = Cells(*np.array([(cell.modality, cell.reader) for cell in measured]).T)
     influence = [
-        Readings(each.cell, each.case, np.concatenate(values), each.shape)
-        for each, values in zip(strata, zip(*influences, strict=True), strict=True)
+        Readings(
+            np.repeat(np.arange(len(measured)), [cell.cases[index].size for cell in measured]),
+            np.concatenate([cell.cases[index] for cell in measured]),
+            np.concatenate([values[index] for values in influences]),
+            (len(measured), len(study.cases)),
+        )
+        for index in range(len(strata))
     ]
     measurements = Measurements(
         endpoint, cells, np.array(estimates, float), influence, study.cluster, left_out

@@ -6,7 +6,7 @@ simulation downstream needs no more than that.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -26,6 +26,22 @@ class Sample(NamedTuple):
     value: Float[np.ndarray, " reading"]
     stratum: Int[np.ndarray, " case"]
     """Indexes the endpoint's `strata`, or is UNUSED."""
+
+
+class Cell(NamedTuple):
+    """What one reader read in one modality, by stratum."""
+
+    modality: int
+    reader: int
+    sampled: bool
+    cases: Sequence[Int[np.ndarray, " case"]]
+    values: Sequence[Values]
+
+
+class CellEstimate(NamedTuple):
+    cell: Cell
+    estimate: float
+    influence: Sequence[Values]
 
 
 class Endpoint(ABC):
@@ -55,6 +71,16 @@ class Endpoint(ABC):
     def measure_alone(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
         """The same for a modality's only reader, whose variance is pooled with no other's."""
         return self.measure(values)
+
+    def measure_cells(self, study: Study, cells: Sequence[Cell]) -> Iterator[CellEstimate]:
+        """Each cell by itself, unless the endpoint sets cells against each other."""
+        for cell in cells:
+            measure = self.measure if cell.sampled else self.measure_alone
+            yield CellEstimate(cell, *measure(cell.values))
+
+    def rule(self, study: Study) -> str | None:
+        """Where the decisions come from, in words, if the endpoint rests on any."""
+        return None
 
     def ranking(self, study: Study) -> Sample | None:
         """A sample whose AUC or mean is this endpoint; None if it is no such U-statistic."""

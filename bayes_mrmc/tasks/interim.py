@@ -20,6 +20,7 @@ from bayes_mrmc.decisions.trial_posterior import SummaryModel
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.report.document import Block, Document, Section, Table, probability
@@ -153,7 +154,7 @@ def interim(
     cutoff: float = DEFAULT_CUTOFF,
     stop_success: float = Interim.success,
     stop_futility: float = Interim.futility,
-    endpoint: str | Endpoint = "auc",
+    endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     standalone: str | Sequence[str] = (),
     test: str | None = None,
@@ -178,18 +179,20 @@ def interim(
     for label in [standalone] if isinstance(standalone, str) else standalone:
         study = set_apart(study, label)
     pair = Direction.of(study, reference).one_pair(test, "An interim look")
+    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
+    refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
     # The final analysis will be this one, so what it would refuse is refused now.
-    analysis = analyze(
+    analyze(
         study,
         model="summary",
-        endpoint=make_endpoint(endpoint, positive_from),
+        endpoint=chosen,
         margin=margin,
         reference=study.modalities[pair[1]],
         summary_priors=priors,
         seed=seed,
         device=device,
     )
-    chosen, design = analysis.endpoint, Design.of(study)
+    design = Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
     measure = for_engine(chosen, design, 1.0)

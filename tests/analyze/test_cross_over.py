@@ -31,7 +31,7 @@ def verdicts():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_few_null_studies_are_significant(verdicts, method):
-    """Without the rule, the U-statistic rejects in 8.5%."""
+    """With an interval from every positive estimate, the U-statistic rejects in about 8%."""
     assert_rate_at_most(verdicts[method].rejects, 0.05)
 
 
@@ -48,7 +48,12 @@ def test_analyze_withholds_the_intervals_that_the_engine_does(verdicts):
         content, row = result.to_dict(), result.to_frame().query("method == 'ustat'").iloc[0]
         block = content["contrasts"][0]["ustat"]
         assert block["variance"] == pytest.approx(ustat.variance[study])
-        withheld = block["collapsed"], block["interval"] is None, block["p"] is None, np.isnan(row.sd)
+        withheld = (
+            block["collapsed"],
+            block["interval"] is None,
+            block["p"] is None,
+            np.isnan(row.sd),
+        )
         assert {*withheld, "implausibly small" in " ".join(result.warnings)} == {collapsed[study]}
         assert content["design"]["kind"] == "cross-over"
         assert "Missing" not in content["design"]["description"]
@@ -58,5 +63,5 @@ def test_only_rainbow_has_collapsed_in_the_colour_scale_study():
     result = analyze(study_file("cardio_ct"), model="summary")
     found = {label: each.ustat for label, each in result.modalities.items()}
     assert [label for label, each in found.items() if each.collapsed] == ["Rainbow"]
-    assert found["Rainbow"].variance**0.5 == pytest.approx(0.0058, abs=5e-5)
+    assert found["Rainbow"].variance ** 0.5 == pytest.approx(0.0058, abs=5e-5)
     assert not any(each.ustat.collapsed for each in result.contrasts)

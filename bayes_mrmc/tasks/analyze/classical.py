@@ -10,8 +10,8 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators import case_covariance
 from bayes_mrmc.estimators.cells import CellMatrix, Measurements
 from bayes_mrmc.estimators.inference import Inference, Question
+from bayes_mrmc.estimators.matched import MatchedSensitivity
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics, has_collapsed, u_statistics
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
@@ -53,10 +53,13 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
     two = Question(settings.level, 0.0, (-endpoint.largest, endpoint.largest))
     direction = Direction.of(study, settings.reference)
     pairs = direction.pairs
+    if isinstance(endpoint, MatchedSensitivity):
+        pairs = tuple(pair for pair in pairs if endpoint.is_fair(study, pair))
     # One error term needs the same readers throughout, or different ones in each modality.
     modalities_read = set(np.bincount(cells.reader[anova.cells_used(range(len(labels)))])) - {0}
     several = len(labels) > 2 and modalities_read in ({1}, {len(labels)})
     several &= cells.sampled.all() or not cells.sampled.any()
+    several &= pairs == direction.pairs
 
     def contrast(test: int, reference: int) -> Contrast:
         difference = anova.difference(test, reference)
@@ -82,7 +85,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
             endpoint.name,
             endpoint.largest,
             endpoint.chance,
-            endpoint.rule(study) if isinstance(endpoint, Proportion) else None,
+            endpoint.rule(study),
         ),
         settings=settings,
         modalities={
@@ -95,7 +98,7 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
         },
         contrasts=tuple(contrast(*pair) for pair in pairs),
         per_reader=_per_reader(study, measurements, covariance),
-        standalone=tuple(labels[index] for index in cells.modality[~cells.sampled]),
+        standalone=tuple(labels[index] for index in direction.standalone),
         warnings=(),
         global_test=anova.global_test() if several else None,
     )

@@ -10,6 +10,11 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.matched import (
+    MatchedSensitivity,
+    default_endpoint,
+    mixes_calls_and_scores,
+)
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent_refusal
 from bayes_mrmc.models.sampler import SamplerSettings
@@ -30,12 +35,14 @@ from bayes_mrmc.tasks.analyze.findings import Contrast, Settings
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.sensitivity import with_prior_sensitivity
 
+FEW_FALSE_CALLS = 3
+
 
 def analyze(
     study: StudySource,
     *,
     model: str = "both",
-    endpoint: str | Endpoint = "auc",
+    endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     reference: str | None = None,
     level: float = 0.95,
@@ -60,7 +67,8 @@ def analyze(
         study: A path, a DataFrame with a row per reading, or the result of `read_study`.
         model: "summary" (the primary posterior), "latent" (variance components) or "both".
         endpoint: "auc", "sensitivity", "specificity", "accuracy", "partial-auc",
-            "sensitivity-at-specificity", or an Endpoint such as `PartialAuc(0.9, 1)`.
+            "sensitivity-at-specificity", or an Endpoint such as `PartialAuc(0.9, 1)`. Default: the
+            AUC; but where calls meet scores, the sensitivity at the specificity of the calls.
         positive_from: The score from which a case is called positive; or one by modality.
         reference: The modality that the others are compared with. Default: all pairs, each with
             the control as its reference where the labels say which that is.
@@ -83,11 +91,14 @@ def analyze(
         progress: Show the summary result on standard error while the latent model samples.
     """
     require_seed(seed)
-    chosen, priors = make_endpoint(endpoint, positive_from), summary_priors or SummaryPriors()
+    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
+    priors = summary_priors or SummaryPriors()
     study = read_study(study)
     refuse_reversed_scores(study)
     for label in [standalone] if isinstance(standalone, str) else standalone:
         study = set_apart(study, label)
+    if endpoint is None:
+        chosen = default_endpoint(study, reference) or chosen
     columns = [
         find_column(name, list(study.extras), "--subgroup", "other column")
         for name in ([subgroup] if isinstance(subgroup, str) else subgroup or ())
@@ -114,7 +125,7 @@ def analyze(
         raise InputError(
             f"Latent priors and sampler settings have no effect here. {no_latent or ''}".strip()
         )
-    alone = measurements.cells.reader[~measurements.cells.sampled]
+    alone = np.unique(study.reader[np.isin(study.modality, [*Direction.of(study).standalone])])
     groupings = {name: split_readings(study, name, alone) for name in settings.subgroup_columns}
 
     def sample(its_priors: LatentPriors | None) -> LatentFit:
@@ -146,7 +157,7 @@ def analyze(
     if prior_sensitivity:
         findings = with_prior_sensitivity(findings, measurements, summary, latent, sample)
 
-    warnings = [no_latent] if no_latent else []
+    warnings = [*_about_calls(study, chosen), *([no_latent] if no_latent else [])]
     if margin or co_primary_margin or priors.difference:
         warnings += _about_direction(findings.contrasts)
     if priors.difference is not None:
@@ -157,6 +168,27 @@ def analyze(
     return Analysis(
         study, chosen, posteriors.with_margin(findings, summary, latent), summary, latent
     )
+
+
+def _about_calls(study: Study, endpoint: Endpoint) -> list[str]:
+    if len(endpoint.strata) < 2 or not mixes_calls_and_scores(study):
+        return []
+    if isinstance(endpoint, MatchedSensitivity):
+        sparse = (
+            f"Readers made {endpoint.false_calls(study):.1f} false calls each, too few to place "
+            "the matched thresholds, so intervals may be too narrow. It takes more negative cases."
+        )
+        return [
+            f"Modality {endpoint.calls} has only calls, whose AUC does not compare with that of "
+            "scores. The endpoint is therefore sensitivity, with scores cut at each reader's "
+            "own specificity there.",
+            *[sparse] * (endpoint.false_calls(study) < FEW_FALSE_CALLS),
+        ]
+    return [
+        f"Some modalities have only calls, whose {endpoint.name} is lower than that of the scores "
+        "behind them, so it favours a modality that has scores. Leave out --endpoint to compare "
+        "them at equal specificity."
+    ]
 
 
 def _about_direction(contrasts: Sequence[Contrast]) -> list[str]:

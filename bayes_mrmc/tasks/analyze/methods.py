@@ -59,6 +59,7 @@ def methods_section(
         "readers. Contrasts are test minus reference, and intervals are two-sided at "
         f"{percent(settings.level)}."
     ]
+    text += [findings.endpoint.rule] if findings.endpoint.rule else []
     if findings.summary_priors is not None:
         text.append(
             "The primary analysis modelled all readers' estimates jointly, as a modality mean plus "

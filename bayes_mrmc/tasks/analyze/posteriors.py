@@ -9,6 +9,7 @@ from bayes_mrmc.decisions import claims
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.correlation import contributions, error_correlation
+from bayes_mrmc.estimators.matched import mixes_calls_and_scores
 from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import Posterior, SummaryFit, SummaryPriors, fit_summary
@@ -31,6 +32,10 @@ def with_summary(
         claims.simultaneous_level(fit, pairs, level, settings.seed) if pairs[1:] else level
     )
 
+    # No ranking is drawn from the AUC of calls, nor from scores that are cut for each reader.
+    ranked = len(measurements.endpoint.strata) == 2
+    comparable = not (ranked and mixes_calls_and_scores(study))
+
     def contrast(old: Contrast, pair: tuple[int, int]) -> Contrast:
         new = replace(old, posterior=fit.posterior(*pair, level))
         if old.simultaneous is not None:
@@ -43,7 +48,11 @@ def with_summary(
         algorithm, readers = sorted(
             pair, key=lambda index: labels[index] not in findings.standalone
         )
-        if labels[algorithm] in findings.standalone and labels[readers] not in findings.standalone:
+        if (
+            comparable
+            and labels[algorithm] in findings.standalone
+            and labels[readers] not in findings.standalone
+        ):
             own, theirs = (
                 measurements.estimate[measurements.cells.modality == each]
                 for each in (algorithm, readers)
@@ -54,7 +63,7 @@ def with_summary(
         return new
 
     chance = findings.endpoint.chance
-    best = claims.probability_best(fit, settings.seed) if pairs[1:] else None
+    best = claims.probability_best(fit, settings.seed) if pairs[1:] and comparable else None
     return replace(
         findings,
         modalities={

@@ -10,6 +10,7 @@ import numpy as np
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.matched import MatchedSensitivity
 from bayes_mrmc.estimators.proportions import Accuracy, Sensitivity, Specificity
 from bayes_mrmc.models.draws import (
     VERSION_ATTRIBUTE,
@@ -44,6 +45,7 @@ _ENDPOINTS: dict[str, Any] = {
     "accuracy": Accuracy,
     "partial-auc": PartialAuc,
     "sensitivity-at-specificity": SensitivityAtSpecificity,
+    "matched-sensitivity": MatchedSensitivity,
 }
 _BY_MODALITY = ("modality", "other_modality")
 _FIT_DIMENSIONS = {

@@ -16,6 +16,7 @@ from bayes_mrmc.errors import InputError, require_choice, require_positive
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.curve_endpoints import PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.draws import is_saved
 from bayes_mrmc.models.latent import LatentPriors
@@ -265,6 +266,7 @@ def make_setup(
     if isinstance(opened, Analysis):
         if alone:
             raise InputError("A fit's modalities are readers', so none of them can stand alone.")
+        refuse_unmatched(opened.study, chosen, "a simulation")
         settings = opened.findings.settings
         opened, reference = from_analysis(opened, chosen, device, progress), settings.reference
         if settings.margin is not None and margin is None:

@@ -12,6 +12,7 @@ from bayes_mrmc.decisions.sizing.variability import Variability
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryFit
@@ -92,6 +93,8 @@ class Choices:
             whole = set_apart(whole, label)
         test, reference = Direction.of(whole, self.reference).one_pair(self.test, "Sizing")
         study, endpoint = _two_modalities(whole, endpoint, (test, reference))
+        unasked = self.endpoint is None and isinstance(endpoint, Auc)
+        refuse_unmatched(study, None if unasked else endpoint, "sizing")
         pair = (1, 0) if test > reference else (0, 1)
 
         summary = self._summary(study, endpoint, saved)
