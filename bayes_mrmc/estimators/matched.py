@@ -84,8 +84,9 @@ def default_endpoint(study: Study, reference: str | None) -> MatchedSensitivity 
     """What takes the AUC's place where some modalities have calls and others scores."""
     if not mixes_calls_and_scores(study):
         return None
-    controls_first = [each for pair in Direction.of(study, reference).pairs for each in pair[::-1]]
-    calls = next(each for each in controls_first if each in _call_values(study))
+    calls = next(
+        each for each in Direction.of(study, reference).order if each in _call_values(study)
+    )
     return MatchedSensitivity(study.modalities[calls])
 
 

@@ -20,6 +20,7 @@ from bayes_mrmc.simulation.roe_metz import RoeMetz, make_roe_metz
 from bayes_mrmc.simulation.scores import Simulator, modality_labels
 from bayes_mrmc.simulation.variants import make_clustered, make_hidden_lesions, make_ratings
 from bayes_mrmc.study import Study, read_study
+from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.text import read_text
 
 type ConfigurationSource = PathLike | Mapping[str, Any] | Simulator | Configuration
@@ -79,7 +80,8 @@ class Configuration:
             raise InputError(
                 f"The design is that of {self.like}, so {', '.join(given)} cannot be set."
             )
-        return Design.of(read_study(self.like, missing_code="none"))
+        design = Design.of(study := read_study(self.like, missing_code="none"))
+        return replace(design, reads=design.reads[Direction.of(study).order])
 
 
 def load_configuration(source: ConfigurationSource) -> Configuration:

@@ -50,14 +50,18 @@ class Direction:
         return cls(study.modalities, reference, study.modality_order, alone)
 
     @cached_property
+    def order(self) -> list[int]:
+        """The modalities, each being the reference of those after it."""
+        indices = range(len(self.labels))
+        if self.reference is None:
+            return sorted(indices, key=self._ranks.__getitem__)
+        return sorted(indices, key=lambda index: self.labels[index] != str(self.reference))
+
+    @cached_property
     def pairs(self) -> tuple[Pair, ...]:
         """One for each two modalities; with a named reference, each other one against it."""
-        indices = range(len(self.labels))
-        if self.reference is not None:
-            chosen = self.labels.index(str(self.reference))
-            return tuple((test, chosen) for test in indices if test != chosen)
-        order = sorted(indices, key=self._ranks.__getitem__)
-        return tuple((later, earlier) for earlier, later in combinations(order, 2))
+        pairs = tuple((later, earlier) for earlier, later in combinations(self.order, 2))
+        return pairs if self.reference is None else pairs[: len(self.labels) - 1]
 
     def basis(self, pair: Pair) -> Basis:
         if self.reference is not None:

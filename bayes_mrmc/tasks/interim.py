@@ -31,8 +31,8 @@ from bayes_mrmc.simulation.design import MOST_READINGS
 from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.resizing import completed, extended
 from bayes_mrmc.study import Study, StudySource, read_study
+from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
-from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import analyze
 from bayes_mrmc.tasks.operating.describe import interim_sentence, rule_sentence
 from bayes_mrmc.tasks.simulate.wording import with_error
@@ -176,8 +176,7 @@ def interim(
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
-    for label in [standalone] if isinstance(standalone, str) else standalone:
-        study = set_apart(study, label)
+    study = with_algorithms_apart(study, standalone)
     pair = Direction.of(study, reference).one_pair(test, "An interim look")
     chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
     refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")

@@ -323,9 +323,11 @@ def test_an_algorithm_serves_in_every_subgroup_of_readers():
     assert list(result.findings.reader_sds) == ["total"]
 
 
-def test_a_copied_algorithm_is_pointed_out():
+def test_a_copied_algorithm_is_set_apart():
     own = table().query("modality == 'B' and reader == 'r1'")
     rows = pd.concat(
         [table().query("modality == 'A'"), *(own.assign(reader=r) for r in ("r1", "r2"))]
     )
-    assert "--standalone 'B'" in " ".join(summary(rows).warnings)
+    result = summary(rows)
+    assert result.contrasts == summary(rows, standalone="B").contrasts
+    assert "as an algorithm does" in " ".join(result.warnings)

@@ -31,7 +31,7 @@ def verdicts():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_few_null_studies_are_significant(verdicts, method):
-    """With an interval from every positive estimate, the U-statistic rejects in about 8%."""
+    """With an interval from every positive estimate, the U-statistic rejects in about 9%."""
     assert_rate_at_most(verdicts[method].rejects, 0.05)
 
 

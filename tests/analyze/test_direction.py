@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import bayes_mrmc
 from bayes_mrmc import DifferencePrior, InputError, SamplerSettings, SummaryPriors, load_analysis
+from bayes_mrmc.simulation.configuration import load_configuration
 from tests.support import REFERENCE, run_here, study_file
 
 LOOK = {"negatives": 100, "positives": 100, "draws": 500, "progress": False}
@@ -93,6 +94,14 @@ def test_readers_are_the_reference_of_an_algorithm():
     table = relabelled("readers", "net").query("modality == 'readers' or reader == reader.min()")
     table.loc[table.modality == "net", "reader"] = 99 if table.reader.dtype == int else "net"
     assert summary(table, margin=0.05).contrasts[0].label == "net - readers"
+
+
+def test_a_design_to_be_followed_has_its_control_as_modality_a(tmp_path):
+    table = relabelled("unaided", "aided").query("modality == 'unaided' or reader != reader.min()")
+    table.to_csv(tmp_path / "study.csv", index=False)
+    tables = {"preset": "HH-1.5", "design": {"like": str(tmp_path / "study.csv")}}
+    readers = load_configuration(tables).design().cells.sum(axis=1)
+    assert readers[0] == readers[1] + 1
 
 
 def test_thresholds_take_the_control_as_the_reference():

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
-import pandas as pd
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators import case_covariance
@@ -205,14 +204,6 @@ def _about_readers(
             f"{study.readers[cells.reader[cell]]}, so {scope} for that reader alone, "
             "over new cases."
         )
-    for index, label in enumerate(study.modalities):
-        rows = study.modality == index
-        scores = pd.Series(study.score[rows]).groupby(study.case[rows])
-        if scores.size().min() > 1 and scores.nunique().max() == 1 < scores.first().nunique() - 1:
-            said.append(
-                f"All readers of modality {label} gave each case the same score. If it is an "
-                f"algorithm that was copied for each reader, give --standalone '{label}'."
-            )
     unused = {
         study.readers[reader]
         for pair in pairs

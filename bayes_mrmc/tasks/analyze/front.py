@@ -24,10 +24,10 @@ from bayes_mrmc.report.document import Section, listing
 from bayes_mrmc.report.terminal import show_section
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.study import Study, StudySource, read_study
+from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.columns import find_column
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
-from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import posteriors
 from bayes_mrmc.tasks.analyze.classical import classical_findings
 from bayes_mrmc.tasks.analyze.conclusion import conclusion
@@ -95,8 +95,7 @@ def analyze(
     priors = summary_priors or SummaryPriors()
     study = read_study(study)
     refuse_reversed_scores(study)
-    for label in [standalone] if isinstance(standalone, str) else standalone:
-        study = set_apart(study, label)
+    study = with_algorithms_apart(study, standalone)
     if endpoint is None:
         chosen = default_endpoint(study, reference) or chosen
     columns = [

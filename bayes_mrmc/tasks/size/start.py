@@ -20,8 +20,8 @@ from bayes_mrmc.simulation import AidedReading
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.simulation.variants import layers
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
-from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.analyze import Analysis, analyze
 from bayes_mrmc.tasks.latent_sections import latent_alerts, latent_warnings
 from bayes_mrmc.tasks.simulate.setup import Analyses, make_setup
@@ -89,8 +89,7 @@ class Choices:
         endpoint = self.endpoint or (saved.endpoint if saved else Auc())
         if saved and saved.endpoint != endpoint:
             saved = None
-        for label in self.standalone:
-            whole = set_apart(whole, label)
+        whole = with_algorithms_apart(whole, self.standalone)
         test, reference = Direction.of(whole, self.reference).one_pair(self.test, "Sizing")
         study, endpoint = _two_modalities(whole, endpoint, (test, reference))
         unasked = self.endpoint is None and isinstance(endpoint, Auc)

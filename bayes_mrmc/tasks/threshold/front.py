@@ -13,9 +13,9 @@ from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.runtime import key_from_seed, local_devices
 from bayes_mrmc.study import Study, StudySource, read_study
+from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
-from bayes_mrmc.study.standalone import set_apart
 from bayes_mrmc.tasks.threshold.result import Thresholds
 
 DRAWS = 4000
@@ -62,8 +62,7 @@ def threshold(
     )
     study = read_study(study)
     refuse_reversed_scores(study)
-    for label in [standalone] if isinstance(standalone, str) else standalone:
-        study = set_apart(study, str(label))
+    study = with_algorithms_apart(study, standalone)
     study.require_one_direction()
     _require_both_classes(study)
     pairs = Direction.of(study, reference).pairs
