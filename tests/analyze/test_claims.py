@@ -329,5 +329,5 @@ def test_a_copied_algorithm_is_set_apart():
         [table().query("modality == 'A'"), *(own.assign(reader=r) for r in ("r1", "r2"))]
     )
     result = summary(rows)
-    assert result.contrasts == summary(rows, standalone="B").contrasts
+    assert result.to_dict()["contrasts"] == summary(rows, standalone="B").to_dict()["contrasts"]
     assert "as an algorithm does" in " ".join(result.warnings)

@@ -1,6 +1,7 @@
 """Every command and every saved group takes the control as the reference."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -147,6 +148,14 @@ def test_an_agreement_of_version_1_keeps_its_direction(tmp_path):
     loaded.save(tmp_path / "again.nc")
     for each in loaded, bayes_mrmc.load_agreement(tmp_path / "again.nc"):
         assert (each.comparisons[0].test, each.comparisons[0].reference) == ("unaided", "aided")
+
+
+def test_an_agreement_saves_the_direction_that_it_shows():
+    loaded = bayes_mrmc.load_agreement(REFERENCE / "saved" / "agreement-1.nc")
+    turned = replace(loaded, question=replace(loaded.question, reference="B"))
+    usual, named = (each.to_datatree()["posterior"].difference_mean for each in (loaded, turned))
+    assert named.comparison[0].item().startswith("A - B")
+    assert_allclose(named, -usual.to_numpy(), atol=1e-12)
 
 
 def test_every_subgroup_column_is_analysed_and_saved(tmp_path, capsys):
