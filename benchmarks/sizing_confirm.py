@@ -31,7 +31,12 @@ SETTINGS: list[Setting] = [
     ("vandyke", "effect 0, margin 0.05, posterior rule", CROSSED, NO_WORSE | POSTERIOR),
     ("franken", "effect 0.04, posterior rule", CROSSED, {"effect": 0.04} | POSTERIOR),
     ("vandyke", "effect 0.05", Sizes(4, 120, 80), {"effect": 0.05}),
-    ("viper_screening_med", "effect 0.07", Sizes(12, 160, 120, 4), {"effect": 0.07}),
+    (
+        "viper_screening_med",
+        "effect 0.07",
+        Sizes(12, 160, 120, 4),
+        {"effect": 0.07, "reference": "FFDM"},
+    ),
     ("franken", "effect 0.06", Sizes(16, 60, 80, 1, ("readers",)), {"effect": 0.06}),
     ("franken", "effect 0.09", Sizes(8, 140, 160, 1, ("negatives", "positives")), {"effect": 0.09}),
     ("vandyke", "sensitivity, effect 0.08", POSITIVES, SENSITIVITY),
