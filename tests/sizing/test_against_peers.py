@@ -64,7 +64,8 @@ def test_van_dyke_needs_163_cases_by_plug_in_and_more_by_assurance(vandyke):
 
 @pytest.mark.parametrize("name", ["vandyke", "viper_screening_med", "crossed_ratings"])
 def test_u_statistic_variances_are_imrmcs(name):
-    scenario = size(study_file(name), readers=8, cases=200, effect=0.05).scenario
+    control = "SFM" if name.startswith("viper") else None
+    scenario = size(study_file(name), readers=8, cases=200, effect=0.05, reference=control).scenario
     rows = [row for row in reference(name)["imrmc_java_sizing"] if row["moments"] == "unbiased"]
     assert rows
     for row in rows:
