@@ -38,13 +38,8 @@ def analyze(
         list[str] | None,
         option("Claims", "A column that groups cases or readers. Repeat it for more.", "NAME"),
     ] = None,
-    covariance: Annotated[
-        Literal["jackknife", "delong", "unbiased"] | None,
-        option("Obuchowski-Rockette", "Default: jackknife; delong for clustered cases."),
-    ] = None,
-    fixed: Annotated[
-        Literal["readers", "cases"] | None, option("Obuchowski-Rockette", "Default: neither.")
-    ] = None,
+    covariance: common.Covariance = None,
+    fixed: common.Fixed = None,
     prior: prior_options.Prior = None,
     prior_difference: prior_options.PriorDifference = None,
     prior_weight: prior_options.PriorWeight = None,

@@ -8,6 +8,7 @@ import typer
 if TYPE_CHECKING:
     from bayes_mrmc.report.result import Result
 
+_ANOVA = "Obuchowski-Rockette"
 _OUTPUT = "Output"
 _COMPUTATION = "Computation"
 
@@ -24,6 +25,14 @@ Level = Annotated[float, typer.Option(help="Probability of each interval.")]
 Reference = Annotated[
     str | None,
     typer.Option(help="The control, which the others are compared with. Default: by the labels."),
+]
+Covariance = Annotated[
+    Literal["jackknife", "delong", "unbiased"] | None,
+    typer.Option(help="Default: jackknife; delong for clustered cases.", rich_help_panel=_ANOVA),
+]
+Fixed = Annotated[
+    Literal["readers", "cases"] | None,
+    typer.Option(help="Default: neither.", rich_help_panel=_ANOVA),
 ]
 Seed = Annotated[int, typer.Option(help="Seed of all random draws.", rich_help_panel=_COMPUTATION)]
 Device = Annotated[

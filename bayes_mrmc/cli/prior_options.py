@@ -30,7 +30,7 @@ def priors(
     from bayes_mrmc.models.latent import LatentPriors
     from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors
 
-    names = [f"summary.{name}" for name in ("reader_scale", "modality_reader_scale")]
+    names = [f"summary.{name}" for name in ("reader_scale", "modality_reader_scale", "widening")]
     names += [f"latent.{each.name}" for each in fields(LatentPriors)]
     models: dict[str, dict[str, Any]] = {"summary": {}, "latent": {}}
     for name, value in settings(texts, names).items():

@@ -37,6 +37,8 @@ def simulate(
     ] = "summary",
     standalone: shared.Standalone = None,
     margin: shared.Margin = None,
+    covariance: common.Covariance = None,
+    fixed: common.Fixed = None,
     each_modality: Annotated[
         bool,
         typer.Option(
@@ -111,6 +113,8 @@ def simulate(
         level=level,
         margin=margin,
         each_modality=each_modality,
+        covariance=covariance,
+        fixed=fixed,
         summary_priors=summary_priors,
         latent_priors=latent_priors,
         sampler=shared.sampler(draws),

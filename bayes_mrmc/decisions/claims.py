@@ -2,14 +2,64 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
+from bayes_mrmc.errors import InputError, require_positive, require_probability
 from bayes_mrmc.estimators.inference import Inference
 from bayes_mrmc.models.summary import Posterior, SummaryFit
+from bayes_mrmc.models.summary.distributions import TINY, Marginal
+from bayes_mrmc.models.summary.evidence import Influences
+from bayes_mrmc.models.summary.model import draw_reader_error
 
-_DRAWS = 40_000
+
+@dataclass(frozen=True)
+class Claim:
+    """Superiority; with a margin non-inferiority; or equivalence within the margin."""
+
+    margin: float | None = None
+    """The largest acceptable loss."""
+    equivalence: bool = False
+    level: float = 0.95
+    """Of the two-sided interval that must exclude the null value."""
+
+    def __post_init__(self) -> None:
+        require_probability("level", self.level)
+        if self.margin is not None:
+            require_positive("margin, the largest acceptable loss,", self.margin)
+        elif self.equivalence:
+            raise InputError("Equivalence needs a margin: the largest difference either way.")
+
+    @property
+    def name(self) -> str:
+        if self.margin is None:
+            return "superiority"
+        return "equivalence" if self.equivalence else "non-inferiority"
+
+    @property
+    def null(self) -> float:
+        """What the difference is to exceed."""
+        return 0.0 if self.margin is None else -self.margin
+
+    @property
+    def boundaries(self) -> tuple[float, ...]:
+        """The true differences that are nearest to the claim and still make it false."""
+        return (self.null, -self.null) if self.equivalence else (self.null,)
+
+    def holds(self, effect: float) -> bool:
+        return effect > self.null and (effect < -self.null or not self.equivalence)
+
+    def evidence(self, greater: Any, less: Any) -> Any:
+        """The probability that decides, from P(difference > null) and P(difference < -null).
+
+        Equivalence needs each of them to be high, as in two one-sided tests.
+        """
+        return greater.clip(max=less) if self.equivalence else greater
+
+    def probability(self, posterior: Marginal) -> Any:
+        return self.evidence(1 - posterior.cdf(self.null), posterior.cdf(-self.null)).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -60,36 +110,43 @@ def classical_claims(inference: Inference | None, margin: float) -> MarginClaims
 
 def joint_probability(first: float, second: float, correlation: float) -> float:
     """Of two claims, each that a difference exceeds a value, joined by a normal copula."""
-    z = special.ndtri(np.clip([first, second], 1e-15, 1 - 1e-15))
-    joint = stats.multivariate_normal.cdf(z, cov=[[1, correlation], [correlation, 1]], rng=0)
-    return float(np.clip(joint, first + second - 1, min(first, second)))
+    # This is Plackett's integral over the correlation, taken over its angle.
+    a, b = special.ndtri(np.clip([first, second], 1e-15, 1 - 1e-15))
+    points, weights = np.polynomial.legendre.leggauss(48)
+    angle = np.arcsin(correlation) * (points + 1) / 2
+    density = np.exp(-(a**2 + b**2 - 2 * a * b * np.sin(angle)) / (2 * np.cos(angle) ** 2))
+    joint = first * second + np.arcsin(correlation) * weights @ density / (4 * np.pi)
+    return float(np.clip(joint, max(first + second - 1, 0), min(first, second)))
 
 
-def simultaneous_level(
-    fit: SummaryFit, pairs: Sequence[tuple[int, int]], level: float, seed: int
-) -> float:
+def simultaneous_level(fit: SummaryFit, pairs: Sequence[tuple[int, int]], level: float) -> float:
     """The level of each contrast's interval at which all hold together with probability `level`."""
-    means, _ = fit.draws(seed, _DRAWS)
-    reach = np.zeros(_DRAWS)
-    for test, reference in pairs:
-        rank = stats.rankdata(means[:, test] - means[:, reference]) / (_DRAWS + 1)
-        reach = np.maximum(reach, np.abs(2 * rank - 1))
+    ranks = np.array([fit.draws(*pair).argsort().argsort() for pair in pairs])
+    reach = np.abs((2 * ranks + 1) / len(fit.means) - 1).max(axis=0)
     # Bonferroni's level is always enough, and takes over where the draws run out.
     return float(np.clip(np.quantile(reach, level), level, 1 - (1 - level) / len(pairs)))
 
 
-def probability_best(fit: SummaryFit, seed: int) -> list[float]:
-    means, _ = fit.draws(seed, _DRAWS)
-    return (np.bincount(means.argmax(axis=1), minlength=means.shape[1]) / _DRAWS).tolist()
+def probability_best(fit: SummaryFit) -> list[float]:
+    """A tie, as of two modalities at their bound, is shared."""
+    best = fit.means == fit.means.max(axis=1, keepdims=True)
+    return (best / best.sum(axis=1, keepdims=True)).mean(axis=0).tolist()
 
 
 def share_beaten(
-    fit: SummaryFit, algorithm: int, readers: int, level: float, seed: int
+    study: Influences,
+    fit: SummaryFit,
+    pair: tuple[int, int],
+    algorithm: int,
+    level: float,
+    seed: int,
 ) -> Posterior:
-    """The share of one modality's reader population that a standalone algorithm outdoes."""
-    means, sds = fit.draws(seed, _DRAWS)
-    share = special.ndtr((means[:, algorithm] - means[:, readers]) / np.hypot(*sds.T))
-    low, high = np.quantile(share, [(1 - level) / 2, (1 + level) / 2])
+    """The share of a reader population that a standalone algorithm outdoes."""
+    (estimand, evidence), gaps = study.about(pair), fit.draws(*pair)
+    error = draw_reader_error(estimand, evidence, fit.priors, gaps, np.random.default_rng(seed))
+    lead = gaps if algorithm == pair[0] else -gaps
+    share = special.ndtr(lead / (error * estimand.readers**0.5 + TINY))
+    low, high = np.quantile(share, [(1 - level) / 2, (1 + level) / 2]).tolist()
     return Posterior(share.mean(), share.std(), (low, high), (share > 0.5).mean())
 
 

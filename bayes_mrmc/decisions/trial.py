@@ -10,6 +10,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from bayes_mrmc.decisions.procedure import METHODS, Procedure
+from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
 from bayes_mrmc.decisions.trial_latent import (
     MappedSettings,
     Sampled,
@@ -17,37 +19,30 @@ from bayes_mrmc.decisions.trial_latent import (
     of_targets,
     require_fittable,
 )
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
-from bayes_mrmc.errors import InputError, require_choice, require_probability
+from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.inference import Estimate, t_quantile
 from bayes_mrmc.models.latent import LatentPriors
-from bayes_mrmc.models.summary.marginals import Marginal
-from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.models.summary.distributions import Marginal, equal_tails
+from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores
-from bayes_mrmc.simulation.classical import (
-    Estimate,
-    obuchowski_rockette,
-    t_quantile,
-    u_statistic,
-)
-from bayes_mrmc.simulation.endpoints import DeviceAuc
-from bayes_mrmc.simulation.measured import DeviceEndpoint
+from bayes_mrmc.simulation.endpoints import for_engine
+from bayes_mrmc.simulation.measured import DeviceEndpoint, Frame
 from bayes_mrmc.study.contrasts import Target
 
-METHODS = ("ustat", "obuchowski_rockette", "posterior")
-"""Those that need no sampling, and run by default."""
 ALL_METHODS = (*METHODS, "latent")
 
 type ByTarget = Float[Array, " target"]
 type Points = Float[Array, "4 target"]
-"""The truth, no effect, the null value and its negative, as shares of the largest value."""
+"""The truth, no effect, the null value and its negative."""
 
 
 class Scenario(NamedTuple):
     """What may vary within a sweep."""
 
     model: Simulator
-    null: Any = 0.0
-    """What a difference must exceed to succeed: minus the margin, for non-inferiority."""
+    null: Any = None
+    """What a difference must exceed to succeed. By default it is that of the procedure's claim."""
     truth: ArrayLike | None = None
     """Of each target, for an endpoint that has no formula."""
 
@@ -88,39 +83,31 @@ class Trial:
     """
 
     design: Design
-    targets: tuple[Target, ...] = ((1, 0),)
-    level: float = 0.95
+    procedure: Procedure = field(default_factory=Procedure)
+    methods: tuple[str, ...] = METHODS
     intervals: bool = False
     """Whether to find the bounds too. Verdicts need none, and the posterior's take time."""
-    methods: tuple[str, ...] = METHODS
-    endpoint: DeviceEndpoint = field(default_factory=DeviceAuc)
-    priors: SummaryPriors = field(default_factory=SummaryPriors)
     latent_priors: LatentPriors = field(default_factory=LatentPriors)
     sampler: MappedSettings = field(default_factory=MappedSettings)
-    margin: bool = False
-    """Whether scenarios have a null value other than 0, as `analyze` would be told."""
+    measured_by: DeviceEndpoint | None = None
+    """By default the engine's own form of the procedure's endpoint, with modalities A, B, ..."""
 
     def __post_init__(self) -> None:
-        require_probability("level", self.level)
         for method in self.methods:
             require_choice("method", method, ALL_METHODS)
-        known = range(self.design.modalities)
-        if not self.targets or any(
-            a == b or a not in known or b not in (*known, None) for a, b in self.targets
-        ):
-            raise InputError(
-                f"targets must be (test, reference) or (modality, None), with modalities from 0 to "
-                f"{known[-1]}; got {self.targets}."
-            )
-        if self.priors.difference is not None and (len(known) != 2 or self.targets[0][1] is None):
-            raise InputError(
-                f"A prior on the difference needs two modalities, and their contrast as the first "
-                f"target. These studies have {len(known)}."
-            )
+        self.procedure.require_modalities(self.design.modalities)
         if "latent" in self.methods:
             require_fittable(self.design)
-            if not isinstance(self.endpoint, DeviceAuc):
+            if not isinstance(self.procedure.endpoint, Auc):
                 raise InputError("The latent model applies to the AUC only.")
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return self.procedure.targets
+
+    @property
+    def endpoint(self) -> DeviceEndpoint:
+        return self.measured_by or for_engine(self.procedure.endpoint, self.design)
 
     def __call__(self, key: PRNGKeyArray, scenario: Scenario) -> dict[str, Verdict]:
         return self.analyse(self.draw(key, scenario), scenario, key)
@@ -131,21 +118,24 @@ class Trial:
     def truth(self, model: Simulator) -> ByTarget:
         return of_targets(self.endpoint.truth(model), self.targets)
 
+    def statistics(self, scores: Scores, design: Design, tied: bool) -> SimulatedStatistics:
+        """Of the trial's design, or of the part of it that an interim look has seen."""
+        frame = Frame(design, self.endpoint.classes)
+        measured = self.endpoint.measure(scores, frame, tied)
+        return SimulatedStatistics(measured, frame, self.procedure.endpoint)
+
     def analyse(self, scores: Scores, scenario: Scenario, key: PRNGKeyArray) -> dict[str, Verdict]:
         """Needs float64. The key is the study's, from which the latent model's sampler gets one."""
-        summary = SummaryModel(self.design, self.endpoint, self.priors, self.targets, self.margin)
-        frame, points = summary.frame, self._points(scenario)
-        measured = self.endpoint.measure(scores, frame, scenario.model.tied)
-        verdicts = {}
-        if {"ustat", "obuchowski_rockette"} & {*self.methods}:
-            anova = obuchowski_rockette(measured, frame, self.targets)
-        if "ustat" in self.methods and measured.successes and self.design.cluster is None:
-            estimates = u_statistic(measured.successes, frame, self.targets, anova)
-            verdicts["ustat"] = self._classical(estimates, points)
-        if "obuchowski_rockette" in self.methods:
-            verdicts["obuchowski_rockette"] = self._classical(anova, points)
-        if "posterior" in self.methods:
-            verdicts["posterior"] = self._bayesian(summary.posteriors(measured), points)
+        points = self._points(scenario)
+        study = self.statistics(scores, self.design, scenario.model.tied)
+        *classical, posterior = self.procedure(study, self.methods)
+        verdicts = {
+            method: self._classical(estimates, points)
+            for method, estimates in zip(METHODS, classical, strict=False)
+            if estimates is not None
+        }
+        if posterior is not None:
+            verdicts["posterior"] = self._bayesian(posterior, points)
         if "latent" in self.methods:
             sampled, gate = latent_marginals(
                 analysis_key(key),
@@ -161,67 +151,65 @@ class Trial:
             )
         return verdicts
 
-    @property
-    def _single(self) -> Bool[np.ndarray, " target"]:
-        return np.array([reference is None for _, reference in self.targets])
-
     def _points(self, scenario: Scenario) -> Points:
-        known = scenario.truth
-        truth = self.truth(scenario.model) if known is None else jnp.asarray(known)
-        nothing = self._single * self.endpoint.chance
-        limits = (jnp.where(self._single, nothing, sign * scenario.null) for sign in (1, -1))
-        return jnp.stack([truth, nothing, *limits]) / self.endpoint.largest
+        truth = self.truth(scenario.model) if scenario.truth is None else scenario.truth
+        null = self.procedure.claim.null if scenario.null is None else scenario.null
+        single = np.array([reference is None for _, reference in self.targets])
+        nothing = single * (self.procedure.endpoint.chance or 0.0)
+        limits = (jnp.where(single, nothing, sign * null) for sign in (1, -1))
+        return jnp.stack([jnp.asarray(truth), nothing, *limits])
 
     def _classical(self, estimates: Sequence[Estimate], points: Points) -> Verdict:
         estimate, variance, df = map(jnp.array, zip(*estimates, strict=True))
         df = jnp.where(variance > 0, df, jnp.nan)
-        reach = t_quantile(df, (1 + self.level) / 2) * jnp.sqrt(variance)
+        reach = t_quantile(df, (1 + self.procedure.claim.level) / 2) * jnp.sqrt(variance)
         low, high = estimate - reach, estimate + reach
-        verdict = self._verdict(estimate, variance, low > points, high < points)
-        verdict = verdict._replace(
-            df=df, no_interval=jnp.isnan(df), misses=verdict.misses | jnp.isnan(df)
-        )
-        return self._with_bounds(verdict, low, high) if self.intervals else verdict
+        verdict = _verdict(estimate, variance, jnp.isnan(df), low > points, high < points)
+        if self.intervals:
+            possible = 0.0, self.procedure.endpoint.largest
+            limits = np.transpose([limits_of(possible, target) for target in self.targets])
+            verdict = _with_bounds(verdict, jnp.clip(jnp.stack([low, high]), *limits))
+        return verdict._replace(df=df)
 
     def _bayesian(self, marginals: Sequence[Marginal | Sampled], points: Points) -> Verdict:
-        tail = (1 - self.level) / 2
+        level, possible = self.procedure.claim.level, self.procedure.endpoint.limits
         mean = jnp.stack([each.mean for each in marginals])
         variance = jnp.stack([each.sd**2 for each in marginals])
-        below = [jax.vmap(each.cdf)(at) for each, at in zip(marginals, points.T, strict=True)]
+        below = [each.cdf(at) for each, at in zip(marginals, points.T, strict=True)]
         cdf = jnp.where(variance > 0, jnp.stack(below, axis=1).clip(0, 1), jnp.nan)
-        verdict = self._verdict(mean, variance, cdf < tail, cdf > 1 - tail)
-        verdict = verdict._replace(probability_greater=1 - cdf[2], probability_less=cdf[3])
-        if not self.intervals:
-            return verdict
-        bounds = [jax.vmap(each.quantile)(jnp.array([tail, 1 - tail])) for each in marginals]
-        return self._with_bounds(verdict, *jnp.stack(bounds, axis=1))
+        tail = (1 - level) / 2
+        verdict = _verdict(mean, variance, ~(variance > 0), cdf < tail, cdf > 1 - tail)
+        if self.intervals:
+            pairs = zip(marginals, self.targets, strict=True)
+            bounds = [equal_tails(each, level, limits_of(possible, at)) for each, at in pairs]
+            verdict = _with_bounds(verdict, jnp.stack(bounds, axis=1))
+        return verdict._replace(probability_greater=1 - cdf[2], probability_less=cdf[3])
 
-    def _with_bounds(self, verdict: Verdict, low: ByTarget, high: ByTarget) -> Verdict:
-        low = self.endpoint.largest * jnp.maximum(low, self._single - 1.0)
-        high = self.endpoint.largest * jnp.minimum(high, 1.0)
-        return verdict._replace(low=low, high=high, width=high - low)
 
-    def _verdict(
-        self,
-        estimate: ByTarget,
-        variance: ByTarget,
-        above: Bool[Array, "4 target"],
-        below: Bool[Array, "4 target"],
-    ) -> Verdict:
-        """`above` and `below` say where the interval lies with respect to each of the points."""
-        absent = ~(variance > 0)
-        above, below = above & ~absent, below & ~absent
-        excludes = above | below
-        return Verdict(
-            estimate=estimate * self.endpoint.largest,
-            variance=variance * self.endpoint.largest**2,
-            negative_variance=variance < 0,
-            no_interval=absent,
-            misses=absent | excludes[0],
-            rejects=excludes[1],
-            succeeds=above[2],
-            equivalent=above[2] & below[3],
-        )
+def _with_bounds(verdict: Verdict, bounds: Float[Array, "2 target"]) -> Verdict:
+    return verdict._replace(low=bounds[0], high=bounds[1], width=bounds[1] - bounds[0])
+
+
+def _verdict(
+    estimate: ByTarget,
+    variance: ByTarget,
+    absent: Bool[Array, " target"],
+    above: Bool[Array, "4 target"],
+    below: Bool[Array, "4 target"],
+) -> Verdict:
+    """`above` and `below` say where the interval lies with respect to each of the points."""
+    above, below = above & ~absent, below & ~absent
+    excludes = above | below
+    return Verdict(
+        estimate=estimate,
+        variance=variance,
+        negative_variance=variance < 0,
+        no_interval=absent,
+        misses=absent | excludes[0],
+        rejects=excludes[1],
+        succeeds=above[2],
+        equivalent=above[2] & below[3],
+    )
 
 
 def analysis_key(key: PRNGKeyArray) -> PRNGKeyArray:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES
@@ -13,7 +14,6 @@ from bayes_mrmc.models.latent.mapped import Gate as Gate
 from bayes_mrmc.models.latent.mapped import MappedSettings as MappedSettings
 from bayes_mrmc.models.latent.mapped import fit_scores
 from bayes_mrmc.models.latent.priors import LatentPriors
-from bayes_mrmc.models.summary.marginals import Scalar
 from bayes_mrmc.simulation import Design, Ratings, Scores, Simulator
 from bayes_mrmc.study.contrasts import Target
 
@@ -31,10 +31,10 @@ class Sampled(NamedTuple):
     def sd(self) -> Array:
         return self.draws.std(ddof=1)
 
-    def cdf(self, value: Scalar) -> Array:
-        return jnp.mean(self.draws <= value, dtype=float)
+    def cdf(self, value: ArrayLike) -> Array:
+        return jnp.mean(self.draws <= jnp.asarray(value)[..., None], axis=-1, dtype=float)
 
-    def quantile(self, probability: Scalar) -> Array:
+    def quantile(self, probability: np.ndarray) -> Array:
         # At these plotting positions one more draw falls below the quantile with just that chance.
         size = len(self.draws)
         return jnp.quantile(self.draws, jnp.clip((probability * (size + 1) - 1) / (size - 1), 0, 1))
@@ -61,7 +61,8 @@ def latent_marginals(
 ) -> tuple[list[Sampled], Gate]:
     """The posteriors that `fit_latent` gives for the study's table, and the gate of each.
 
-    They are of `model.auc()`: the tied AUC where scores are tied, and otherwise the smooth one.
+    They are of the AUC of scores as tied as the study's, on which `analyze` decides too. Without
+    ties that is the smooth AUC.
     """
     settings = settings or MappedSettings()
     fit = fit_scores(key, scores, design, priors or LatentPriors(), settings, levels_of(model))

@@ -1,6 +1,7 @@
 """The covariance, over cases, of the readers' estimates."""
 
 import numpy as np
+from jaxtyping import Float
 from scipy import sparse
 
 from bayes_mrmc.estimators.cells import CellMatrix, Measurements, Readings, gram
@@ -35,8 +36,12 @@ def delong(measurements: Measurements) -> CellMatrix:
 
 def influence_shares(stratum: Readings) -> sparse.csr_array:
     """What each case adds to the error of each cell's estimate."""
-    means = np.bincount(stratum.cell, stratum.value) / stratum.counts
-    return stratum.matrix((stratum.value - means[stratum.cell]) / stratum.counts[stratum.cell])
+    return stratum.matrix(centred(stratum) / stratum.counts[stratum.cell])
+
+
+def centred(stratum: Readings) -> Float[np.ndarray, " reading"]:
+    """The influence values less their cell's mean, which those of a jackknife can have."""
+    return stratum.value - (np.bincount(stratum.cell, stratum.value) / stratum.counts)[stratum.cell]
 
 
 def _bessel(read: sparse.csr_array) -> CellMatrix:

@@ -100,6 +100,8 @@ class Metric(Endpoint):
     function: Callable[[Bool[np.ndarray, " case"], Values], float]
     name: str = "metric"
     largest: float = 1.0
+    """It only checks the function's values: no posterior depends on it."""
+    is_bounded = False
 
     def __post_init__(self) -> None:
         require_positive("The metric's largest value", self.largest)

@@ -52,6 +52,13 @@ class Endpoint(ABC):
     chance: float | None = None
     """What guessing would score, where that is one number."""
     is_proportion: ClassVar[bool] = False
+    is_bounded: ClassVar[bool] = True
+    """Whether readers come near 0 or `largest`, so that the posterior should allow for it."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range within which the posterior of one modality is kept."""
+        return (0.0, self.largest) if self.is_bounded else (-np.inf, np.inf)
 
     @property
     def misjudgement(self) -> tuple[float, ...]:

@@ -2,8 +2,33 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import special
+
+from bayes_mrmc.arrays import namespace
+
+_DEGREE = 40
+
+
+class Estimate(NamedTuple):
+    """Of a classical method. Where the degrees of freedom are NaN there is no interval."""
+
+    estimate: Any
+    variance: Any
+    df: Any
+
+
+def t_quantile(df: Any, probability: float) -> Any:
+    """For df from 1 to infinity. JAX lacks it, and gets a Chebyshev series in 1 / df."""
+    if (xp := namespace(df)) is np:
+        return special.stdtrit(df, probability)
+    series = np.polynomial.chebyshev.chebinterpolate(
+        lambda x: np.log(special.stdtrit(2 / (x + 1), probability)), _DEGREE
+    )
+    angle = xp.arccos(xp.clip(2 / df - 1, -1, 1))
+    return xp.exp((xp.cos(angle[..., None] * np.arange(_DEGREE + 1)) * series).sum(axis=-1))
 
 
 @dataclass(frozen=True)
@@ -36,7 +61,7 @@ class Question:
         if not (variance > 0 and df > 0):
             return Inference(estimate, variance, math.nan, None, None)
         error = math.sqrt(variance)
-        reach = float(special.stdtrit(df, (1 + self.level) / 2)) * error
+        reach = float(t_quantile(df, (1 + self.level) / 2)) * error
         interval = max(estimate - reach, self.bounds[0]), min(estimate + reach, self.bounds[1])
         if self.null is None:
             return Inference(estimate, variance, df, interval, None)

@@ -5,7 +5,7 @@ weighs negatives x positives read. Moments M1 to M4 share the reader and M5 to M
 each four, both cases are shared, the positive only, the negative only, or neither.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,18 +13,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.estimators.cells import Cells, Readings, arrange, gram, values_by_cell
 from bayes_mrmc.estimators.concordance import joint_successes
 from bayes_mrmc.estimators.endpoints import Endpoint, wins
+from bayes_mrmc.estimators.inference import Estimate
 from bayes_mrmc.study import Study
 
-type Moments = Float[np.ndarray, "8"]
-type Components = Float[np.ndarray, "7"]
+type Moments = Float[Any, "8"]
+type Components = Float[Any, "7"]
 type PairSums = Float[np.ndarray, "4 cell cell"]
 
 COMPONENTS = ("N", "D", "ND", "R", "NR", "DR", "RND")
 """N is the negative case, D the positive (diseased) case and R the reader."""
-_MAIN_EFFECTS = [0, 1, 3]
+_ONE_SHARED = [6, 5, 3]
+"""The moments that share only the negative, only the positive and only the reader."""
+_ROUNDING = 16 * np.finfo(float).eps
 
 # Inclusion and exclusion: from sums over pairs that share at least some indices to sums over pairs
 # that share exactly those. Counted down from M7, the indices spell the components in binary.
@@ -35,111 +39,134 @@ _TO_COMPONENTS = _EXACT.T[6::-1]
 _TO_COMPONENT_WEIGHTS = np.abs(_EXACT)[6::-1]
 
 
-@dataclass(frozen=True, eq=False)
-class Covariance:
+class Covariance(NamedTuple):
     """Of two modalities' averages; a variance where they are the same modality."""
 
+    value: Any
     moments: Moments
     """NaN where the design has no such pairs."""
-    moment_weights: Moments
+    moment_weights: Float[np.ndarray, "8"]
     """The last has 1 taken off, so that the weighted sum is the covariance."""
 
     @property
-    def value(self) -> float:
-        # Centred, so that equal moments give exactly zero.
-        used = self.moment_weights != 0
-        return float(self.moment_weights[used] @ (self.moments[used] - self.moments[-1]))
-
-    @property
-    def component_weights(self) -> Components:
+    def component_weights(self) -> Float[np.ndarray, "7"]:
         return _TO_COMPONENT_WEIGHTS @ self.moment_weights
 
     @property
     def components(self) -> Components:
         """Zero for a source that is not shared, NaN for one that the design cannot set apart."""
-        terms = np.where(_TO_COMPONENTS != 0, _TO_COMPONENTS * self.moments, 0.0)
-        return np.where(self.component_weights > 0, terms.sum(axis=1), 0.0)
-
-
-class Decomposition(NamedTuple):
-    estimate: float
-    variance: float
-    df: float
-    components: Components
+        xp = namespace(self.moments)
+        terms = xp.where(_TO_COMPONENTS != 0, _TO_COMPONENTS * self.moments, 0.0)
+        return xp.where(self.component_weights > 0, terms.sum(axis=1), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class UStatistics:
-    """Sums of products of successes for each two cells, and the numbers of their terms."""
+    """The algebra, for one study and for the engine; only the counting of the sums differs."""
 
-    cells: Cells
-    successes: Float[np.ndarray, " cell"]
-    trials: Float[np.ndarray, " cell"]
-    products: PairSums
-    terms: PairSums
+    successes: Float[Any, " modality"]
+    products: Float[Any, "modality modality 8"]
+    """Sums of products of successes, over pairs that share at least the indices of M1 to M8."""
+    terms: Float[np.ndarray, "modality modality 8"]
+    """How many products each of those sums has."""
 
-    def estimate(self, modality: int) -> float:
-        own = self.cells.modality == modality
-        return float(self.successes[own].sum() / self.trials[own].sum())
+    def estimate(self, modality: int) -> Any:
+        return self.successes[modality] / np.sqrt(self.terms[modality, modality, -1])
 
     def covariance(self, first: int, second: int, mle: bool = False) -> Covariance:
-        products, terms = self._totals[:, :, first, second]
-        weights = _EXACT @ terms / terms[-1] - np.eye(8)[-1]
-        if not mle:
-            products, terms = _EXACT @ products, _EXACT @ terms
-        return Covariance(_ratio(products, terms), weights)
+        return Covariance(*(each[first, second] for each in self._covariances[mle]))
+
+    def components(self, test: int, reference: int | None, mle: bool = False) -> Components:
+        """Of the variance of test - reference, or of one modality."""
+        return _of_difference(lambda a, b: self.covariance(a, b, mle).components, test, reference)
+
+    def result(self, test: int, reference: int | None, mle: bool = False) -> Estimate:
+        """With Brown, Gallas and others' (BDG) degrees of freedom, at least the smallest count."""
+        xp, own = namespace(self.products), self.covariance(test, test, mle)
+        variance = _of_difference(lambda a, b: self.covariance(a, b, mle).value, test, reference)
+        # Rounding must not give perfect readers an interval.
+        variance = xp.where(
+            abs(variance) < _ROUNDING * own.moment_weights[:-1].sum(), 0.0, variance
+        )
+
+        squares, shared = self._main_effects
+        with np.errstate(divide="ignore"):
+            counts = np.maximum(np.floor(1 / shared - 0.5), 1)
+        estimate, fewest = self.estimate(test), counts[test, test]
+        spread = squares[test, test] ** 2 / fewest**3
+        if (other := reference) is not None:
+            estimate, fewest = (
+                estimate - self.estimate(other),
+                np.minimum(fewest, counts[other, other]),
+            )
+            paired = _of_difference(lambda a, b: squares[a, b], test, other) ** 2 / fewest**3
+            # A source that the modalities do not share adds two independent mean squares.
+            unpaired = spread + squares[other, other] ** 2 / counts[other, other] ** 3
+            spread = xp.where(shared[test, other] > 0, paired, unpaired)
+        df = variance**2 / xp.where(spread.sum() > 0, spread.sum(), np.inf)
+        return Estimate(
+            estimate, variance, xp.where(variance > 0, xp.maximum(df, fewest.min()), np.nan)
+        )
+
+    @cached_property
+    def _covariances(self) -> list[tuple[Any, Any, np.ndarray]]:
+        """The fields of a `Covariance` for every two modalities: unbiased, and then the MLE."""
+        xp, exact_terms = namespace(self.products), self.terms @ _EXACT.T
+        weights = exact_terms / self.terms[..., -1:] - np.eye(8)[-1]
+        exact = _ratio((self.products[..., None, :] * _EXACT).sum(axis=-1), exact_terms)
+        # Centred, so that equal moments give exactly zero.
+        return [
+            (xp.where(weights != 0, weights * (m - m[..., -1:]), 0.0).sum(axis=-1), m, weights)
+            for m in (exact, _ratio(self.products, self.terms))
+        ]
+
+    @cached_property
+    def _main_effects(self) -> tuple[Any, Float[np.ndarray, "modality modality 3"]]:
+        """The MLE's components N, D and R, and the share of all pairs that have each in common."""
+        moments, shared = self._covariances[True][1], self.terms[..., _ONE_SHARED]
+        gaps = moments[..., _ONE_SHARED] - moments[..., -1:]
+        return namespace(gaps).where(shared > 0, gaps, 0.0), shared / self.terms[..., -1:]
+
+
+@dataclass(frozen=True, eq=False)
+class CellUStatistics(UStatistics):
+    """Of a real study, whose sums are known for every two cells."""
+
+    cell_means: Float[np.ndarray, " cell"]
+    cell_products: PairSums
+    cell_terms: PairSums
+
+    @classmethod
+    def of(
+        cls, cells: Cells, successes: np.ndarray, trials: np.ndarray, *sums: PairSums
+    ) -> "CellUStatistics":
+        """`sums` are the products, and then their numbers of terms."""
+        products, terms = (moment_totals(cells, each) for each in sums)
+        return cls(successes @ cells.membership, products, terms, successes / trials, *sums)
 
     def cell_covariance(self) -> Float[np.ndarray, "cell cell"]:
         """The unbiased covariance of the readers' own estimates, over cases alone."""
         products, terms = (
-            np.tensordot(_EXACT_CASES[-1], s, 1) for s in (self.products, self.terms)
+            np.tensordot(_EXACT_CASES[-1], s, 1) for s in (self.cell_products, self.cell_terms)
         )
-        means = self.successes / self.trials
-        covariance = np.outer(means, means) - _ratio(products, terms)
-        return np.where(self.terms[1] + self.terms[2] > 0, covariance, 0.0)
+        covariance = np.outer(self.cell_means, self.cell_means) - _ratio(products, terms)
+        return np.where(self.cell_terms[1] + self.cell_terms[2] > 0, covariance, 0.0)
 
-    def single(self, modality: int, mle: bool = False) -> Decomposition:
-        own, biased = (self.covariance(modality, modality, kind) for kind in (mle, True))
-        counts = _effect_df(own)
-        spread = biased.components[_MAIN_EFFECTS] ** 2 / counts**3
-        df = _satterthwaite(own.value, spread, counts)
-        return Decomposition(self.estimate(modality), own.value, df, own.components)
 
-    def difference(self, test: int, reference: int, mle: bool = False) -> Decomposition:
-        pairs = (test, test), (reference, reference), (test, reference)
-        first, second, cross = (self.covariance(*pair, mle) for pair in pairs)
-        squares = [self.covariance(*pair, True).components[_MAIN_EFFECTS] for pair in pairs]
-        counts = _effect_df(first), _effect_df(second)
-        fewest = np.minimum(*counts)
-        # A source that the modalities do not share adds two independent mean squares.
-        spread = np.where(
-            cross.component_weights[_MAIN_EFFECTS] > 0,
-            (squares[0] + squares[1] - 2 * squares[2]) ** 2 / fewest**3,
-            squares[0] ** 2 / counts[0] ** 3 + squares[1] ** 2 / counts[1] ** 3,
-        )
-        variance = first.value + second.value - 2 * cross.value
-        return Decomposition(
-            self.estimate(test) - self.estimate(reference),
-            variance,
-            _satterthwaite(variance, spread, fewest),
-            first.components + second.components - 2 * cross.components,
-        )
+def moment_totals(cells: Cells, sums: Sequence[Any]) -> Float[np.ndarray, "modality modality 8"]:
+    """Total the sums of every two cells, over pairs that share the reader and then over all."""
+    member, masks = cells.membership, (cells.same_reader & cells.sampled, True)
+    return np.stack([member.T @ (pairs * mask) @ member for mask in masks for pairs in sums], -1)
 
-    @cached_property
-    def _totals(self) -> Float[np.ndarray, "2 8 modality modality"]:
-        """Products and terms over pairs that share the reader, then over all pairs."""
-        member = self.cells.membership
-        shares_reader = self.cells.same_reader & self.cells.sampled
-        return np.array(
-            [
-                [
-                    member.T @ (pairs * mask) @ member
-                    for mask in (shares_reader, 1)
-                    for pairs in sums
-                ]
-                for sums in (self.products, self.terms)
-            ]
-        )
+
+def pair_terms(negative: Any | None, positive: Any) -> list[Any]:
+    """How many products two cells have that share both cases, the positive, the negative or any.
+
+    Each argument holds the cases of a class that every two cells share. A mean over one kind of
+    case has no negatives.
+    """
+    negatives = [0, 1] if negative is None else [negative, np.outer(*[np.diag(negative)] * 2)]
+    return [p * n for p in (positive, np.outer(*[np.diag(positive)] * 2)) for n in negatives]
 
 
 def has_collapsed(variance: Any, mle: Any, obuchowski_rockette: Any) -> Any:
@@ -153,7 +180,7 @@ def has_collapsed(variance: Any, mle: Any, obuchowski_rockette: Any) -> Any:
     return (variance > 0) & (2 * variance < mle) & (2 * variance < obuchowski_rockette)
 
 
-def u_statistics(study: Study, endpoint: Endpoint) -> UStatistics | None:
+def u_statistics(study: Study, endpoint: Endpoint) -> CellUStatistics | None:
     """None where they do not apply: to clustered cases, or to an endpoint that is no mean."""
     sample = endpoint.ranking(study)
     if sample is None or study.cluster is not None:
@@ -163,56 +190,37 @@ def u_statistics(study: Study, endpoint: Endpoint) -> UStatistics | None:
     return _two_sample(cells, strata) if len(strata) == 2 else _one_sample(cells, *strata)
 
 
-def _two_sample(cells: Cells, strata: Sequence[Readings]) -> UStatistics:
+def _two_sample(cells: Cells, strata: Sequence[Readings]) -> CellUStatistics:
     negative, positive = strata
     by_class = zip(*(wins(*values) for values in values_by_cell(strata)), strict=True)
     negative_wins, positive_wins = (
         each.matrix(np.concatenate(won)) for each, won in zip(strata, by_class, strict=True)
     )
     successes = positive_wins.sum(axis=1)
-    negatives, positives = negative.counts.astype(float), positive.counts.astype(float)
-    shared_negatives, shared_positives = gram(negative.matrix()), gram(positive.matrix())
     products = [
         joint_successes(negative, positive),
         gram(positive_wins),
         gram(negative_wins),
         np.outer(successes, successes),
     ]
-    terms = [
-        shared_negatives * shared_positives,
-        shared_positives * np.outer(negatives, negatives),
-        shared_negatives * np.outer(positives, positives),
-        np.outer(negatives * positives, negatives * positives),
-    ]
-    return UStatistics(cells, successes, negatives * positives, np.array(products), np.array(terms))
+    terms = np.array(pair_terms(gram(negative.matrix()), gram(positive.matrix())))
+    trials = 1.0 * negative.counts * positive.counts
+    return CellUStatistics.of(cells, successes, trials, np.array(products), terms)
 
 
-def _one_sample(cells: Cells, readings: Readings) -> UStatistics:
+def _one_sample(cells: Cells, readings: Readings) -> CellUStatistics:
     """A mean over one kind of case, which takes the positives' place."""
-
-    def sums(entries: Float[np.ndarray, " reading"] | float) -> tuple[np.ndarray, PairSums]:
-        matrix = readings.matrix(entries)
-        totals, shared = matrix.sum(axis=1), gram(matrix)
-        return totals, np.array([0 * shared, shared, 0 * shared, np.outer(totals, totals)])
-
-    (successes, products), (trials, terms) = sums(readings.value), sums(1.0)
-    return UStatistics(cells, successes, trials, products, terms)
+    values = readings.matrix(readings.value)
+    successes, shared = values.sum(axis=1), gram(values)
+    products = np.array([0 * shared, shared, 0 * shared, np.outer(successes, successes)])
+    terms = np.array(pair_terms(None, gram(readings.matrix())))
+    return CellUStatistics.of(cells, successes, readings.counts, products, terms)
 
 
-def _ratio(sums: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _ratio(sums: Any, terms: np.ndarray) -> Any:
     return sums / np.where(terms > 0, terms, np.nan)
 
 
-def _effect_df(own: Covariance) -> Float[np.ndarray, "3"]:
-    """Effective negatives, positives and readers, less one; infinite for a fixed source."""
-    with np.errstate(divide="ignore"):
-        return np.maximum(np.floor(1 / own.component_weights[_MAIN_EFFECTS] - 0.5), 1)
-
-
-def _satterthwaite(
-    variance: float, spread: Float[np.ndarray, "3"], counts: Float[np.ndarray, "3"]
-) -> float:
-    """Brown, Gallas and others' (BDG) degrees of freedom, held at or above the smallest count."""
-    if not variance > 0:
-        return np.nan
-    return max(variance**2 / spread.sum(), counts.min()) if spread.sum() > 0 else counts.min()
+def _of_difference(entry: Callable[[int, int], Any], a: int, b: int | None) -> Any:
+    """A variance from the entries of a covariance matrix: of a - b, or of a alone."""
+    return entry(a, a) if b is None else entry(a, a) + entry(b, b) - 2 * entry(a, b)

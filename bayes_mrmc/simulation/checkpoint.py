@@ -19,7 +19,7 @@ from bayes_mrmc.simulation.kernel import Kernel
 
 VERSION = 2
 """This is the version of the file's layout."""
-COMPUTATION = 1
+COMPUTATION = 2
 """Raise this whenever the same request comes to give other figures, as under a new model."""
 
 

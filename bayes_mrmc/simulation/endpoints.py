@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from bayes_mrmc.arrays import inverse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
-from bayes_mrmc.estimators.proportions import Accuracy, Sensitivity, Specificity
+from bayes_mrmc.estimators.proportions import Accuracy, Proportion, Sensitivity, Specificity
 from bayes_mrmc.simulation.counting import Counts, Form, count_successes
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.host_endpoint import HostEndpoint
-from bayes_mrmc.simulation.measured import BOTH, DeviceEndpoint, Frame, Measured, inverse
-from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.measured import BOTH, DeviceEndpoint, Frame, Measured
+from bayes_mrmc.simulation.scores import Scores, Simulator, modality_labels
 
 MOST_COMPARISONS = 10**11
 
@@ -28,10 +29,6 @@ class DeviceAuc:
     """How successes are counted; by default in the way that is faster on the device."""
 
     classes = (0, 1)
-    is_proportion = False
-    misjudgement = (0.5, 0.5)
-    chance = 0.5
-    largest = 1.0
 
     def truth(self, model: Simulator) -> Float[Array, " modality"]:
         return model.auc()
@@ -62,11 +59,6 @@ class DeviceProportion:
     positive: bool
     positive_from: Thresholds
 
-    is_proportion = True
-    misjudgement = (1.0,)
-    chance = 0.5
-    largest = 1.0
-
     @property
     def classes(self) -> tuple[int, ...]:
         return (int(self.positive),)
@@ -85,10 +77,6 @@ class DeviceAccuracy:
     """Of the cases that a reader reads, on average, in each modality."""
 
     classes = (BOTH,)
-    is_proportion = True
-    misjudgement = (1.0,)
-    chance = 0.5
-    largest = 1.0
 
     def truth(self, model: Simulator) -> Float[Array, " modality"]:
         specificity, sensitivity = _right_rates(model, self.positive_from).T
@@ -98,14 +86,23 @@ class DeviceAccuracy:
         return _share(jnp.concatenate(_right(scores, self.positive_from), axis=-1), frame)
 
 
-def for_engine(endpoint: Endpoint, design: Design, positive_from: Thresholds) -> DeviceEndpoint:
-    """The engine's form of one of `analyze`'s endpoints. Only proportions use the thresholds."""
+def for_engine(
+    endpoint: Endpoint, design: Design, positive_from: Thresholds | None = None
+) -> DeviceEndpoint:
+    """The engine's form of one of `analyze`'s endpoints.
+
+    A proportion takes its own thresholds unless others are given, and without any, calls of 1.
+    """
+    if positive_from is None and isinstance(endpoint, Proportion):
+        common = 1.0 if endpoint.positive_from is None else endpoint.positive_from
+        own = dict(endpoint.own_thresholds)
+        positive_from = tuple(own.get(each, common) for each in modality_labels(design.modalities))
     match endpoint:
         case Auc():
             return DeviceAuc()
-        case Sensitivity() | Specificity():
+        case Sensitivity() | Specificity() if positive_from is not None:
             return DeviceProportion(endpoint.truth, positive_from)
-        case Accuracy():
+        case Accuracy() if positive_from is not None:
             read = design.reads.sum(axis=-1)
             shares = (design.masks[1].sum(axis=-1) * inverse(read)).mean(axis=1, where=read > 0)
             return DeviceAccuracy(positive_from, tuple(shares.tolist()))

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
+from bayes_mrmc.arrays import inverse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.simulation.measured import Frame, Measured, inverse
+from bayes_mrmc.simulation.measured import Frame, Measured
 from bayes_mrmc.simulation.scores import Scores, Simulator
 
 
@@ -29,22 +30,6 @@ class HostEndpoint:
                 "scores and their truth."
             )
 
-    @property
-    def is_proportion(self) -> bool:
-        return self.endpoint.is_proportion
-
-    @property
-    def misjudgement(self) -> tuple[float, ...]:
-        return self.endpoint.misjudgement
-
-    @property
-    def largest(self) -> float:
-        return self.endpoint.largest
-
-    @property
-    def chance(self) -> float:
-        return self.endpoint.chance or 0.0
-
     def truth(self, model: Simulator) -> Float[Array, " modality"]:
         raise InputError(
             f"The true {self.endpoint.name} has no formula. Give the scenario the values that "
@@ -61,7 +46,7 @@ class HostEndpoint:
             jax.lax.bitcast_convert_type(table, jnp.uint32),
             vmap_method="expand_dims",
         )
-        found = jax.lax.bitcast_convert_type(bits, jnp.float64) / self.largest
+        found = jax.lax.bitcast_convert_type(bits, jnp.float64)
         *influence, estimate = jnp.split(found, [frame.design.negatives, table.shape[2]], axis=-1)
         drift = tuple(
             values.sum(axis=-1) * inverse(count)

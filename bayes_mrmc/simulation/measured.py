@@ -3,6 +3,7 @@
 This is `estimators.cells.Measurements` as dense arrays that can be mapped over studies.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -38,24 +39,11 @@ class Measured(NamedTuple):
 
 
 class DeviceEndpoint(Protocol):
-    """Hashable, as a frozen dataclass is. It measures in shares of `largest`."""
+    """How the engine measures an endpoint. It is hashable, as a frozen dataclass is."""
 
     @property
     def classes(self) -> tuple[int, ...]:
         """The truth of each stratum, or BOTH."""
-
-    @property
-    def is_proportion(self) -> bool: ...
-
-    @property
-    def misjudgement(self) -> tuple[float, ...]: ...
-
-    @property
-    def chance(self) -> float:
-        """The null value of one modality."""
-
-    @property
-    def largest(self) -> float: ...
 
     def truth(self, model: Simulator) -> Float[Array, " modality"]: ...
 
@@ -115,15 +103,13 @@ class Frame:
             units.append(read)
         return units
 
-    def patient_shares(self, measured: Measured) -> list[ByUnit]:
-        """For each stratum, what each patient adds to the error of each cell's estimate."""
+    def by_patient(self, by_case: Sequence[ByUnit]) -> list[ByUnit]:
+        """Each stratum's values, summed within patients where there are any."""
+        if self.design.cluster is None:
+            return list(by_case)
         return [
-            jnp.zeros(units.shape)
-            .at[..., self._patients(truth)]
-            .add(values * inverse(count)[..., None])
-            for truth, values, count, units in zip(
-                self.classes, measured.influence, self.counts, self.units, strict=True
-            )
+            jnp.zeros(units.shape).at[..., self._patients(truth)].add(values)
+            for truth, values, units in zip(self.classes, by_case, self.units, strict=True)
         ]
 
     def _cases(self, truth: int) -> np.ndarray:
@@ -135,11 +121,6 @@ class Frame:
 
     def _patients(self, truth: int) -> np.ndarray:
         return np.asarray(self.design.cluster)[self._cases(truth)]
-
-
-def inverse(counts: np.ndarray) -> np.ndarray:
-    """Zero for zero."""
-    return 1 / np.where(counts > 0, counts, np.inf)
 
 
 def pair_sums(values: ByUnit, scale: ByCell) -> Float[Array, "2 modality modality"]:

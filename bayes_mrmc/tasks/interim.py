@@ -4,36 +4,37 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
-from bayes_mrmc.decisions.operating.predictive import Prediction
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
 from bayes_mrmc.decisions.operating.rule import (
     DEFAULT_CUTOFF,
-    Claim,
     Interim,
     mean_of,
     require_cutoff,
 )
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
+from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.simulated_statistics import layout_of
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.report.document import Block, Document, Section, Table, probability
 from bayes_mrmc.report.result import Result
-from bayes_mrmc.runtime import computing, device_name, key_from_seed, progress_bar
-from bayes_mrmc.simulation import Design, MonteCarlo, Scores
+from bayes_mrmc.runtime import device_name, progress_bar, require_seed
+from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
 from bayes_mrmc.simulation.endpoints import for_engine
+from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.resizing import completed, extended
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
-from bayes_mrmc.tasks.analyze import analyze
+from bayes_mrmc.study.direction import refuse_reversed_scores
+from bayes_mrmc.tasks.analyze.request import statistics_for
 from bayes_mrmc.tasks.operating.describe import interim_sentence, rule_sentence
 from bayes_mrmc.tasks.simulate.wording import with_error
 from bayes_mrmc.tasks.study_sections import provenance_section, study_section
@@ -108,8 +109,8 @@ class InterimLook(Result):
             f"{self.planned.readings:,} readings.",
             interim_sentence(self.rule, "readings"),
             Table(["Probability", "Value"], rows),
-            f"The second comes from {self.draws:,} draws of the same readers' final estimates "
-            "under the summary model, with the case covariance as estimated now. ± is its Monte "
+            f"The second comes from {self.draws:,} draws of the same readers' final mean and "
+            "scatter under the summary model, with cases varying as they have. ± is its Monte "
             "Carlo error.",
         ]
         return Document(
@@ -171,47 +172,30 @@ def interim(
     `draws` are of the rest of the study. The other arguments are those of `analyze` and
     `operating`.
     """
-    claim, priors = Claim(margin, equivalence), summary_priors or SummaryPriors()
     require_cutoff(cutoff)
+    require_seed(seed)
+    claim = Claim(margin, equivalence, 2 * cutoff - 1)
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
+    refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
     pair = Direction.of(study, reference).one_pair(test, "An interim look")
     chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
     refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
-    # The final analysis will be this one, so what it would refuse is refused now.
-    analyze(
-        study,
-        model="summary",
-        endpoint=chosen,
-        margin=margin,
-        reference=study.modalities[pair[1]],
-        summary_priors=priors,
-        seed=seed,
-        device=device,
-    )
-    design = Design.of(study)
+    procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
+    statistics, design = statistics_for(study, procedure), Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
-    measure = for_engine(chosen, design, 1.0)
-    now, final = (
-        SummaryModel(each, measure, priors, (pair,), margin is not None)
-        for each in (design, planned)
-    )
-    prediction = Prediction(now, final, claim)
+    frame = Frame(planned, for_engine(chosen, design, 1.0).classes)
+    prediction = Prediction(procedure, layout_of(frame, chosen))
+    (posterior,) = procedure(statistics, ["posterior"]).posterior or ()
 
-    @jax.jit
-    def look(key: jax.Array, scores: Scores) -> tuple[jax.Array, jax.Array]:
-        measured = measure.measure(scores, now.frame, True)
-        present = prediction.evidence(now.posteriors(measured)[0])
-        return present, prediction.final_evidence(key, measured, _DRAWS_PER_CALL)
-
-    scores, finals = _scores(study, chosen, design), []
-    with computing(device), progress_bar("Predicting", progress) as advance:
+    random, finals = np.random.default_rng(seed), []
+    with progress_bar("Predicting", progress) as advance:
         for done in range(0, draws, _DRAWS_PER_CALL):
-            present, some = look(jax.random.fold_in(key_from_seed(seed), done), scores)
-            finals.append(np.asarray(some))
+            normals = random.standard_normal((NORMALS, _DRAWS_PER_CALL))
+            finals.append(prediction.final_probability(statistics, normals))
             advance(done + _DRAWS_PER_CALL, draws)
     return InterimLook(
         study,
@@ -222,7 +206,7 @@ def interim(
         cutoff,
         rule,
         planned,
-        float(present),
+        float(claim.probability(posterior)),
         mean_of(np.concatenate(finals)[:draws] > cutoff),
         draws,
         seed,
@@ -252,10 +236,3 @@ def _planned(design: Design, negatives: int, positives: int) -> tuple[Design, tu
         f"{behind:,} readings of the cases begun so far are missing. They are taken as still to "
         "come: every reader finishes all the cases of their group.",
     )
-
-
-def _scores(study: Study, endpoint: Endpoint, design: Design) -> Scores:
-    table = np.full(design.reads.shape, np.nan)
-    values = endpoint.decisions(study) if isinstance(endpoint, Proportion) else study.score
-    table[study.modality, study.reader, study.case] = values
-    return Scores(table[..., ~design.truth], table[..., design.truth])

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from bayes_mrmc.models.summary.covariance import positive_part
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
@@ -15,7 +16,6 @@ from bayes_mrmc.estimators.endpoints import Auc
 from bayes_mrmc.estimators.proportions import Sensitivity
 from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors, fit_summary
 from bayes_mrmc.models.summary.borrowing import VAGUE_SD, borrow, describe_borrowing
-from bayes_mrmc.models.summary.covariance import positive_part
 from bayes_mrmc.models.summary.subgroups import shrink
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from bayes_mrmc.study import read_study

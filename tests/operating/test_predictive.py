@@ -3,13 +3,13 @@
 import jax
 import numpy as np
 import pytest
+from bayes_mrmc.decisions.trial_posterior import SummaryModel
 
 from bayes_mrmc import Interim, SummaryPriors
 from bayes_mrmc.decisions.operating.predictive import Prediction
 from bayes_mrmc.decisions.operating.rule import Claim
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.trial import Trial
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
 from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_scores
 from bayes_mrmc.simulation.endpoints import DeviceAuc
 from tests.support import assert_within_error

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from bayes_mrmc.simulation.classical import t_quantile
 from scipy import special
 
 from bayes_mrmc import (
@@ -30,7 +31,6 @@ from bayes_mrmc.simulation import (
     run_studies,
     simulate_table,
 )
-from bayes_mrmc.simulation.classical import t_quantile
 from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.tasks.analyze import analyze

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from bayes_mrmc.models.summary.quadrature import repeated_share
 from scipy import stats
 
 from bayes_mrmc import OrComponents, size
@@ -10,7 +11,6 @@ from bayes_mrmc.decisions.sizing import rules
 from bayes_mrmc.decisions.sizing.uniforms import uniforms
 from bayes_mrmc.decisions.sizing.variability import draw_variance
 from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.models.summary.quadrature import repeated_share
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from tests.support import assert_within_error
 

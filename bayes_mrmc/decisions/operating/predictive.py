@@ -1,110 +1,103 @@
 """What the final posterior may say, given the cases read so far, under the summary model.
 
-The readers stay, so only the case error shrinks. The final estimates are sufficient for the
-readers' true values: the interim ones are the final ones plus independent noise, whose covariance
-is the difference of the two case covariances.
+The readers stay, so only the case error shrinks. The interim estimates are then the final ones plus
+independent noise, whose variance is what the further cases will take away.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Float
 
-from bayes_mrmc.decisions.operating.rule import Claim
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
+from bayes_mrmc.arrays import namespace, scipy_for
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.summary.covariance import Pooled, case_covariance, pool
-from bayes_mrmc.models.summary.marginals import Marginal
-from bayes_mrmc.models.summary.quadrature import Mixture
-from bayes_mrmc.simulation import Design
-from bayes_mrmc.simulation.measured import Measured
+from bayes_mrmc.models.summary.borrowing import prior_parts
+from bayes_mrmc.models.summary.distributions import TINY, normalised
+from bayes_mrmc.models.summary.evidence import Evidence, Influences
+from bayes_mrmc.models.summary.layout import Layout
+from bayes_mrmc.models.summary.model import error_variance, reader_error
+from bayes_mrmc.models.summary.posterior import difference_posterior
 
-MOST_CELLS = 200
-"""Readers x modalities. Each predictive draw solves a system of this size."""
+NORMALS = 5
+"""The standard normal variates that one draw of the rest of a study takes."""
 
-_AT_ONCE = 32
+type Draws = Float[Any, " draw"]
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """From the model of the cases read so far to that of the whole study."""
+    """From the cases read so far to the whole study, for the procedure's first target."""
 
-    now: SummaryModel
-    final: SummaryModel
-    claim: Claim
+    procedure: Procedure
+    final: Layout
 
-    def __post_init__(self) -> None:
-        if not np.array_equal(self.now.frame.used, self.final.frame.used):
+    def final_probability(self, study: Influences, normals: Float[Any, "5 draw"]) -> Draws:
+        """Draws of the claim's posterior probability at the end."""
+        estimand = self.final.weights(self.procedure.targets[0]).estimand
+        evidence = self.final_evidence(study, normals)
+        return self.procedure.claim.probability(
+            difference_posterior(estimand, evidence, self.procedure.priors)
+        )
+
+    def final_evidence(self, study: Influences, normals: Float[Any, "5 draw"]) -> Evidence:
+        """Draws of the estimate and of the readers' scatter. Cases go on varying as they have."""
+        estimand, now = study.about(self.procedure.targets[0])
+        xp, ratio, df = namespace(normals), self._variance_ratio(study.layout), estimand.reader_df
+        truth, of_readers, variance = self._parameters(study, *normals[:2])
+
+        shares = now.variance + TINY
+        left = of_readers + (variance - of_readers) * (ratio * shares).sum() / shares.sum()
+        estimate = _regressed(now.estimate - truth, variance, left, normals[2]) + truth
+
+        # The readers' residuals regress alike: along their present direction, and across it.
+        before, after = (of_readers + (each * now.noise).sum() + TINY for each in (1, ratio))
+        along = _regressed(xp.sqrt(df * now.scatter), before, after, normals[3])
+        across = after * (1 - after / before) * _chi_square(max(df - 1, 0), normals[4])
+        scatter = (along**2 + across) / (df or np.inf)
+        powers = (each * ratio**power for each, power in zip(now[2:6], (1, 1, 2, 3), strict=True))
+        by_draw = (xp.broadcast_to(each, (len(estimate), len(ratio))) for each in powers)
+        return Evidence(estimate, scatter, *by_draw, now.span)  # type: ignore[call-arg]
+
+    def _parameters(self, study: Influences, choice: Draws, z: Draws) -> tuple[Draws, ...]:
+        """Draws of the true difference, and of the readers' and all of its estimate's variance."""
+        xp, priors = namespace(z), self.procedure.priors
+        estimand, now = study.about(self.procedure.targets[0])
+        weight, variance = error_variance(estimand, now, priors)
+        mean, kept = now.estimate + 0 * variance, xp.ones_like(variance)
+        if priors.difference is not None:
+            # Each normal of the prior meets each normal of the error, in closed form.
+            share, centre, sd = (each[:, None] for each in prior_parts(priors.difference, now.span))
+            total, surprise = variance + sd**2, centre - now.estimate
+            fit = xp.log(share * weight + TINY) - (xp.log(total) + surprise**2 / total) / 2
+            weight, kept = normalised(fit.ravel()), (sd**2 / total).ravel()
+            mean = (now.estimate + surprise * variance / total).ravel()
+
+        passed = xp.cumsum(weight)[:-1] < scipy_for(z, "special").ndtr(choice)[:, None]
+        chosen = passed.sum(axis=1)
+        of_readers, variance = (
+            each[chosen % each.size]
+            for each in (reader_error(estimand, now, priors).sd ** 2, variance)
+        )
+        return mean[chosen] + xp.sqrt(kept[chosen] * variance) * z, of_readers, variance
+
+    def _variance_ratio(self, now: Layout) -> Float[np.ndarray, " stratum"]:
+        """Of the variance over cases at the end to that of now. Clusters are one stratum."""
+        if now.cases.shape != self.final.cases.shape:
             raise InputError("At the interim look, some reader has too few cases for an estimate.")
-        if self.now.frame.used.sum() > MOST_CELLS:
-            raise InputError(f"An interim look may have at most {MOST_CELLS} readers x modalities.")
-
-    def final_evidence(
-        self, key: PRNGKeyArray, measured: Measured, draws: int
-    ) -> Float[Array, " draw"]:
-        """Draws from its predictive distribution. The case covariance is taken as estimated now."""
-        products = self.now.products(measured)
-        divisors = {name: getattr(self.now.layout, name) for name in ("between_df", "within_df")}
-        expected = pool(self.final.layout._replace(**divisors), *products)
-        estimates = self.final_estimates(key, measured, draws)
-
-        def evidence(cells: Float[Array, " cell"]) -> Array:
-            table = jnp.zeros(measured.estimate.shape).at[self.now.frame.used].set(cells)
-            return self.evidence(self.final.marginals(table, expected)[0])
-
-        return jax.lax.map(evidence, estimates.clip(0, 1), batch_size=_AT_ONCE)
-
-    def evidence(self, posterior: Marginal) -> Array:
-        null = self.claim.null / self.now.endpoint.largest
-        return self.claim.evidence(1 - posterior.cdf(null), posterior.cdf(-null)).clip(0, 1)
-
-    def posterior(self, measured: Measured) -> tuple[Mixture, Pooled]:
-        pooled = pool(self.now.layout, *self.now.products(measured))
-        return self.now.mixture(measured.estimate, pooled), pooled
-
-    def final_estimates(
-        self, key: PRNGKeyArray, measured: Measured, draws: int
-    ) -> Float[Array, "draw cell"]:
-        """Simulate both looks at drawn parameters, and correct for the interim estimates seen."""
-        layout, seen = self.now.layout, measured.estimate[self.now.frame.used]
-        mixture, pooled = self.posterior(measured)
-        now, final = (case_covariance(each.layout, pooled) for each in (self.now, self.final))
-        lasting, passing = _root(final), _root(now - final)
-        noise, sampled = passing @ passing.T, layout.reader.sum(axis=1)
-        cells, readers = layout.reader.shape
-
-        def draw(component: Array, normals: Array) -> Array:
-            *by_cell, by_reader, by_modality = jnp.split(
-                normals, np.cumsum([cells, cells, cells, readers])
-            )
-            sd_reader, sd_interaction = mixture.sd[component]
-            spread = jnp.linalg.cholesky(mixture.covariance[component])
-            means = mixture.mean[component] + spread @ by_modality
-            ending = layout.modality @ means + sd_reader * layout.reader @ by_reader
-            ending += sd_interaction * sampled * by_cell[0] + lasting @ by_cell[1]
-            gap = passing @ by_cell[2]
-            total = final + noise + sd_reader**2 * (layout.reader @ layout.reader.T)
-            total += sd_interaction**2 * np.diag(sampled)
-            return seen - gap - noise @ jnp.linalg.solve(total, seen - ending - gap)
-
-        node_key, normal_key = jax.random.split(key)
-        components = jax.random.choice(node_key, mixture.weight.size, (draws,), p=mixture.weight)
-        width = 3 * cells + readers + layout.modality.shape[1]
-        normals = jax.random.normal(normal_key, (draws * width,)).reshape(draws, width)
-        return jax.lax.map(lambda each: draw(*each), (components, normals), batch_size=_AT_ONCE)
+        weight = abs(now.weights(self.procedure.targets[0]).cell)
+        ratio = (1 / self.final.units @ weight) / (1 / now.units @ weight)
+        return np.minimum(ratio.mean(keepdims=True) if now.clustered else ratio, 1.0)
 
 
-def _root(covariance: Float[Array, "cell cell"]) -> Float[Array, "cell cell"]:
-    values, vectors = jnp.linalg.eigh(covariance)
-    return vectors * jnp.sqrt(jnp.maximum(values, 0))
+def _regressed(error: Any, variance: Draws, later: Draws, z: Draws) -> Draws:
+    """A later error, given an earlier one that is the later one plus independent noise."""
+    share = later / variance
+    return share * error + namespace(z).sqrt(abs(later * (1 - share))) * z
 
 
-def cases_seen(design: Design, share: float) -> Bool[np.ndarray, " case"]:
-    """This share of each class, or of the patients, spread evenly over the design's groups."""
-    if design.cluster is not None:
-        rank = design.cluster
-    else:
-        rank = np.where(design.truth, design.truth.cumsum(), (~design.truth).cumsum()) - 1
-    return np.floor((rank + 1) * share + 0.5) > np.floor(rank * share + 0.5)
+def _chi_square(df: float, z: Draws) -> Draws:
+    """By Wilson and Hilferty's cube root."""
+    spread = 2 / (9 * df) if df else 0.0
+    return df * namespace(z).maximum(1 - spread + z * spread**0.5, 0.0) ** 3

@@ -20,42 +20,6 @@ _FINEST = 0.001
 
 
 @dataclass(frozen=True)
-class Claim:
-    """Superiority; with a margin non-inferiority; or equivalence within the margin."""
-
-    margin: float | None = None
-    equivalence: bool = False
-
-    def __post_init__(self) -> None:
-        if self.equivalence and self.margin is None:
-            raise InputError("Equivalence needs a margin.")
-
-    @property
-    def name(self) -> str:
-        if self.margin is None:
-            return "superiority"
-        return "equivalence" if self.equivalence else "non-inferiority"
-
-    @property
-    def null(self) -> float:
-        return 0.0 if self.margin is None else -self.margin
-
-    @property
-    def boundaries(self) -> tuple[float, ...]:
-        """The true differences that are nearest to the claim and still make it false."""
-        return (self.null, -self.null) if self.equivalence else (self.null,)
-
-    def holds(self, effect: float) -> bool:
-        return effect > self.null and (effect < -self.null or not self.equivalence)
-
-    def evidence(self, greater: Any, less: Any) -> Any:
-        """From P(difference > null) and P(difference < -null). Equivalence needs each, as in two
-        one-sided tests.
-        """
-        return greater.clip(max=less) if self.equivalence else greater
-
-
-@dataclass(frozen=True)
 class Interim:
     """One look, when every reader has read this share of the cases in each class.
 

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+import numpy as np
+from jaxtyping import Bool, PRNGKeyArray
 
-from bayes_mrmc.decisions.operating.predictive import Prediction, cases_seen
-from bayes_mrmc.decisions.operating.rule import Claim, Evidence, Interim
+from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
+from bayes_mrmc.decisions.operating.rule import Evidence, Interim
+from bayes_mrmc.decisions.simulated_statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation import Design, Scores, Simulator
+from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.resizing import with_cases
 
 
@@ -19,7 +22,6 @@ class RuledTrial:
     """Study i is study i of `trial`, which has one posterior as its method and one contrast."""
 
     trial: Trial
-    claim: Claim
     interim: Interim | None = None
 
     @property
@@ -36,22 +38,29 @@ class RuledTrial:
         return with_cases(design, seen)
 
     def __call__(self, key: PRNGKeyArray, model: Simulator) -> Evidence:
-        trial = self.trial
-        scenario = Scenario(model, self.claim.null, jnp.full(1, jnp.nan))
+        trial, procedure = self.trial, self.trial.procedure
+        scenario = Scenario(model, truth=jnp.full(1, jnp.nan))
         scores = trial.draw(key, scenario)
         (verdict,) = trial.analyse(scores, scenario, key).values()
-        final = self.claim.evidence(verdict.probability_greater, verdict.probability_less)[0]
+        final = procedure.claim.evidence(verdict.probability_greater, verdict.probability_less)[0]
         final = jnp.nan_to_num(final)  # a fit that broke down shows nothing
         if self.interim is None:
             return Evidence(final, unconverged=verdict.unconverged)
 
-        now, end = (
-            SummaryModel(design, trial.endpoint, trial.priors, trial.targets, trial.margin)
-            for design in (self.look, trial.design)
-        )
         seen, truth = cases_seen(trial.design, self.interim.share), trial.design.truth
         read = Scores(scores.negative[..., seen[~truth]], scores.positive[..., seen[truth]])
-        measured = trial.endpoint.measure(read, now.frame, model.tied)
-        prediction = Prediction(now, end, self.claim)
-        draws = prediction.final_evidence(analysis_key(key), measured, self.interim.draws)
+        planned = layout_of(Frame(trial.design, trial.endpoint.classes), procedure.endpoint)
+        draws = Prediction(procedure, planned).final_probability(
+            trial.statistics(read, self.look, model.tied),
+            jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws)),
+        )
         return Evidence(final, *self.interim.limits(jnp.sort(draws)))
+
+
+def cases_seen(design: Design, share: float) -> Bool[np.ndarray, " case"]:
+    """This share of each class, or of the patients, spread evenly over the design's groups."""
+    if design.cluster is not None:
+        rank = design.cluster
+    else:
+        rank = np.where(design.truth, design.truth.cumsum(), (~design.truth).cumsum()) - 1
+    return np.floor((rank + 1) * share + 0.5) > np.floor(rank * share + 0.5)

@@ -1,11 +1,14 @@
-"""The summary model: the readers' observed estimates, modelled jointly, with no MCMC.
+"""The summary model: the primary posterior, from each reader's estimate, with no sampling.
 
-    y_ij = mu_i + r_j + t_ij + e_ij
+For a difference of two modalities, or for one modality, reader j's estimate is
 
-for modality i and reader j, with r and t normal and e normal with the pooled case covariance.
+    d_j = theta + r_j + e_j
+
+with r_j normal with an unknown SD, and e_j the error that the sample of cases brings.
 """
 
-from bayes_mrmc.models.summary.fit import Posterior, SummaryFit, fit_summary
+from bayes_mrmc.models.summary.distributions import Posterior
+from bayes_mrmc.models.summary.fit import SummaryFit
 from bayes_mrmc.models.summary.priors import DifferencePrior, SummaryPriors
 
-__all__ = ["DifferencePrior", "Posterior", "SummaryFit", "SummaryPriors", "fit_summary"]
+__all__ = ["DifferencePrior", "Posterior", "SummaryFit", "SummaryPriors"]

@@ -1,25 +1,34 @@
 """A prior on the difference of two modalities, as from an earlier study."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
-from scipy import special, stats
+from jaxtyping import Float
+from scipy import special
 
-from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.summary.fit import Posterior, SummaryFit
-from bayes_mrmc.models.summary.marginals import Linear, Skew, combination
+from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.summary.distributions import (
+    TINY,
+    Histogram,
+    Marginal,
+    Mixture,
+    Posterior,
+    Scalar,
+    normalised,
+)
+from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.priors import DifferencePrior
-from bayes_mrmc.models.summary.quadrature import Mixture
-from bayes_mrmc.runtime import computing
-from bayes_mrmc.study.contrasts import Target
+from bayes_mrmc.models.summary.reader_variance import case_parts
 
 VAGUE_SD = 0.25
 """Of the robust part, which is centred on no difference; as a share of the endpoint's range."""
 
-type Parts = Float[np.ndarray, " part"]
+_ABOUT_STUDY = np.sinh(np.linspace(-6, 6, 201)) / 2
+_ABOUT_PRIOR = np.sinh(np.linspace(-3.5, 3.5, 101))
+"""Edges of the bins, in SDs. Together they resolve a sharp prior, a sharp study and a conflict."""
+
+type ByPart = Float[Any, "*batch part"]
 
 
 @dataclass(frozen=True)
@@ -34,98 +43,87 @@ class Borrowing:
     """Left on the informative part; near 0 when the study contradicts it."""
     without: Posterior
     """Under the flat prior."""
+    vague_sd: float
 
 
-def borrow(fit: SummaryFit, prior: DifferencePrior, test: int, reference: int) -> SummaryFit:
-    if (modalities := fit.mixture.mean.shape[1]) != 2:
-        raise InputError(
-            f"A prior on the difference needs two modalities, and this study has {modalities}. "
-            "Pick two with --where."
-        )
-    with computing("cpu"):
-        mixture = with_prior(fit.mixture, prior, test, reference, fit.largest)
-        bend = float(study_share(fit.mixture, mixture, test, reference))
-    priors, skew = replace(fit.priors, difference=prior), fit.skew and fit.skew._replace(bend=bend)
-    return replace(fit, mixture=jax.device_get(mixture), priors=priors, skew=skew)
+def prior_parts(prior: DifferencePrior, span: Any) -> tuple[ByPart, ByPart, ByPart]:
+    """The weight, mean and SD of each normal of the prior, the informative one first."""
+    count = 1 if prior.weight == 1 else 2
+    vague = namespace(span).asarray(VAGUE_SD * span + TINY)[..., None]
+    sd = np.array([prior.sd, 0.0]) + np.array([0.0, 1.0]) * vague
+    weight, mean = np.array([[prior.weight, 1 - prior.weight], [prior.mean, 0.0]])
+    return weight[:count], mean[:count], sd[..., :count]
 
 
-def study_share(flat: Mixture, borrowed: Mixture, test: int, reference: int) -> Array:
-    """Of the difference's precision."""
-    contrast = np.eye(2)[test] - np.eye(2)[reference]
-    return jnp.minimum(
-        (combination(borrowed, contrast).sd / combination(flat, contrast).sd) ** 2, 1
+def log_prior_parts(prior: DifferencePrior, span: Any, difference: Scalar) -> ByPart:
+    """The log density of each part, times its weight, up to a constant."""
+    weight, mean, sd = prior_parts(prior, span)
+    return namespace(sd).log(weight / sd) - ((difference[..., None] - mean) / sd) ** 2 / 2
+
+
+def log_sum(log_terms: Float[Any, "*batch term"]) -> Scalar:
+    xp, peak = namespace(log_terms), log_terms.max(axis=-1)
+    return peak + xp.log(xp.exp(log_terms - peak[..., None]).sum(axis=-1))
+
+
+def borrow(flat: Mixture, prior: DifferencePrior, span: Any) -> Histogram:
+    """Bayes' rule, with the posterior under a flat prior as the likelihood."""
+    xp = namespace(flat.weight)
+    typical = xp.exp((flat.weight * xp.log(flat.variance)).sum(axis=-1) / 2)
+    of_study = flat.mean[..., None] + typical[..., None] * _ABOUT_STUDY
+    of_prior = prior.mean + prior.sd * _ABOUT_PRIOR + 0 * flat.mean[..., None]
+    edges = xp.sort(xp.concat([of_study, of_prior], axis=-1), axis=-1)
+    width, middle = xp.diff(edges), (edges[..., 1:] + edges[..., :-1]) / 2
+    points = xp.moveaxis(middle, -1, 0)
+    log_density = log_sum(flat.log_densities(points))
+    log_density += log_sum(log_prior_parts(prior, span, points))
+    mass = normalised(xp.moveaxis(log_density, 0, -1) + xp.log(width + TINY))
+    mean = (mass * middle).sum(axis=-1)
+    sd = xp.sqrt((mass * (middle - mean[..., None]) ** 2).sum(axis=-1))
+    return Histogram(mean, sd, edges, mass)
+
+
+def passed_on(
+    flat: Mixture, borrowed: Marginal, difference: Evidence, own: Evidence, other: Evidence
+) -> tuple[Scalar, Scalar]:
+    """What borrowing does to one of the two modalities, by its regression on the difference.
+
+    These are a shift, which is to be negated for the reference, and a factor on the variance. The
+    two modalities' shifts add up to that of the difference.
+    """
+    xp = namespace(flat.mean)
+    of_difference, of_own, of_other = (
+        xp.maximum(each.scatter, case_parts(each)[0]) + case_parts(each)[1] + TINY
+        for each in (difference, own, other)
     )
-
-
-def pair_alone(fit: SummaryFit, test: int, reference: int) -> SummaryFit:
-    """Of any number of modalities, a fit whose modality 1 less its 0 is this difference."""
-    weight, means, sds = map(np.asarray, fit.linear(test, reference))
-    singles: dict[Target, Linear] = {
-        (new, None): fit.linear(old, None) for new, old in enumerate((reference, test))
-    }
-    middle = sum(each.mean for each in singles.values()) / 2
-    halves = np.array([-0.5, 0.5])
-    mixture = Mixture(
-        weight,
-        middle + means[:, None] * halves,
-        sds[:, None, None] ** 2 * np.outer(halves, halves),
-        np.zeros((weight.size, 2)),
-    )
-    bounds = fit.bounds._replace(readers=fit.bounds.readers[[reference, test]])
-    skew = fit.skew and Skew(fit.skew.correlation[np.ix_([reference, test], [reference, test])])
-    return replace(fit, mixture=mixture, own=singles, bounds=bounds, skew=skew)
-
-
-def with_prior(
-    mixture: Mixture, prior: DifferencePrior, test: int, reference: int, largest: float
-) -> Mixture:
-    """Each normal of the prior meets each normal of the mixture, in closed form."""
-    weight, mean, covariance, sd = map(jnp.asarray, mixture)
-    modalities = mean.shape[1]
-    contrast = np.eye(modalities)[test] - np.eye(modalities)[reference]
-    share, centre, spread = (each[:, None] for each in _parts(prior, largest))
-    link = covariance @ contrast
-    variance = link @ contrast + (spread / largest) ** 2
-    surprise = centre / largest - mean @ contrast
-    log_weight = jnp.log(share * weight) - (jnp.log(variance) + surprise**2 / variance) / 2
-    gain = link / variance[..., None]
-    return Mixture(
-        jax.nn.softmax(log_weight.ravel()),
-        (mean + gain * surprise[..., None]).reshape(-1, modalities),
-        (covariance - gain[..., :, None] * link[:, None, :]).reshape(-1, modalities, modalities),
-        jnp.tile(sd, (len(share), 1)),
-    )
+    slope = 0.5 + (of_own - of_other) / (2 * of_difference)
+    explained = xp.minimum(slope**2 * of_difference / of_own, 1.0)
+    return slope * (borrowed.mean - flat.mean), 1 - explained * (1 - (borrowed.sd / flat.sd) ** 2)
 
 
 def describe_borrowing(
-    borrowed: SummaryFit, without: Posterior, cases: int, claim: float
+    prior: DifferencePrior,
+    span: float,
+    borrowed: Marginal,
+    without: Posterior,
+    cases: int,
+    null: float,
 ) -> Borrowing:
-    """`claim` is the value that the difference is to exceed."""
-    assert borrowed.priors.difference is not None
-    share, centre, spread = _parts(borrowed.priors.difference, borrowed.largest)
+    """`null` is the value that the difference is to exceed."""
+    assert isinstance(borrowed, Histogram)
+    weight, mean, sd = prior_parts(prior, span)
+    middle = (borrowed.edges[1:] + borrowed.edges[:-1]) / 2
+    informative = normalised(log_prior_parts(prior, span, middle))[:, 0]
+
+    # The information is the mean squared score, on a grid that resolves both parts.
+    grid = np.unique(mean + sd * np.linspace(-8, 8, 2001)[:, None])
+    density = np.exp(log_prior_parts(prior, span, grid)) / np.sqrt(2 * np.pi)
+    slope = (density * (grid[:, None] - mean) / sd**2).sum(axis=1)
+    information = np.trapezoid(slope**2 / density.sum(axis=1), grid)
     return Borrowing(
-        prior_probability=float(share @ special.ndtr((centre - claim) / spread)),
-        effective_cases=_information(share, centre, spread) * without.sd**2 * cases,
-        posterior_weight=float(np.reshape(borrowed.mixture.weight, (share.size, -1))[0].sum()),
+        prior_probability=float(weight @ special.ndtr((mean - null) / sd)),
+        effective_cases=float(information * without.sd**2 * cases),
+        posterior_weight=float(borrowed.mass @ informative),
         without=without,
+        vague_sd=VAGUE_SD * float(span),
     )
-
-
-def log_density(prior: DifferencePrior, difference: np.ndarray, largest: float) -> np.ndarray:
-    share, centre, spread = _parts(prior, largest)
-    return special.logsumexp(stats.norm.logpdf(difference[:, None], centre, spread), 1, share)
-
-
-def _parts(prior: DifferencePrior, largest: float) -> tuple[Parts, Parts, Parts]:
-    parts = [(prior.weight, prior.mean, prior.sd), (1 - prior.weight, 0.0, VAGUE_SD * largest)]
-    share, centre, spread = np.array([part for part in parts if part[0] > 0]).T
-    return share, centre, spread
-
-
-def _information(share: Parts, centre: Parts, spread: Parts) -> float:
-    """The mean squared score, on a grid that resolves the narrow part and the wide one."""
-    grid = np.unique(centre + spread * np.linspace(-8, 8, 2001)[:, None])
-    z = (grid[:, None] - centre) / spread
-    density = share * np.exp(-(z**2) / 2) / (spread * np.sqrt(2 * np.pi))
-    slope = (density * z / spread).sum(axis=1)
-    return float(np.trapezoid(slope**2 / density.sum(axis=1), grid))

@@ -1,102 +1,164 @@
 """All that the summary model needs to know of who read what. No score enters here."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
-from scipy import sparse, special
+from jaxtyping import Float
 
-from bayes_mrmc.estimators.cells import Cells, gram
+from bayes_mrmc.estimators.cells import Cells
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.study.contrasts import Target
 
+PAIRING = 4.0
+"""The reader variance over that of the rest of a cell, as far as the weights assume one.
 
-class Bounds(NamedTuple):
-    """What it takes to carry a posterior into the range from 0 to 1."""
-
-    edge: Float[ArrayLike, ""]
-    """What half a misjudged case takes off a perfect estimate."""
-    unseen: Float[ArrayLike, ""]
-    """The variance that stands for cases hard for everyone, and too rare to have been drawn."""
-    readers: Float[np.ndarray, " modality"]
-    """Who stand for a population."""
+It matters only where some readers skip a modality, and then for precision but not for validity.
+"""
 
 
-class Layout(NamedTuple):
-    """A unit is a case, or a cluster where there are any; clusters form a single stratum."""
+class Estimand(NamedTuple):
+    """The sizes behind one modality or one difference. For sizing, each may be an array."""
 
-    modality: Float[np.ndarray, "cell modality"]
-    reader: Float[np.ndarray, "cell reader"]
-    """A row of zeros for a reader who stands for no population."""
-    same_reader: Float[np.ndarray, "cell cell"]
-    overlap: Float[np.ndarray, "stratum cell cell"]
-    """Shared units over the product of the two cells' numbers of units."""
-    between_df: Float[np.ndarray, "stratum modality modality"]
-    within_df: Float[np.ndarray, "stratum modality modality"]
-    """What the sums of products of influence values are to be divided by."""
-    inflation: Float[np.ndarray, "stratum modality"]
-    """Student's t over the normal: the price, as an SD, of estimating the case covariance."""
-    floor: Float[np.ndarray, " stratum"]
-    """The least variance of a unit's influence: that of half a misjudged case, or cluster."""
-    bounds: Bounds
-    prior_factor: Float[ArrayLike, ""]
-
-    @property
-    def edge(self) -> Float[ArrayLike, ""]:
-        return self.bounds.edge
+    readers: Any
+    """The effective number per modality; 1 where no reader stands for a population."""
+    reader_df: Any
+    """The degrees of freedom of the readers' scatter; 0 where there is none."""
+    effects: tuple[Any, Any]
+    """What a variance of 1 in the reader, and in the modality x reader, effects adds."""
+    cases: Any
+    """One reader's cases as one number: a case's variance over the reader's estimate's."""
+    case_df: int
+    """The degrees of freedom of the variance over cases, or over clusters."""
+    misjudged: Any
+    """What one misjudged case moves the estimate by, as a share of the endpoint's range."""
+    bound: float | None = None
+    """The largest possible value, for one modality on an endpoint that has one."""
 
 
-class Judged(Protocol):
-    """An endpoint, for the host or the device."""
+class Weights(NamedTuple):
+    """How an estimate is made from the cells' estimates."""
 
-    @property
-    def is_proportion(self) -> bool: ...
+    cell: Float[np.ndarray, " cell"]
+    contrast: Float[np.ndarray, " modality"]
+    reader: Float[np.ndarray, "reader modality"]
+    """The weights of the cells by reader, with zeros for one who stands for no population."""
+    correction: float
+    """Makes the readers' squared residuals unbiased: J / (J - 1) in a crossed study."""
+    estimand: Estimand
 
-    @property
-    def misjudgement(self) -> tuple[float, ...]: ...
 
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A unit is a cluster where there are any, and otherwise a case."""
 
-def make_layout(
-    cells: Cells,
-    units_by_class: Sequence[sparse.csr_array],
-    cases_per_cell: Sequence[float],
-    endpoint: Judged,
-    clustered: bool,
-) -> Layout:
-    """For each of the endpoint's strata: a 0/1 (cell, unit) matrix, and the mean cases read."""
-    # A patient can hold both classes, so clusters cannot be split by class.
-    units_read = [sparse.csr_array(sum(units_by_class)) > 0] if clustered else units_by_class
-    member, same_reader = cells.membership, cells.same_reader.astype(float)
-    shared = np.array([gram(read.astype(float)) for read in units_read])
-    units = np.diagonal(shared, axis1=1, axis2=2)
-    rows, columns = units[:, :, None], units[:, None, :]
-    overlap = shared / (rows * columns)
-    df = shared * ((rows - 1) * (columns - 1) + shared - 1) / (rows * columns)
+    cells: Cells
+    endpoint: Endpoint
+    cases: Float[np.ndarray, "stratum cell"]
+    """How many cases each cell read."""
+    units: Float[np.ndarray, "stratum cell"]
+    """How many units each cell read."""
+    modality_cases: Float[np.ndarray, "stratum modality"]
+    modality_units: Float[np.ndarray, "stratum modality"]
+    """How many cases, and units, any reader of each modality read."""
+    clustered: bool
 
-    cases = np.array(cases_per_cell)
-    misjudged = np.minimum(endpoint.misjudgement / cases, 0.5)
-    per_unit = cases / [read.sum(axis=1).mean() for read in units_by_class]
-    least_variance = misjudged**2 * per_unit / 2
-    # A quarter of that variance is enough in simulations.
-    unseen = least_variance.max() / 4
+    @classmethod
+    def of(
+        cls, cells: Cells, endpoint: Endpoint, cases: Sequence[Any], units: Sequence[Any] | None
+    ) -> "Layout":
+        """From a 0/1 matrix of cells by cases for each stratum, and the like for any clusters."""
+        read = cases, cases if units is None else units
+        by_cell = (np.array([m.sum(axis=1) for m in each], float) for each in read)
+        member = cells.membership.T
+        by_modality = (np.array([(member @ m > 0).sum(axis=1) for m in each]) for each in read)
+        return cls(cells, endpoint, *by_cell, *by_modality, units is not None)  # type: ignore[call-arg]
 
-    studied, of_class = (
-        np.array([(member.T @ read > 0).sum(axis=1) for read in each])
-        for each in (units_read, units_by_class)
-    )
-    known = studied
-    if clustered:
-        # The clusters that hold the rarer class are all that show how that class varies.
-        least_variance, known = least_variance.sum(keepdims=True), of_class.min(0, keepdims=True)
-    bessel = np.sqrt(known / (known - 1) * (studied - 1) / studied)
-    return Layout(
-        modality=member,
-        reader=(cells.reader[:, None] == np.unique(cells.reader)) * cells.sampled[:, None] * 1.0,
-        same_reader=same_reader,
-        overlap=overlap,
-        between_df=member.T @ (df * (1 - same_reader)) @ member,
-        within_df=member.T @ (df * same_reader) @ member,
-        inflation=bessel * special.stdtrit(known - 1, 0.975) / special.ndtri(0.975),
-        floor=least_variance * units.mean(axis=1),
-        bounds=Bounds(misjudged.max() / 2, unseen, cells.sampled @ member),
-        prior_factor=0.5 if endpoint.is_proportion else 0.25,
-    )
+    @cached_property
+    def share(self) -> Float[np.ndarray, "stratum cell"]:
+        """Turns a centred influence value into that case's share of the cell's error.
+
+        It includes Bessel's correction. Only the clusters that hold the rarer class show how that
+        class varies, so they set it where there are clusters.
+        """
+        units = self.units.min(axis=0) if self.clustered else self.units
+        return np.sqrt(units / np.maximum(units - 1, 1)) / self.cases
+
+    @cached_property
+    def means(self) -> Float[np.ndarray, "modality cell"]:
+        """Turns the cells' estimates into those of the modalities, by generalized least squares.
+
+        Each is the plain mean over readers unless a reader skipped a modality, or read under half
+        the usual number of cases. Every contrast is a difference of these, so contrasts add up.
+        """
+        member, reader, size = self.cells.membership, self.cells.reader, self._size
+        usual = np.array([np.median(size[own > 0]) for own in member.T])[self.cells.modality]
+        precision = np.minimum(2 * size / usual, 1.0)
+        by_reader = self._by_reader(precision)
+        shared = PAIRING * by_reader / (1 + PAIRING * by_reader.sum(axis=1, keepdims=True))
+        weighted = precision[:, None] * (member - shared[reader])
+        # Rounding restores the zeros of a balanced design.
+        means = np.linalg.solve(member.T @ weighted, weighted.T).round(14)
+        return means / (means @ member).diagonal()[:, None]
+
+    def weights(self, target: Target) -> Weights:
+        """Of (test, reference), or of one modality where the reference is None."""
+        order, (test, reference) = np.arange(self.cells.modalities), target
+        weights = self.combination((order == test) * 1.0 - (order == reference))
+        if reference is None and self.endpoint.is_bounded:
+            return weights._replace(estimand=weights.estimand._replace(bound=self.endpoint.largest))
+        return weights
+
+    def combination(self, contrast: Float[np.ndarray, " modality"]) -> Weights:
+        """Of any weighted sum of the modalities' means."""
+        cell, named = contrast @ self.means, contrast != 0
+        reader = self._by_reader(cell)
+        effects = float((reader.sum(axis=1) ** 2).sum()), float((reader**2).sum())
+        correction, df = self._scatter(reader) if effects[1] else (0.0, 0.0)
+        peopled = abs(cell) * self.cells.sampled if df else abs(cell)
+
+        cases, units = (
+            each[:, named].min(axis=1) for each in (self.modality_cases, self.modality_units)
+        )
+        misjudged = np.minimum(self.endpoint.misjudgement / np.sqrt(cases * units), 0.5)
+        estimand = Estimand(
+            readers=peopled.sum() / (peopled**2).sum(),
+            reader_df=df,
+            effects=effects if df else (0.0, 0.0),
+            cases=peopled @ self._size / peopled.sum(),
+            case_df=max(int(units.min() if self.clustered else units.sum()) - 1, 1),
+            misjudged=misjudged.max(),
+        )
+        return Weights(cell, contrast, reader, correction, estimand)
+
+    @cached_property
+    def _size(self) -> Float[np.ndarray, " cell"]:
+        return 1 / (1 / self.cases).sum(axis=0)
+
+    def _by_reader(
+        self, values: Float[np.ndarray, " cell"]
+    ) -> Float[np.ndarray, "reader modality"]:
+        table = np.zeros((self.cells.reader.max() + 1, self.cells.modalities))
+        table[self.cells.reader, self.cells.modality] = values * self.cells.sampled
+        return table
+
+    def _scatter(self, reader: Float[np.ndarray, "reader modality"]) -> tuple[float, float]:
+        """The correction and the degrees of freedom of Bell and McCaffrey (2002).
+
+        They come from the first two moments of the squared residuals if readers vary as the
+        weights assume. The residuals' covariance is diagonal but for a term of low rank.
+        """
+        means = np.stack([self._by_reader(row) for row in self.means], axis=1)
+        within = np.eye(self.cells.modalities) + PAIRING
+        own = (reader @ within * reader).sum(axis=1)
+        link = np.einsum("rkm,rm->rk", means, reader @ within)
+        of_means = np.einsum("rkm,rlm->kl", means @ within, means)
+        left, right = np.hstack([reader, link]), np.hstack([reader @ of_means - link, -reader])
+        diagonal, small = (left * right).sum(axis=1), right.T @ left
+        first = (own + diagonal).sum()
+        second = own @ (own + 2 * diagonal) + (small * small.T).sum()
+        if first < 1e-9 * own.sum():
+            return 0.0, 0.0
+        return own.sum() / first, round(first**2 / second, 9)

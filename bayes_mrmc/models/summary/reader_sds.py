@@ -1,46 +1,74 @@
-"""How much readers differ, by the joint model."""
+"""How much readers differ: the SDs of the reader and the modality x reader effects."""
 
-import jax
-import jax.numpy as jnp
-from jax.scipy.special import ndtri
-from jax.scipy.stats import norm
-from jaxtyping import Array, Float
+from itertools import combinations
+from typing import Any
 
-from bayes_mrmc.models.summary.layout import Bounds
-from bayes_mrmc.models.summary.marginals import Bounded, combination
-from bayes_mrmc.models.summary.quadrature import NODES, Mixture
+import numpy as np
+from jaxtyping import Float
+
+from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.summary.distributions import TINY, Histogram
+from bayes_mrmc.models.summary.evidence import Influences
+from bayes_mrmc.models.summary.model import reader_error
+from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.models.summary.reader_variance import (
+    SdGrid,
+    SdPrior,
+    case_parts,
+    reader_prior,
+    sd_posterior,
+)
 
 
-@jax.jit
-def describe_sds(mixture: Mixture, bounds: Bounds, level: float) -> dict[str, Float[Array, "4"]]:
-    """The mean, SD and interval of each effect's SD, and of that of their sum."""
-    weight = mixture.weight.reshape(-1, NODES, NODES).sum(axis=0)
-    sd = mixture.sd.reshape(-1, NODES, NODES, 2)[0]
-    total = jnp.hypot(sd[..., 0], sd[..., 1]).ravel()
-    order = jnp.argsort(total)
-    fall, rise = _leeway(mixture, bounds)
+def reader_sds(study: Influences, priors: SummaryPriors, nodes: int = 80) -> dict[str, Histogram]:
+    """Only readers of two modalities tell the effects apart; otherwise there is a "total"."""
+    cells = study.layout.cells
+    peopled = np.flatnonzero(np.bincount(cells.modality) > 1)
+    if not peopled.size:
+        return {}
+    weights = study.layout.combination(np.isin(range(cells.modalities), peopled) / peopled.size)
+    overall, evidence = weights.estimand, study.evidence(weights)
+    of_reader, of_interaction = overall.effects
+    interaction = _interaction(study, peopled.tolist(), priors, nodes)
+    if interaction is None:
+        total = reader_error(overall, evidence, priors, nodes)
+        return {"total": _tabulated(total.sd / of_reader**0.5, total.weight)}
 
-    def describe(nodes: Array, mass: Array) -> Array:
-        edges = jnp.concatenate([jnp.zeros(1), (nodes[1:] + nodes[:-1]) / 2, nodes[-1:]])
-        tails = (1 + jnp.array([-level, level])) / 2
-        low, high = jnp.interp(tails, jnp.cumulative_sum(mass, include_initial=True), edges)
-        mean = mass @ nodes
-        return jnp.stack([mean, jnp.sqrt(mass @ (nodes - mean) ** 2), low * fall, high * rise])
-
+    # The scatter of the readers' means holds the interaction too, which is taken as noise.
+    noise = case_parts(evidence)[0] + of_interaction * interaction.sd**2
+    prior = reader_prior(overall._replace(effects=(of_reader, 0.0)), evidence, priors)
+    reader = sd_posterior(evidence.scatter, noise, overall.reader_df, prior, nodes)
+    weight = interaction.weight[:, None] * reader.weight
     return {
-        "reader": describe(sd[:, 0, 0], weight.sum(axis=1)),
-        "modality_reader": describe(sd[0, :, 1], weight.sum(axis=0)),
-        "total": describe(total[order], weight.ravel()[order]),
+        "reader": _tabulated(reader.sd.ravel() / of_reader**0.5, weight.ravel()),
+        "modality_reader": _tabulated(*interaction),
     }
 
 
-def _leeway(mixture: Mixture, bounds: Bounds) -> tuple[Array, Array]:
-    """How much less, and how much more, readers would differ if their mean were one SD away.
+def _interaction(
+    study: Influences, modalities: list[int], priors: SummaryPriors, nodes: int
+) -> SdGrid | None:
+    """From the scatter of readers' differences, pooled over the pairs that share their readers."""
+    rows, dfs = [], []
+    for reference, test in combinations(modalities, 2):
+        estimand, evidence = study.about((test, reference))
+        of_reader, of_interaction = estimand.effects
+        if 2 * of_reader < of_interaction:
+            prior = reader_prior(estimand, evidence, priors)
+            variances = evidence.scatter, case_parts(evidence)[0], prior.lower**2, prior.upper**2
+            rows.append([each / of_interaction for each in variances])
+            dfs.append(estimand.reader_df)
+    if not rows:
+        return None
+    scatter, noise, lower, upper = (sum(each) / len(rows) for each in zip(*rows, strict=True))
+    df = np.mean(dfs) * min(len(rows), len(modalities) - 1)
+    return sd_posterior(scatter, noise, df, SdPrior(lower**0.5, upper**0.5), nodes)
 
-    Near a bound, the rare poor reader sets both a sample's mean and its spread.
-    """
-    share = jnp.asarray(bounds.readers) / jnp.sum(bounds.readers)
-    overall = Bounded(combination(mixture, share), bounds.edge)
-    means = overall.carry(overall.linear.mean + overall.sd * jnp.array([0, -1, 1]))
-    density = norm.pdf(ndtri(jnp.clip(means, bounds.edge, 1 - bounds.edge)))
-    return density.min() / density[0], density.max() / density[0]
+
+def _tabulated(sd: Float[Any, " node"], weight: Float[Any, " node"]) -> Histogram:
+    xp = namespace(sd)
+    order, mean = xp.argsort(sd), (weight * sd).sum()
+    sd, weight = sd[order], weight[order]
+    first = xp.maximum(sd[:1] - (sd[1:2] - sd[:1]) / 2, 0.0)
+    edges = xp.concat([first, (sd[1:] + sd[:-1]) / 2, sd[-1:] + TINY])
+    return Histogram(mean, xp.sqrt((weight * (sd - mean) ** 2).sum()), edges, weight)

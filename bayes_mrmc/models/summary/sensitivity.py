@@ -1,29 +1,27 @@
 """How much the summary posterior owes to its priors."""
 
-from collections.abc import Mapping
-
 import numpy as np
-from scipy import stats
 
 from bayes_mrmc.models.power_scaling import prior_sensitivity
-from bayes_mrmc.models.summary.borrowing import log_density
+from bayes_mrmc.models.summary.borrowing import log_prior_parts, log_sum
+from bayes_mrmc.models.summary.evidence import Influences
 from bayes_mrmc.models.summary.fit import SummaryFit
-from bayes_mrmc.models.summary.quadrature import PRIOR_DF
+from bayes_mrmc.models.summary.model import draw_reader_error
+from bayes_mrmc.models.summary.reader_variance import reader_prior
+from bayes_mrmc.study.contrasts import Target
 
-DRAWS = 20_000
+_REPEATS = 5
+"""Reader SDs drawn for each draw of the estimand."""
 
 
-def power_scaling(
-    fit: SummaryFit, quantities: Mapping[str, tuple[int, int | None]], seed: int
-) -> dict[str, float]:
-    """Each quantity is (test, reference); a prior on the difference is about the first."""
-    means, sds = fit.draws(seed, DRAWS)
-    priors = fit.priors
-    scales = np.array([priors.reader_scale, priors.modality_reader_scale])
-    log_prior = stats.t.logpdf(sds / scales, PRIOR_DF).sum(axis=1)
+def power_scaling(study: Influences, fit: SummaryFit, target: Target, seed: int) -> float:
+    """Of a single modality, or of the difference that any prior on the difference is about."""
+    (estimand, evidence), priors = study.about(target), fit.priors
+    values = np.tile(fit.draws(*target), _REPEATS)
+    log_prior = np.zeros(values.size)
+    if estimand.reader_df:
+        sds = draw_reader_error(estimand, evidence, priors, values, np.random.default_rng(seed))
+        log_prior += reader_prior(estimand, evidence, priors).log_density(sds)
     if priors.difference is not None:
-        test, reference = next(iter(quantities.values()))
-        difference = means[:, test] - means[:, reference]
-        log_prior += log_density(priors.difference, difference, fit.largest)
-    draws = {name: fit.carry(means, *pair) for name, pair in quantities.items()}
-    return prior_sensitivity(log_prior[None], draws, smooth=False)
+        log_prior += log_sum(log_prior_parts(priors.difference, evidence.span, values))
+    return prior_sensitivity(log_prior[None], {"": values}, smooth=False)[""]

@@ -1,24 +1,35 @@
 """Subgroups of cases or readers: each fitted alone, then pooled in part."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy import special
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements
 from bayes_mrmc.estimators.correlation import contributions, error_correlation
-from bayes_mrmc.models.summary.fit import Posterior, SummaryFit, describe
-from bayes_mrmc.models.summary.marginals import Linear
-from bayes_mrmc.models.summary.quadrature import PRIOR_DF
+from bayes_mrmc.models.summary.distributions import (
+    Posterior,
+    describe,
+    equal_tails,
+    normal_mixture,
+    normalised,
+)
+from bayes_mrmc.models.summary.evidence import Influences
+from bayes_mrmc.models.summary.fit import limits_of
+from bayes_mrmc.models.summary.model import flat_posterior
+from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.models.summary.reader_variance import SdPrior, case_sd, sd_nodes
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.study.labels import natural_key
 
 MOST_SUBGROUPS = 30
 EMPTY = "(empty)"
+SUBGROUP_SCALE = 0.25
+"""Of the SD between subgroups, in SDs that one case gives one reader's estimate."""
 
 
 @dataclass(frozen=True)
@@ -59,43 +70,44 @@ def split_readings(
 
 
 def pool_subgroups(
-    fits: Mapping[str, tuple[Measurements, SummaryFit]],
+    parts: Mapping[str, tuple[Measurements, Influences]],
     readers: int,
-    pair: tuple[int, int | None],
+    target: Target,
+    priors: SummaryPriors,
     level: float,
     null: float | None,
 ) -> tuple[SubgroupEstimate, ...]:
-    """Subgroup means are normal about a common one, their SD half-t with the reader SDs' scale.
+    """Subgroup means are normal about a common one, with a half-Cauchy SD.
 
     Subgroups that share readers or cases err together, which is no evidence that they are alike,
     so their errors get the mean correlation of all pairs.
     """
-    raw = [fit.posterior(*pair, level, null) for _, fit in fits.values()]
-    parts = [contributions(measured, *pair, readers) for measured, _ in fits.values()]
+    measured, studies = zip(*parts.values(), strict=True)
+    about, limits = [each.about(target) for each in studies], measured[0].endpoint.limits
+    alone, limits = [flat_posterior(*each, priors) for each in about], limits_of(limits, target)
+    errors = [contributions(each, *target, readers) for each in measured]
     correlation = np.clip(
-        np.mean([error_correlation(*two) for two in combinations(parts, 2)]), 0, 0.9
+        np.mean([error_correlation(*two) for two in combinations(errors, 2)]), 0, 0.9
     )
-    # Near a bound the SD is small and the interval lopsided, so its longer side stands for it.
-    usual = [fit.posterior(*pair, 0.95) for _, fit in fits.values()]
-    sd = np.array([np.abs(np.subtract(each.interval, each.mean)).max() / 1.96 for each in usual])
+    # Few readers make the tails heavy, and a bound makes them lopsided; the longer side holds both.
+    sd = np.array([abs(equal_tails(each, 0.95, limits) - each.mean).max() / 1.96 for each in alone])
     covariance = np.outer(sd, sd) * (correlation + (1 - correlation) * np.eye(sd.size))
-    largest = next(iter(fits.values()))[1].largest
-    scale = np.array([fit.priors.modality_reader_scale for _, fit in fits.values()]).mean()
-    weight, means, sds = shrink(np.array([each.mean for each in raw]), covariance, float(scale))
+    one_case = np.mean([case_sd(*each) for each in about])
+    scale = priors.modality_reader_scale or SUBGROUP_SCALE * max(one_case, sd.min())
+    weight, means, sds = shrink(np.array([each.mean for each in alone]), covariance, scale)
 
-    bounds = (0.0 if pair[1] is None else -largest), largest
-    estimates = []
-    for index, (label, (measured, _)) in enumerate(fits.items()):
-        pooled = describe(
-            Linear(weight, means[:, index] / largest, sds[:, index] / largest), level, null, largest
+    return tuple(
+        SubgroupEstimate(
+            label,
+            np.unique(part.cells.reader).size,
+            sum(np.unique(each.case).size for each in part.strata),
+            describe(own, level, null, limits),
+            describe(normal_mixture(weight, mean, spread**2), level, null, limits),
         )
-        low, high = np.clip(pooled.interval, *bounds)
-        cases = sum(np.unique(each.case).size for each in measured.strata)
-        count = np.unique(measured.cells.reader).size
-        estimates.append(
-            SubgroupEstimate(label, count, cases, raw[index], replace(pooled, interval=(low, high)))
+        for label, part, own, mean, spread in zip(
+            parts, measured, alone, means.T, sds.T, strict=True
         )
-    return tuple(estimates)
+    )
 
 
 def shrink(
@@ -104,21 +116,17 @@ def shrink(
     scale: float,
 ) -> Sequence[np.ndarray]:
     """The weight of each between-subgroup SD, and each subgroup's mean and SD given it."""
-    unit = min(scale, np.sqrt(np.diag(covariance).min())) / 2
-    top = np.arcsinh((30 * scale + 4 * estimate.std()) / unit)
-    spread = unit * np.sinh(top * (np.arange(80) + 0.5) / 80)
+    unit = np.minimum(scale, np.sqrt(np.diag(covariance).min())) / 2
+    top = 100 * (scale + estimate.std())
+    spread, log_prior = sd_nodes(0 * top, top, unit, SdPrior(scale, scale), 80)
     precision = np.linalg.inv(covariance + spread[:, None, None] ** 2 * np.eye(estimate.size))
     row = precision.sum(axis=2)
     total = row.sum(axis=1)
     residual = precision - row[:, :, None] * row[:, None, :] / total[:, None, None]
-    log_weight = (
-        (np.linalg.slogdet(precision).logabsdet - np.log(total) - estimate @ residual @ estimate)
-        / 2
-        - (PRIOR_DF + 1) / 2 * np.log1p((spread / scale) ** 2 / PRIOR_DF)
-        + np.log(np.hypot(unit, spread))
-    )
+    deviance = np.log(total) + estimate @ residual @ estimate - np.linalg.slogdet(precision)[1]
     variance = np.diagonal(covariance - covariance @ residual @ covariance, axis1=1, axis2=2)
-    return special.softmax(log_weight), estimate - covariance @ residual @ estimate, variance**0.5
+    means = estimate - covariance @ residual @ estimate
+    return normalised(log_prior - deviance / 2), means, variance**0.5
 
 
 def _owner(study: Study, column: str, labels: np.ndarray, code: np.ndarray) -> str:

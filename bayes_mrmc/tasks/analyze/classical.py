@@ -5,13 +5,12 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators import case_covariance
+from bayes_mrmc.decisions.procedure import Answers, Procedure
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import CellMatrix, Measurements
-from bayes_mrmc.estimators.inference import Inference, Question
-from bayes_mrmc.estimators.matched import MatchedSensitivity
-from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
-from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics, has_collapsed, u_statistics
+from bayes_mrmc.estimators.inference import Estimate, Inference, Question
+from bayes_mrmc.estimators.obuchowski_rockette import compared_cells
+from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Direction, Pair
@@ -29,45 +28,39 @@ from bayes_mrmc.tasks.analyze.findings import (
 FEW_CLUSTERS = 10
 
 
-def classical_findings(study: Study, measurements: Measurements, settings: Settings) -> Findings:
-    endpoint, cells, labels = measurements.endpoint, measurements.cells, study.modalities
-    ustat = u_statistics(study, endpoint)
-    covariance = _covariance(measurements, ustat, settings.covariance)
-    if settings.fixed == "cases" and not cells.sampled.any():
-        raise InputError("With one reader and fixed cases, nothing is left to vary.")
-    anova = ObuchowskiRockette(
-        cells,
-        measurements.estimate,
-        covariance,
-        settings.fixed == "readers",
-        settings.fixed == "cases",
-    )
-    # Whether a U-statistic has collapsed must not depend on the options of another method.
-    usual = anova
-    if ustat is not None and (settings.fixed or settings.covariance != "jackknife"):
-        usual = ObuchowskiRockette(
-            cells, measurements.estimate, case_covariance.jackknife(measurements)
-        )
+def classical_findings(
+    study: Study,
+    statistics: StudyStatistics,
+    procedure: Procedure,
+    answers: Answers,
+    settings: Settings,
+) -> Findings:
+    """The procedure's classical answers, with the components and tests that lie behind them."""
+    measurements, labels = statistics.measurements, study.modalities
+    endpoint, cells, ustat = measurements.endpoint, measurements.cells, statistics.u_statistics
+    anova = procedure.obuchowski_rockette(statistics)
+    by_anova = dict(zip(procedure.targets, answers.obuchowski_rockette or (), strict=True))
+    by_ustat = dict(zip(procedure.targets, answers.ustat or (), strict=False))
     one = Question(settings.level, endpoint.chance, (0.0, endpoint.largest))
     two = Question(settings.level, 0.0, (-endpoint.largest, endpoint.largest))
     direction = Direction.of(study, settings.reference)
-    pairs = direction.pairs
-    if isinstance(endpoint, MatchedSensitivity):
-        pairs = tuple(pair for pair in pairs if endpoint.is_fair(study, pair))
+    pairs = tuple((a, b) for a, b in procedure.targets if b is not None)
     # One error term needs the same readers throughout, or different ones in each modality.
-    modalities_read = set(np.bincount(cells.reader[anova.cells_used(range(len(labels)))])) - {0}
+    modalities_read = set(np.bincount(cells.reader[compared_cells(cells, range(len(labels)))])) - {
+        0
+    }
     several = len(labels) > 2 and modalities_read in ({1}, {len(labels)})
     several &= cells.sampled.all() or not cells.sampled.any()
     several &= pairs == direction.pairs
 
     def contrast(test: int, reference: int) -> Contrast:
-        difference = anova.difference(test, reference)
+        difference = by_anova[test, reference]
         bonferroni = replace(two, level=1 - (1 - settings.level) / len(pairs))
         return Contrast(
             test=labels[test],
             reference=labels[reference],
             reference_basis=direction.basis((test, reference)),
-            ustat=_u_statistic(ustat, usual, test, reference, two),
+            ustat=ustat and _u_statistic(ustat, by_ustat[test, reference], test, reference, two),
             obuchowski_rockette=two.answer(*difference),
             posterior=None,
             obuchowski_rockette_components=anova.components([test, reference]),
@@ -89,71 +82,46 @@ def classical_findings(study: Study, measurements: Measurements, settings: Setti
         settings=settings,
         modalities={
             label: Estimates(
-                _u_statistic(ustat, usual, index, None, one),
-                one.answer(*anova.single(index)),
+                ustat and _u_statistic(ustat, by_ustat[index, None], index, None, one),
+                one.answer(*by_anova[index, None]),
                 None,
             )
             for index, label in enumerate(labels)
         },
         contrasts=tuple(contrast(*pair) for pair in pairs),
-        per_reader=_per_reader(study, measurements, covariance),
+        per_reader=_per_reader(study, measurements, statistics.covariance(settings.covariance)),
         standalone=tuple(labels[index] for index in direction.standalone),
         warnings=(),
         global_test=anova.global_test() if several else None,
     )
     warnings = (
         *study.notes,
-        *_about_readers(study, measurements, anova, pairs),
+        *_about_readers(study, measurements, pairs),
         *_about_methods(study, measurements, findings, ustat is None),
         *_about_estimates(findings),
     )
     return replace(findings, warnings=warnings)
 
 
-def _covariance(measurements: Measurements, ustat: UStatistics | None, method: str) -> CellMatrix:
-    if method == "delong":
-        return case_covariance.delong(measurements)
-    if measurements.cluster is not None:
-        raise InputError(
-            f"The {method} covariance takes cases as independent, and these are clustered. Leave "
-            "the covariance at its default, Obuchowski's extension of DeLong's."
-        )
-    if method == "jackknife":
-        return case_covariance.jackknife(measurements)
-    if ustat is None:
-        raise InputError(f"The {measurements.endpoint.name} has no unbiased covariance.")
-    return ustat.cell_covariance()
-
-
 def _u_statistic(
-    ustat: UStatistics | None,
-    anova: ObuchowskiRockette,
-    test: int,
-    reference: int | None,
-    question: Question,
-) -> UStatistic | None:
-    if ustat is None:
-        return None
-    unbiased, mle = (
-        ustat.single(test, kind) if reference is None else ustat.difference(test, reference, kind)
-        for kind in (False, True)
-    )
+    ustat: UStatistics, found: Estimate, test: int, reference: int | None, question: Question
+) -> UStatistic:
+    unbiased, mle = (ustat.result(test, reference, kind) for kind in (False, True))
     parts, mle_parts = (
         ustat.covariance(test, test if reference is None else reference, kind)
         for kind in (False, True)
     )
-    other = anova.single(test) if reference is None else anova.difference(test, reference)
-    collapsed = bool(has_collapsed(unbiased.variance, mle.variance, other.variance))
-    answer = question.answer(*unbiased[:3])
+    collapsed = bool(found.variance > 0 and np.isnan(found.df))
+    answer = question.answer(*unbiased)
     return UStatistic(
         **asdict(replace(answer, interval=None, p=None) if collapsed else answer),
         collapsed=collapsed,
-        components=_named(unbiased.components),
+        components=_named(ustat.components(test, reference)),
         component_weights=_named(parts.component_weights),
         moments=tuple(parts.moments.tolist()),
         moment_weights=tuple(parts.moment_weights.tolist()),
-        mle=question.answer(*mle[:3]),
-        mle_components=_named(mle.components),
+        mle=question.answer(*mle),
+        mle_components=_named(ustat.components(test, reference, mle=True)),
         mle_moments=tuple(mle_parts.moments.tolist()),
     )
 
@@ -178,9 +146,7 @@ def _per_reader(
     )
 
 
-def _about_readers(
-    study: Study, measurements: Measurements, anova: ObuchowskiRockette, pairs: Sequence[Pair]
-) -> list[str]:
+def _about_readers(study: Study, measurements: Measurements, pairs: Sequence[Pair]) -> list[str]:
     cells, left_out, endpoint = measurements.cells, measurements.left_out, measurements.endpoint
     said = []
     if left_out.reader.size:
@@ -207,7 +173,7 @@ def _about_readers(
     unused = {
         study.readers[reader]
         for pair in pairs
-        for reader in cells.reader[np.isin(cells.modality, pair) & ~anova.cells_used(pair)]
+        for reader in cells.reader[np.isin(cells.modality, pair) & ~compared_cells(cells, pair)]
     }
     if unused:
         said.append(

@@ -19,7 +19,7 @@ def conclusion(findings: Findings) -> list[str]:
     if findings.contrasts[1:]:
         sentences.append(_overview(findings))
     for contrast in findings.contrasts if len(findings.contrasts) <= MOST_SENTENCES else ():
-        result = _primary(contrast)
+        result = _primary(findings, contrast)
         sentences.append(
             f"The difference in {name}, {contrast.label}, is {number(result.mean)} "
             f"({level} interval {interval(result.interval)}); the probability that it is above "
@@ -27,7 +27,7 @@ def conclusion(findings: Findings) -> list[str]:
             + _claims(findings, contrast)
         )
     if not findings.contrasts:
-        (result,) = map(_primary, findings.modalities.values())
+        (result,) = (_primary(findings, each) for each in findings.modalities.values())
         sentences.append(
             f"The {name} is {number(result.mean)} ({level} interval {interval(result.interval)})."
         )
@@ -47,7 +47,7 @@ def _overview(findings: Findings) -> str:
     """Of several contrasts, by the intervals that hold all at once where there are such."""
     contrasts, margin = findings.contrasts, findings.settings.margin
     together = {c.label: c.simultaneous and c.simultaneous.posterior for c in contrasts}
-    bounds = {c.label: together[c.label] or _primary(c).interval for c in contrasts}
+    bounds = {c.label: together[c.label] or _primary(findings, c).interval for c in contrasts}
     kind = "that hold all at once" if all(together.values()) else "that hold one at a time"
     better = [f"{c.test} than {c.reference}" for c in contrasts if bounds[c.label][0] > 0]
     better += [f"{c.reference} than {c.test}" for c in contrasts if bounds[c.label][1] < 0]
@@ -62,8 +62,8 @@ def _overview(findings: Findings) -> str:
     return f"{text} Each contrast's own interval and verdict make no allowance for the others."
 
 
-def _primary(estimates: Estimates) -> Posterior | DrawSummary:
-    result = estimates.posterior or estimates.latent
+def _primary(findings: Findings, estimates: Estimates) -> Posterior | DrawSummary:
+    result = estimates.posterior or getattr(estimates, findings.latent_decides_on)
     assert result is not None
     return result
 
@@ -80,7 +80,7 @@ def _claims(findings: Findings, contrast: Contrast) -> str:
         )
         if contrast.reference_basis == "plain order":
             # The order of the labels chose the direction, which may not be the one that is meant.
-            reverse = _primary(contrast).interval[1] < (settings.margin or 0.0)
+            reverse = _primary(findings, contrast).interval[1] < (settings.margin or 0.0)
             text += f" Non-inferiority of {contrast.reference} to {test} is {_shown(reverse)}."
     if both := contrast.co_primary:
         first = "better" if settings.margin is None else f"no worse by {settings.margin:g}"

@@ -1,9 +1,12 @@
 """Every figure that an analysis reports, as plain frozen values. These are also its JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bayes_mrmc.decisions.claims import MarginClaims, StandaloneComparison
-from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
+from bayes_mrmc.decisions.claims import Claim, MarginClaims, StandaloneComparison
+from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.errors import InputError, require_choice, require_positive
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Inference
 from bayes_mrmc.estimators.obuchowski_rockette import GlobalTest, VarianceComponents
 from bayes_mrmc.models.draws import DrawSummary
@@ -34,16 +37,19 @@ class Settings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "subgroup", next(iter(self.subgroup_columns), None))
         require_choice("model", self.model, ("summary", "latent", "both"))
-        require_choice("covariance", self.covariance, ("jackknife", "delong", "unbiased"))
         require_choice("roc_average", self.roc_average, ("vertical", "horizontal", "diagonal"))
-        require_probability("level", self.level)
-        if self.fixed is not None:
-            require_choice("fixed", self.fixed, ("readers", "cases"))
-        for name in ("margin", "co_primary_margin"):
-            if (margin := getattr(self, name)) is not None:
-                require_positive(f"{name}, the largest loss that is acceptable,", margin)
-                if margin >= 1:
-                    raise InputError(f"{name} is a share: write 0.05 for 5 points; got {margin}.")
+        if (margin := self.co_primary_margin) is not None:
+            require_positive("co_primary_margin, the largest loss that is acceptable,", margin)
+            if margin >= 1:
+                raise InputError(f"co_primary_margin is a share, as 0.05 is; got {margin}.")
+
+    def procedure(
+        self, endpoint: Endpoint, pairs: Sequence[Pair], modalities: int, priors: SummaryPriors
+    ) -> Procedure:
+        """Its targets are the contrasts, and then every modality."""
+        targets = *pairs, *((modality, None) for modality in range(modalities))
+        claim = Claim(self.margin, level=self.level)
+        return Procedure(endpoint, targets, claim, priors, self.covariance, self.fixed)
 
 
 @dataclass(frozen=True)
@@ -169,6 +175,21 @@ class PriorSensitivity:
 
 
 @dataclass(frozen=True)
+class SummaryInputs:
+    """The numbers from which the report's methods give one quantity's posterior."""
+
+    df: float
+    readers_scatter: float
+    noise: float
+    case_variance: float
+    slope: float | None
+    """None for one modality on a bounded scale."""
+    unseen: float
+    prior_scales: tuple[float, float] | None
+    """None where no reader stands for a population."""
+
+
+@dataclass(frozen=True)
 class Findings:
     endpoint: EndpointFacts
     settings: Settings
@@ -185,6 +206,10 @@ class Findings:
     subgroups: dict[str, tuple[Subgroup, ...]] = field(default_factory=dict)
     """By contrast; by modality where there is only one."""
     prior_sensitivity: PriorSensitivity | None = None
+    summary_inputs: dict[str, SummaryInputs] = field(default_factory=dict)
+    """By contrast and by modality. A fit saved by 0.1.0 has none."""
+    latent_decides_on: str = "latent_tied"
+    """Which of the latent model's two AUCs its claims are about."""
 
     @property
     def pairs(self) -> tuple[Pair, ...]:

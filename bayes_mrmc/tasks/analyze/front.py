@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from rich.console import Console
 
+from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.cells import Measurements, measure
+from bayes_mrmc.estimators.cells import Measurements
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import (
@@ -15,10 +16,10 @@ from bayes_mrmc.estimators.matched import (
     default_endpoint,
     mixes_calls_and_scores,
 )
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent_refusal
 from bayes_mrmc.models.sampler import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.models.summary.fit import fit_summary
 from bayes_mrmc.models.summary.subgroups import split_readings
 from bayes_mrmc.report.document import Section, listing
 from bayes_mrmc.report.terminal import show_section
@@ -32,6 +33,7 @@ from bayes_mrmc.tasks.analyze import posteriors
 from bayes_mrmc.tasks.analyze.classical import classical_findings
 from bayes_mrmc.tasks.analyze.conclusion import conclusion
 from bayes_mrmc.tasks.analyze.findings import Contrast, Settings
+from bayes_mrmc.tasks.analyze.request import statistics_for
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.sensitivity import with_prior_sensitivity
 
@@ -115,9 +117,13 @@ def analyze(
         seed=seed,
         device=device_name(device),
     )
-    measurements = measure(study, chosen)
-    no_latent = None if model == "summary" else _why_no_latent(study, measurements)
-    _check_request(study, measurements, settings, priors)
+    pairs = Direction.of(study, settings.reference).pairs
+    if isinstance(chosen, MatchedSensitivity):
+        pairs = tuple(pair for pair in pairs if chosen.is_fair(study, pair))
+    procedure = settings.procedure(chosen, pairs, len(study.modalities), priors)
+    _check_request(study, settings, priors)
+    statistics = statistics_for(study, procedure)
+    no_latent = None if model == "summary" else _why_no_latent(study, statistics.measurements)
     if no_latent and model == "latent":
         raise InputError(no_latent)
     if (latent_priors or sampler) and (no_latent or model == "summary"):
@@ -138,15 +144,17 @@ def analyze(
             progress=progress,
         )
 
-    findings, summary, latent = classical_findings(study, measurements, settings), None, None
-    if model != "latent":
-        findings, summary = posteriors.with_summary(findings, study, measurements, priors)
+    answers = procedure(statistics, METHODS[:2] if model == "latent" else METHODS)
+    findings = classical_findings(study, statistics, procedure, answers, settings)
+    summary = latent = None
+    if answers.posterior is not None:
+        reported = dict(zip(procedure.targets, answers.posterior, strict=True))
+        summary = fit_summary(statistics, priors, reported, seed)
+        findings = posteriors.with_summary(findings, study, statistics, summary)
         if co_primary_margin is not None:
-            findings = posteriors.with_co_primary(findings, study, measurements, summary, priors)
+            findings = posteriors.with_co_primary(findings, study, statistics, summary)
         for column, groups in groupings.items():
-            findings = posteriors.with_subgroups(
-                findings, study, measurements, column, groups, priors
-            )
+            findings = posteriors.with_subgroups(findings, study, statistics, column, groups)
     if model != "summary" and not no_latent:
         if progress and summary is not None:
             preview = conclusion(posteriors.with_margin(findings, summary, None))
@@ -154,7 +162,7 @@ def analyze(
         latent = sample(latent_priors)
         findings = posteriors.with_latent(findings, latent)
     if prior_sensitivity:
-        findings = with_prior_sensitivity(findings, measurements, summary, latent, sample)
+        findings = with_prior_sensitivity(findings, statistics, summary, latent, sample)
 
     warnings = [*_about_calls(study, chosen), *([no_latent] if no_latent else [])]
     if margin or co_primary_margin or priors.difference:
@@ -217,11 +225,8 @@ def _why_no_latent(study: Study, measurements: Measurements) -> str | None:
     return latent_refusal(study)
 
 
-def _check_request(
-    study: Study, measurements: Measurements, settings: Settings, priors: SummaryPriors
-) -> None:
+def _check_request(study: Study, settings: Settings, priors: SummaryPriors) -> None:
     """No option may be ignored in silence."""
-    endpoint = measurements.endpoint
     comparisons = {
         "A margin": settings.margin,
         "A co-primary claim": settings.co_primary_margin,
@@ -236,30 +241,3 @@ def _check_request(
         raise InputError(
             "Co-primary claims, subgroups and the summary model's priors need the summary model."
         )
-    if settings.margin is not None and settings.margin >= endpoint.largest:
-        raise InputError(
-            f"The margin must be under {endpoint.largest:g}, the {endpoint.name}'s range."
-        )
-    if isinstance(endpoint, Proportion):
-        _check_thresholds(study, measurements, endpoint)
-
-
-def _check_thresholds(study: Study, measurements: Measurements, endpoint: Proportion) -> None:
-    cells, own = measurements.cells, dict(endpoint.own_thresholds)
-    called = endpoint.decisions(study)
-    for index, label in enumerate(study.modalities):
-        threshold, rows = own.get(label, endpoint.positive_from), study.modality == index
-        if threshold is None:
-            continue
-        advice = f"add --positive-from '{label}=SCORE'"
-        if label not in own and cells.sampled.any() > cells.sampled[cells.modality == index].any():
-            raise InputError(
-                f"The standalone {label!r} has its own score scale, so it needs its own "
-                f"threshold: {advice}."
-            )
-        both_classes = np.unique(study.require_truth()[study.case[rows]]).size == 2
-        if both_classes and np.unique(called[rows]).size == 1:
-            raise InputError(
-                f"At a threshold of {threshold:g}, modality {label!r} gives every case the same "
-                f"call. Check the threshold or, if that modality has its own scale, {advice}."
-            )

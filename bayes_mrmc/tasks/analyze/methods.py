@@ -1,9 +1,11 @@
 """An analysis's priors and methods, in words fit for a submission."""
 
-from bayes_mrmc.models.summary.borrowing import VAGUE_SD
-from bayes_mrmc.report.document import Section, Table, percent, significant
+from bayes_mrmc.models.summary.reader_variance import LOWER_SCALES, UPPER_SCALE
+from bayes_mrmc.report.document import Block, Section, Table, percent, significant
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.analyze.findings import Findings
+from bayes_mrmc.tasks.analyze.migration import METHODS_OF_VERSION_1
+from bayes_mrmc.tasks.analyze.summary_methods import summary_methods
 
 _COVARIANCES = {"jackknife": "jackknife", "delong": "DeLong", "unbiased": "unbiased"}
 _REFERENCES = {
@@ -21,6 +23,14 @@ _REFERENCES = {
         "analysis: biases with the bootstrap and other variance estimators. Communications in "
         "Statistics - Theory and Methods 38:2586-2603."
     ),
+    "wilson": (
+        "Wilson EB (1927). Probable inference, the law of succession, and statistical inference. "
+        "Journal of the American Statistical Association 22:209-212."
+    ),
+    "gelman": (
+        "Gelman A (2006). Prior distributions for variance parameters in hierarchical models. "
+        "Bayesian Analysis 1:515-534."
+    ),
     "clusters": (
         "Obuchowski NA (1997). Nonparametric analysis of clustered ROC curve data. Biometrics "
         "53:567-578."
@@ -33,26 +43,28 @@ def prior_sections(findings: Findings) -> list[Section]:
     if priors is None:
         return []
     rows = [["modality means", "flat"]]
-    if findings.reader_sds:
-        rows += [
-            ["reader SD", f"half-t(3), scale {significant(priors.reader_scale)}"],
-            [
-                "modality x reader SD",
-                f"half-t(3), scale {significant(priors.modality_reader_scale)}",
-            ],
-        ]
-    if prior := priors.difference:
-        text = f"Normal({prior.mean:g}, {prior.sd:g})"
-        if prior.weight < 1:
-            vague = VAGUE_SD * findings.endpoint.largest
-            text = f"{prior.weight:g} {text} + {1 - prior.weight:g} Normal(0, {vague:g})"
-        rows.append([f"difference {findings.contrasts[0].label}", text])
+    scales = {
+        "reader SD": priors.reader_scale,
+        "modality x reader SD": priors.modality_reader_scale,
+    }
+    for (name, scale), lower in zip(scales.items(), LOWER_SCALES, strict=True):
+        if scale is not None:
+            family = "half-Cauchy" if findings.summary_inputs else "half-t(3)"
+            text = f"{family}, scale {significant(priors.widening * scale)}"
+        else:
+            text = (
+                f"log-uniform from {priors.widening * lower:.2g} of a reader's standard error to "
+                f"{priors.widening * UPPER_SCALE:g} of one case's SD, with smooth ends"
+            )
+        rows += [[name, text]] if findings.reader_sds else []
+    for contrast in findings.contrasts:
+        if priors.difference and contrast.borrowing:
+            text = priors.difference.formula(f"{contrast.borrowing.vague_sd:g}")
+            rows.append([f"difference {contrast.label}", text])
     return [Section("Priors of the summary model", [Table(["Parameter", "Prior"], rows, "", 2)])]
 
 
-def methods_section(
-    study: Study, findings: Findings, skewed: bool, latent_methods: str | None
-) -> Section:
+def methods_section(study: Study, findings: Findings, latent_methods: str | None) -> Section:
     settings, cited = findings.settings, ["or", "hillis"]
     text = [
         f"The endpoint was each reader's empirical {findings.endpoint.name}, averaged over "
@@ -60,25 +72,16 @@ def methods_section(
         f"{percent(settings.level)}."
     ]
     text += [findings.endpoint.rule] if findings.endpoint.rule else []
-    if findings.summary_priors is not None:
-        text.append(
-            "The primary analysis modelled all readers' estimates jointly, as a modality mean plus "
-            "normal reader and modality x reader effects plus an error whose covariance was pooled "
-            "from per-case influence values. Its posterior was computed by quadrature over the two "
-            "reader SDs. Single modalities, and contrasts among three or more, took their spread "
-            "from their own readers. Intervals of single modalities were carried to Wilson's "
-            "scale, with an allowance for hard cases too rare to have been drawn."
-            + " Those of differences combine two such intervals (MOVER)." * skewed
-            + (
-                " As far as the two modalities' distances from a bound led one to expect readers' "
-                "sums to repeat their differences, the sums' likelihood for the modality x reader "
-                "SD was tempered."
-            )
-            * (len(study.modalities) == 2)
-        )
+    blocks: list[Block] = []
+    if findings.summary_inputs:
+        blocks, text = [" ".join(text), *summary_methods(findings)], []
+        cited += ["wilson", "gelman"]
+    elif findings.summary_priors is not None:
+        text.append(METHODS_OF_VERSION_1)
     if findings.subgroups:
         text.append(
-            "Subgroups were fitted alone, then pooled in part under a normal model of their means."
+            "Subgroups were fitted alone, then pooled in part under a normal model of their means "
+            f"with a half-{'Cauchy' if findings.summary_inputs else 't(3)'} SD."
         )
     if any(contrast.co_primary for contrast in findings.contrasts):
         text.append(
@@ -100,7 +103,7 @@ def methods_section(
             "read, and used the unbiased variance with fractional Satterthwaite degrees of freedom."
         )
         cited.append("ustat")
-    paragraphs = [" ".join(text), *([latent_methods] if latent_methods else [])]
+    paragraphs = [*blocks, " ".join(text), *([latent_methods] if latent_methods else [])]
     return Section(
         "Methods", [*paragraphs, *sorted(_REFERENCES[key] for key in cited)], detail=True
     )

@@ -6,31 +6,40 @@ import numpy as np
 from jaxtyping import Bool
 
 from bayes_mrmc.decisions import claims
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.correlation import contributions, error_correlation
 from bayes_mrmc.estimators.matched import mixes_calls_and_scores
 from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
 from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.summary import Posterior, SummaryFit, SummaryPriors, fit_summary
-from bayes_mrmc.models.summary.borrowing import borrow, describe_borrowing
+from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
+from bayes_mrmc.models.summary.borrowing import describe_borrowing
+from bayes_mrmc.models.summary.distributions import describe
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.fit import limits_of
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.model import flat_posterior, unseen_variance, variance_slope
+from bayes_mrmc.models.summary.reader_variance import reader_prior
 from bayes_mrmc.models.summary.subgroups import pool_subgroups
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
-from bayes_mrmc.tasks.analyze.findings import Contrast, CoPrimary, Estimates, Findings, Subgroup
+from bayes_mrmc.tasks.analyze.findings import (
+    Contrast,
+    CoPrimary,
+    Estimates,
+    Findings,
+    Subgroup,
+    SummaryInputs,
+)
 
 
 def with_summary(
-    findings: Findings, study: Study, measurements: Measurements, priors: SummaryPriors
-) -> tuple[Findings, SummaryFit]:
-    settings, labels = findings.settings, study.modalities
-    level, pairs = settings.level, findings.pairs
-    fit = flat = fit_summary(measurements, priors, settings.device, settings.margin is not None)
-    if priors.difference is not None:
-        fit = borrow(flat, priors.difference, *pairs[0])
-    joint_level = (
-        claims.simultaneous_level(fit, pairs, level, settings.seed) if pairs[1:] else level
-    )
+    findings: Findings, study: Study, statistics: StudyStatistics, fit: SummaryFit
+) -> Findings:
+    settings, labels, priors = findings.settings, study.modalities, fit.priors
+    level, pairs, measurements = settings.level, findings.pairs, statistics.measurements
+    joint_level = claims.simultaneous_level(fit, pairs, level) if pairs[1:] else level
 
     # No ranking is drawn from the AUC of calls, nor from scores that are cut for each reader.
     ranked = len(measurements.endpoint.strata) == 2
@@ -43,8 +52,17 @@ def with_summary(
             new = replace(new, simultaneous=replace(old.simultaneous, posterior=together))
         if priors.difference is not None:
             cases = sum(np.unique(each.case).size for each in measurements.strata)
-            without, claim = flat.posterior(*pair, level), -(settings.margin or 0.0)
-            new = replace(new, borrowing=describe_borrowing(fit, without, cases, claim))
+            estimand, evidence = statistics.about(pair)
+            flat = flat_posterior(estimand, evidence, priors)
+            found = describe_borrowing(
+                priors.difference,
+                evidence.span,
+                fit.marginals[pair],
+                describe(flat, level, 0.0, limits_of(fit.limits, pair)),
+                cases,
+                -(settings.margin or 0.0),
+            )
+            new = replace(new, borrowing=found)
         algorithm, readers = sorted(
             pair, key=lambda index: labels[index] not in findings.standalone
         )
@@ -57,13 +75,14 @@ def with_summary(
                 measurements.estimate[measurements.cells.modality == each]
                 for each in (algorithm, readers)
             )
-            share = claims.share_beaten(fit, algorithm, readers, level, settings.seed)
+            share = claims.share_beaten(statistics, fit, pair, algorithm, level, settings.seed)
             comparison = claims.StandaloneComparison(share, int((theirs < own).sum()), theirs.size)
             new = replace(new, standalone=comparison)
         return new
 
     chance = findings.endpoint.chance
-    best = claims.probability_best(fit, settings.seed) if pairs[1:] and comparable else None
+    best = claims.probability_best(fit) if pairs[1:] and comparable else None
+    singles = {label: (index, None) for index, label in enumerate(labels)}
     return replace(
         findings,
         modalities={
@@ -73,31 +92,43 @@ def with_summary(
         contrasts=tuple(map(contrast, findings.contrasts, pairs)),
         probability_best=dict(zip(labels, best, strict=True)) if best else None,
         summary_priors=fit.priors,
-        reader_sds=_reader_sds(fit, measurements, level),
-    ), fit
+        reader_sds={
+            name: describe(each, level, None, (0.0, np.inf))
+            for name, each in fit.reader_sds.items()
+        },
+        summary_inputs={
+            label: _inputs(*statistics.about(target), priors)
+            for label, target in (findings.targets | singles).items()
+        },
+    )
 
 
 def with_co_primary(
-    findings: Findings, study: Study, primary: Measurements, fit: SummaryFit, priors: SummaryPriors
+    findings: Findings, study: Study, statistics: StudyStatistics, fit: SummaryFit
 ) -> Findings:
-    settings, endpoint = findings.settings, primary.endpoint
+    settings, primary, endpoint = (
+        findings.settings,
+        statistics.measurements,
+        statistics.layout.endpoint,
+    )
     assert settings.co_primary_margin is not None
     if not isinstance(endpoint, Sensitivity | Specificity):
         raise InputError("Co-primary claims need the endpoint sensitivity or specificity.")
     counterpart = Specificity if isinstance(endpoint, Sensitivity) else Sensitivity
     other = measure(study, counterpart(**asdict(endpoint)))
-    other_fit = fit_summary(other, priors, settings.device)
+    of_other = StudyStatistics(other)
 
     def contrast(old: Contrast, pair: tuple[int, int]) -> Contrast:
         if not old.directed:
             return old
         first = fit.probability_above(*pair, -(settings.margin or 0.0))
-        second = other_fit.probability_above(*pair, -(settings.co_primary_margin or 0.0))
+        marginal = flat_posterior(*of_other.about(pair), fit.priors)
+        second = float(claims.Claim(settings.co_primary_margin).probability(marginal))
         correlation = error_correlation(
             *(contributions(each, *pair, len(study.readers)) for each in (primary, other))
         )
         both = claims.joint_probability(first, second, correlation)
-        posterior = other_fit.posterior(*pair, settings.level)
+        posterior = describe(marginal, settings.level, 0.0, limits_of(fit.limits, pair))
         claim = CoPrimary(other.endpoint.name, posterior, first, second, correlation, both)
         return replace(old, co_primary=claim)
 
@@ -113,12 +144,12 @@ def with_co_primary(
 def with_subgroups(
     findings: Findings,
     study: Study,
-    measurements: Measurements,
+    statistics: StudyStatistics,
     column: str,
     groups: dict[str, Bool[np.ndarray, " reading"]],
-    priors: SummaryPriors,
 ) -> Findings:
-    settings, fits, warnings = findings.settings, {}, []
+    settings, measurements, fits, warnings = findings.settings, statistics.measurements, {}, []
+    priors = findings.summary_priors or SummaryPriors()
     for label, readings in groups.items():
         try:
             part = measure(study, measurements.endpoint, readings)
@@ -129,7 +160,7 @@ def with_subgroups(
             warnings.append(
                 f"Subgroup {label} of {column} has one reader, and holds for that reader alone."
             )
-        fits[label] = part, fit_summary(part, priors, settings.device, settings.margin is not None)
+        fits[label] = part, StudyStatistics(part)
     if len(fits) < 2:
         raise InputError(
             f"Fewer than two subgroups of {column} can be analysed. {' '.join(warnings)}"
@@ -137,7 +168,7 @@ def with_subgroups(
 
     null, subgroups = 0.0 if findings.contrasts else findings.endpoint.chance, {}
     for label, target in findings.targets.items():
-        pooled = pool_subgroups(fits, len(study.readers), target, settings.level, null)
+        pooled = pool_subgroups(fits, len(study.readers), target, priors, settings.level, null)
         added = (Subgroup(**vars(each), column=column) for each in pooled)
         subgroups[label] = (*findings.subgroups.get(label, ()), *added)
     return replace(findings, subgroups=subgroups, warnings=(*findings.warnings, *warnings))
@@ -181,10 +212,10 @@ def with_margin(
             verdicts["posterior"] = claims.posterior_claims(
                 old.posterior.interval, lambda at: summary.probability_above(*pair, at), margin
             )
-        if latent and old.latent:
+        if latent and old.latent_tied:
             verdicts["latent"] = claims.posterior_claims(
-                old.latent.interval,
-                lambda at: float((latent.difference(*pair) > at).mean()),
+                old.latent_tied.interval,
+                lambda at: float((latent.difference(*pair, tied=True) > at).mean()),
                 margin,
             )
         return replace(old, margin=verdicts)
@@ -192,14 +223,17 @@ def with_margin(
     return replace(findings, contrasts=tuple(map(contrast, findings.contrasts, findings.pairs)))
 
 
-def _reader_sds(fit: SummaryFit, measurements: Measurements, level: float) -> dict[str, Posterior]:
-    """Only a reader of two modalities tells the two effects apart."""
-    readers = measurements.cells.reader[measurements.cells.sampled]
-    if not readers.size:
-        return {}
-    sds = fit.reader_sds(level)
-    names = ["reader", "modality_reader"] if np.bincount(readers).max() > 1 else ["total"]
-    return {name: sds[name] for name in names}
+def _inputs(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) -> SummaryInputs:
+    scales = reader_prior(estimand, evidence, priors) if estimand.reader_df else None
+    return SummaryInputs(
+        df=float(estimand.reader_df),
+        readers_scatter=float(evidence.scatter),
+        noise=float(evidence.noise.sum()),
+        case_variance=float(evidence.variance.sum()),
+        slope=float(variance_slope(evidence)) if estimand.bound is None else None,
+        unseen=float(unseen_variance(estimand, evidence)),
+        prior_scales=scales and (float(scales.lower), float(scales.upper)),
+    )
 
 
 def _alone(measurements: Measurements) -> np.ndarray:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.draws import save_tree
 from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.summary import SummaryFit
+from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.report.document import Document
 from bayes_mrmc.report.result import Result
@@ -49,6 +50,15 @@ class Analysis(Result):
     @property
     def modalities(self) -> Mapping[str, Estimates]:
         return self.findings.modalities
+
+    @property
+    def procedure(self) -> Procedure:
+        """What was run, to be simulated or planned for."""
+        priors = self.summary.priors if self.summary else SummaryPriors()
+        findings = self.findings
+        return findings.settings.procedure(
+            self.endpoint, findings.pairs, len(self.modalities), priors
+        )
 
     @property
     def alerts(self) -> list[str]:
@@ -112,10 +122,7 @@ class Analysis(Result):
             parts += latent_sections.latent_sections(latent, findings.pairs, settings.level)
         parts += [
             methods_section(
-                study,
-                findings,
-                bool(self.contrasts and self.summary and self.summary.skew),
-                latent_sections.latent_methods(latent) if latent else None,
+                study, findings, latent_sections.latent_methods(latent) if latent else None
             ),
             provenance_section(study, settings.seed, settings.device, self._columns),
         ]

@@ -250,7 +250,7 @@ def _subgroup_blocks(findings: Findings, column: str) -> list[Block]:
         blocks.append(
             Figure(draw, "Subgroups alone and partly pooled.", (6.4, 1.4 + 0.35 * len(groups)))
         )
-    return [*blocks, "The SD between subgroups has the prior of their modality x reader SD."]
+    return blocks
 
 
 def _readers(findings: Findings) -> Iterator[Section]:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bayes_mrmc.estimators.cells import Measurements
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.models.latent import LatentFit, LatentPriors
@@ -16,10 +16,10 @@ from bayes_mrmc.models.summary import (
     DifferencePrior,
     Posterior,
     SummaryFit,
-    SummaryPriors,
-    fit_summary,
 )
-from bayes_mrmc.models.summary.borrowing import borrow, pair_alone
+from bayes_mrmc.models.summary.distributions import describe
+from bayes_mrmc.models.summary.fit import limits_of
+from bayes_mrmc.models.summary.posterior import difference_posterior
 from bayes_mrmc.models.summary.sensitivity import power_scaling
 from bayes_mrmc.report.document import Block, Section, Table, interval, number, percent, probability
 from bayes_mrmc.study.contrasts import Target
@@ -33,7 +33,7 @@ type Targets = dict[str, Target]
 
 def with_prior_sensitivity(
     findings: Findings,
-    measurements: Measurements,
+    statistics: StudyStatistics,
     summary: SummaryFit | None,
     latent: LatentFit | None,
     refit: Callable[[LatentPriors], LatentFit],
@@ -41,20 +41,24 @@ def with_prior_sensitivity(
     margin = findings.settings.margin
     skipped = [c.label for c in findings.contrasts if margin and not c.directed]
     targets = {label: each for label, each in findings.targets.items() if label not in skipped}
+    span = float(statistics.about(next(iter(targets.values())))[1].span)
     # A prior centred on no difference would favour non-inferiority, so there it sits at the margin.
-    doubt = (margin or WORTHWHILE * findings.endpoint.largest) / NormalDist().inv_cdf(0.95)
+    doubt = (margin or WORTHWHILE * span) / NormalDist().inv_cdf(0.95)
     sceptic = DifferencePrior(0.0 - (margin or 0.0), doubt, 1.0) if findings.contrasts else None
     null = findings.endpoint.chance if sceptic is None else sceptic.mean
 
     results: list[UnderPrior] = []
     scaling, warnings = {}, []
     if summary is not None:
-        results += _summary_results(findings, measurements, summary, targets, sceptic, null)
-        scaling["summary"] = power_scaling(summary, targets, findings.settings.seed)
+        results += _summary_results(findings, statistics, summary, targets, sceptic, null)
+        scaling["summary"] = {
+            label: power_scaling(statistics, summary, target, findings.settings.seed)
+            for label, target in targets.items()
+        }
     if latent is not None:
         fits = {"default": latent, "diffuse": refit(latent.priors.diffuse())}
         if sceptic is not None and margin is None:
-            typical = float(np.clip(measurements.estimate.mean(), 0.03, 0.97))
+            typical = float(np.clip(statistics.measurements.estimate.mean(), 0.03, 0.97))
             fits = {"sceptical": refit(latent.priors.sceptical(doubt, typical))} | fits
         results += _latent_results(fits, targets, findings.settings.level, null or 0.0)
         scaling["latent"] = latent_model.power_scaling(
@@ -71,33 +75,28 @@ def with_prior_sensitivity(
 
 def _summary_results(
     findings: Findings,
-    measurements: Measurements,
+    statistics: StudyStatistics,
     fit: SummaryFit,
     targets: Targets,
     sceptic: DifferencePrior | None,
     null: float | None,
 ) -> Iterator[UnderPrior]:
-    settings, scales = (
-        findings.settings,
-        (fit.priors.reader_scale, fit.priors.modality_reader_scale),
-    )
-    flat, diffuse = (
-        fit_summary(
-            measurements,
-            SummaryPriors(*(each and factor * each for each in scales)),  # type: ignore[arg-type]
-            settings.device,
-            settings.margin is not None,
-        )
-        for factor in (1.0, DIFFUSE_FACTOR)
-    )
-    for label, (test, reference) in targets.items():
-        if sceptic is not None and reference is not None:
-            doubted = borrow(pair_alone(flat, test, reference), sceptic, 1, 0)
-            found = doubted.posterior(1, 0, settings.level, null)
-            yield _under("summary", "sceptical", label, found, null)
-        for name, each in ("default", fit), ("diffuse", diffuse):
-            found = each.posterior(test, reference, settings.level, null)
-            yield _under("summary", name, label, found, null)
+    diffuse = replace(fit.priors, difference=None, widening=DIFFUSE_FACTOR * fit.priors.widening)
+    for label, target in targets.items():
+        under = {
+            "sceptical": sceptic
+            and difference_posterior(
+                *statistics.about(target), replace(fit.priors, difference=sceptic)
+            ),
+            "default": fit.marginals[target],
+            "diffuse": difference_posterior(*statistics.about(target), diffuse),
+        }
+        for name, marginal in under.items():
+            if marginal is not None:
+                found = describe(
+                    marginal, findings.settings.level, null, limits_of(fit.limits, target)
+                )
+                yield _under("summary", name, label, found, null)
 
 
 def _latent_results(
@@ -111,7 +110,7 @@ def _latent_results(
 
 
 def _draws(fit: LatentFit, test: int, reference: int | None) -> np.ndarray:
-    return fit.auc(test) if reference is None else fit.difference(test, reference)
+    return fit.auc(test, True) if reference is None else fit.difference(test, reference, True)
 
 
 def _under(

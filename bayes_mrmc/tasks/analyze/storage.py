@@ -22,20 +22,21 @@ from bayes_mrmc.models.draws import (
 )
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.latent.storage import from_tree
-from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
-from bayes_mrmc.models.summary.covariance import Pooled
-from bayes_mrmc.models.summary.layout import Bounds
-from bayes_mrmc.models.summary.marginals import Linear, Skew
-from bayes_mrmc.models.summary.quadrature import Mixture
+from bayes_mrmc.models.summary import SummaryFit
+from bayes_mrmc.models.summary.distributions import Histogram
+from bayes_mrmc.models.summary.fit import DRAWS, from_quantile_table, quantile_table
+from bayes_mrmc.models.summary.joint import DEVIATES
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Target
+from bayes_mrmc.tasks.analyze import migration
 from bayes_mrmc.tasks.analyze.findings import Findings
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
 KIND, VERSION = "analysis", 2
-CHAINS, DRAWS = 4, 1000
+CHAINS = 4
 
 # The keys are part of the format, so they stay if a class is renamed.
 _ENDPOINTS: dict[str, Any] = {
@@ -47,18 +48,6 @@ _ENDPOINTS: dict[str, Any] = {
     "sensitivity-at-specificity": SensitivityAtSpecificity,
     "matched-sensitivity": MatchedSensitivity,
 }
-_BY_MODALITY = ("modality", "other_modality")
-_FIT_DIMENSIONS = {
-    "weight": ("node",),
-    "mean": ("node", "modality"),
-    "covariance": ("node", *_BY_MODALITY),
-    "sd": ("node", "effect"),
-    "common": ("stratum", *_BY_MODALITY),
-    "personal": ("stratum", *_BY_MODALITY),
-    "edge": (),
-    "unseen": (),
-    "readers": ("modality",),
-}
 
 
 def as_tree(
@@ -69,25 +58,14 @@ def as_tree(
     summary: SummaryFit | None,
     latent: LatentFit | None,
 ) -> "DataTree":
-    from xarray import Dataset, DataTree
+    from xarray import DataTree
 
     start = DataTree() if latent is None else latent.to_datatree()
     groups = {name: group.to_dataset() for name, group in start.children.items()}
     groups["observed_data"] = study_dataset(study, columns)
     if summary is not None:
         groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
-        arrays = summary.mixture._asdict() | summary.pooled._asdict() | summary.bounds._asdict()
-        variables: dict[str, Any] = {
-            name: (axes, arrays[name]) for name, axes in _FIT_DIMENSIONS.items()
-        }
-        if summary.own:
-            targets = [(test, -1 if other is None else other) for test, other in summary.own]
-            variables["own_target"] = ("own", "side"), np.array(targets)
-            variables["own_spread"] = ("own", "part", "own_node"), np.array([*summary.own.values()])
-        if summary.skew is not None:
-            variables["correlation"] = _BY_MODALITY, summary.skew.correlation
-            variables["bend"] = (), summary.skew.bend
-        groups["summary_fit"] = Dataset(variables)
+        groups["summary_fit"] = _quantile_tables(summary)
     key = next((key for key, kind in _ENDPOINTS.items() if type(endpoint) is kind), "metric")
     records = {
         "findings": json.dumps(asdict(findings)),
@@ -106,8 +84,8 @@ def read_parts(
     try:
         study = study_from_dataset(tree["observed_data"].to_dataset())
         record = json.loads(tree.attrs["findings"])
-        if tree.attrs[VERSION_ATTRIBUTE] == 1:
-            _upgrade_from_version_1(record)
+        if is_old := tree.attrs[VERSION_ATTRIBUTE] == 1:
+            migration.upgrade_findings(record)
         findings = TypeAdapter(Findings).validate_python(record)
         key, settings = json.loads(tree.attrs["endpoint"])
         facts = findings.endpoint
@@ -118,50 +96,59 @@ def read_parts(
         )
         summary, priors = None, findings.summary_priors
         if priors is not None:
-            summary = _summary_fit(tree["summary_fit"].to_dataset(), priors, endpoint.largest)
+            group = tree.children.get("summary_posterior", tree["posterior"])
+            draws = {
+                str(name): each.to_numpy().reshape(-1, *each.shape[2:])
+                for name, each in group.data_vars.items()
+            }
+            if is_old:
+                marginals, sds = migration.posteriors(findings, draws)
+            else:
+                marginals, sds = _from_quantile_tables(tree["summary_fit"].to_dataset())
+            priors = priors if findings.summary_inputs else migration.given_priors(priors)
+            summary = SummaryFit(marginals, draws["mean"], sds, priors, endpoint.limits, draws)
         latent = from_tree(tree, study, findings.pairs) if "sample_stats" in tree.children else None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
     return study, endpoint, findings, summary, latent
 
 
-def _upgrade_from_version_1(findings: dict[str, Any]) -> None:
-    """Every figure stays, and so does the direction: by name, or else by the labels' order."""
-    settings = findings["settings"]
-    settings["subgroup_columns"] = [settings["subgroup"]] if settings["subgroup"] else []
-    for contrast in findings["contrasts"]:
-        contrast["reference_basis"] = "plain order" if settings["reference"] is None else "named"
-    for groups in findings["subgroups"].values():
-        for group in groups:
-            group["column"] = settings["subgroup"]
+def _quantile_tables(summary: SummaryFit) -> "Dataset":
+    """Each posterior as numbers that need no model, so that any later release can read them."""
+    from xarray import Dataset
+
+    marginals = [*summary.marginals.values(), *summary.reader_sds.values()]
+    names = [*map(json.dumps, summary.marginals), *summary.reader_sds]
+    variables = {
+        "mean": ("quantity", [float(each.mean) for each in marginals]),
+        "sd": ("quantity", [float(each.sd) for each in marginals]),
+        "quantiles": (("quantity", "deviate"), list(map(quantile_table, marginals))),
+    }
+    return Dataset(variables, {"quantity": names, "deviate": DEVIATES})
 
 
-def _summary_fit(group: "Dataset", priors: SummaryPriors, largest: float) -> SummaryFit:
-    saved: dict[Any, Any] = {name: each.to_numpy() for name, each in group.items()}
-    mixture, pooled, bounds = (
-        kind(*(saved[name] for name in kind._fields)) for kind in (Mixture, Pooled, Bounds)
-    )
-    skew = Skew(saved["correlation"], saved["bend"]) if "bend" in saved else None
-    spreads = zip(saved.get("own_target", ()), saved.get("own_spread", ()), strict=True)
-    own = {(int(a), None if b < 0 else int(b)): Linear(*parts) for (a, b), parts in spreads}
-    return SummaryFit(mixture, pooled, priors, bounds, largest, skew, own)  # type: ignore[arg-type]
+def _from_quantile_tables(group: "Dataset") -> tuple[dict[Target, Histogram], dict[str, Histogram]]:
+    columns = (group[name].to_numpy() for name in ("quantity", "mean", "sd", "quantiles"))
+    found = {str(name): from_quantile_table(*row) for name, *row in zip(*columns, strict=True)}
+    sds = {name: found.pop(name) for name in list(found) if not name.startswith("[")}
+    return {tuple(json.loads(name)): each for name, each in found.items()}, sds
 
 
 def _summary_draws(summary: SummaryFit, findings: Findings) -> "Dataset":
     """Independent draws, cut into chains only because ArviZ expects them."""
-    labels = list(findings.modalities)
-    means, sds = summary.draws(findings.settings.seed, CHAINS * DRAWS)
-    singles = [summary.carry(means, index, None) for index in range(len(labels))]
-    variables = {
-        "mean": (("modality",), np.stack(singles, axis=1)),
-        "sd_reader": ((), sds[:, 0]),
-        "sd_modality_reader": ((), sds[:, 1]),
-    }
-    if findings.contrasts:
-        differences = [summary.carry(means, *pair) for pair in findings.pairs]
-        variables["difference"] = ("contrast",), np.stack(differences, axis=1)
-    coordinates = {"modality": labels, "contrast": [c.label for c in findings.contrasts]}
-    return draws_dataset(variables, CHAINS, coordinates)
+    draws = dict(summary.saved_draws)
+    if not draws:
+        random, draws["mean"] = np.random.default_rng(findings.settings.seed), summary.means[:DRAWS]
+        for name, each in summary.reader_sds.items():
+            cumulative = np.cumulative_sum(each.mass, include_initial=True)
+            draws[f"sd_{name}"] = np.interp(random.random(DRAWS), cumulative, each.edges)
+        if findings.contrasts:
+            draws["difference"] = np.transpose([summary.draws(*p)[:DRAWS] for p in findings.pairs])
+    axes = {"mean": ("modality",), "difference": ("contrast",)}
+    labels = {"modality": [*findings.modalities], "contrast": [c.label for c in findings.contrasts]}
+    return draws_dataset(
+        {name: (axes.get(name, ()), x) for name, x in draws.items()}, CHAINS, labels
+    )
 
 
 def _unsaved(*_: np.ndarray) -> NoReturn:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from bayes_mrmc.decisions.operating.rule import Claim, Cutoff, Interim
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.operating.rule import Cutoff, Interim
 from bayes_mrmc.report.document import (
     Block,
     Document,

@@ -67,14 +67,14 @@ def make_plan(
     outcomes = {
         effect: Outcome(
             effect,
-            study.claim.holds(effect),
+            study.trial.procedure.claim.holds(effect),
             mean_of(each.overall > cutoff.value),
             None if look is None else _stopping(each, cutoff.value, look, size),
             None if each.unconverged is None else mean_of(each.unconverged),
         )
         for effect, each in evidence.items()
     }
-    errors = (outcomes[boundary].success for boundary in study.claim.boundaries)
+    errors = (outcomes[boundary].success for boundary in study.trial.procedure.claim.boundaries)
     return Plan(size, look, cutoff, max(errors), tuple(outcomes.values()))
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.rule import (
     DEFAULT_CUTOFF,
-    Claim,
     Cutoff,
     Interim,
     calibrate,
@@ -101,7 +101,8 @@ def operating(
         setup, design, readers=readers, negatives=negatives, positives=positives, groups=groups
     )
     methods = ("latent" if model == "latent" else "posterior",)
-    trials = [RuledTrial(setup.trial(each, (pair,), methods), claim, interim) for each in designs]
+    procedure = setup.procedure((pair,), claim)
+    trials = [RuledTrial(setup.trial(each, procedure, methods), interim) for each in designs]
 
     by_share: dict[float, dict[float, Simulator]] = {}
     jobs: dict[tuple[int, float, bool], Job] = {}

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from scipy import stats
 
-from bayes_mrmc.decisions.operating.rule import Claim, Interim
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.operating.rule import Interim
 from bayes_mrmc.report.document import Document, percent
 from bayes_mrmc.report.plots.operating import Curve, plot_success
 from bayes_mrmc.report.result import Result

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayes_mrmc.decisions.operating.rule import Claim
+from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.proportions import Specificity
 from bayes_mrmc.simulation import Design, Simulator

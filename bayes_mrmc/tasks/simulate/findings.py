@@ -9,6 +9,7 @@ import numpy as np
 
 from bayes_mrmc.decisions.trial import ALL_METHODS, Trial
 from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.obuchowski_rockette import compared_cells
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import (
     Design,
@@ -19,7 +20,6 @@ from bayes_mrmc.simulation import (
     exact_components,
     of_difference,
 )
-from bayes_mrmc.simulation.classical import compared_cells
 from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.study.contrasts import Target
@@ -105,12 +105,14 @@ def quantities(setup: Setup, trial: Trial, truths: MonteCarlo, run: Run) -> tupl
 def _exact_variance(
     components: np.ndarray | None, trial: Trial, method: str, a: int, b: int | None
 ) -> float | None:
-    """A posterior has none, since the data decide how it weighs readers."""
+    """Only the classical estimates have one."""
     if components is None or method in ("posterior", "latent"):
         return None
     design = trial.design
     if method == "obuchowski_rockette" and b is not None:
-        used = compared_cells(Frame(design, trial.endpoint.classes), a, b)
+        frame = Frame(design, trial.endpoint.classes)
+        used = frame.used.copy()
+        used[frame.used] = compared_cells(frame.cells, (a, b))
         used[np.setdiff1d(range(design.modalities), [a, b])] = True
         design = Design(design.reads & used[..., None], design.truth)
     covariance = (components * design_weights(design, pooled=method == "ustat")).sum(axis=-1)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import cast
 
-from bayes_mrmc.decisions.trial import ALL_METHODS, METHODS, Scenario
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import METHODS
+from bayes_mrmc.decisions.trial import ALL_METHODS, Scenario
 from bayes_mrmc.decisions.trial_latent import MappedSettings
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.choice import Thresholds
@@ -45,6 +47,8 @@ def simulate(
     level: float = 0.95,
     margin: float | None = None,
     each_modality: bool = False,
+    covariance: str | None = None,
+    fixed: str | None = None,
     summary_priors: SummaryPriors | None = None,
     latent_priors: LatentPriors | None = None,
     sampler: MappedSettings | None = None,
@@ -75,6 +79,7 @@ def simulate(
         level: The probability of each interval.
         margin: The largest acceptable loss. Adds the rates of non-inferiority and equivalence.
         each_modality: Judge the interval of each modality as well.
+        covariance, fixed: For Obuchowski-Rockette, as in `analyze`, but not "unbiased".
         summary_priors, latent_priors: Those that each study is analysed with.
         sampler: The length and the gate of each latent fit.
         per_study: Keep every study's estimates and intervals.
@@ -94,6 +99,8 @@ def simulate(
             reference=reference,
             margin=margin,
             each_modality=each_modality,
+            covariance=covariance,
+            fixed=fixed,
             summary_priors=summary_priors,
             latent_priors=latent_priors,
             sampler=sampler,
@@ -119,7 +126,7 @@ def simulate(
             "cases, cases_per_cluster and replicates are for quantitative scores. With truth, give "
             "negatives and positives."
         )
-    analyses = Analyses(model, summary_priors, latent_priors, sampler)
+    analyses = Analyses(model, summary_priors, latent_priors, sampler, covariance, fixed)
     source = cast("Source", configuration)
     setup = make_setup(
         source, endpoint, positive_from, standalone, margin, analyses, device, progress
@@ -134,7 +141,9 @@ def simulate(
     singles = range(design.modalities) if each_modality or not pairs else ()
     targets: tuple[Target, ...] = (*pairs, *((modality, None) for modality in singles))
     methods = ALL_METHODS if model == "latent" else METHODS
-    trial = setup.trial(design, targets, methods, level, per_study)
+    trial = setup.trial(
+        design, setup.procedure(targets, Claim(margin, level=level)), methods, per_study
+    )
     truths = true_values(setup.truth(setup.simulator, design), targets)
 
     seed = setup.seed(seed)

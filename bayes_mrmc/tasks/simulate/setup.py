@@ -10,9 +10,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.decisions.trial_latent import MappedSettings
-from bayes_mrmc.errors import InputError, require_choice, require_positive
+from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.curve_endpoints import PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
@@ -56,6 +58,8 @@ class Analyses:
     summary_priors: SummaryPriors | None = None
     latent_priors: LatentPriors | None = None
     sampler: MappedSettings | None = None
+    covariance: str | None = None
+    fixed: str | None = None
 
     def __post_init__(self) -> None:
         require_choice("model", self.model, ("summary", "latent"))
@@ -116,27 +120,21 @@ class Setup:
             )
         return design_with_algorithms(design, self.standalone) if self.standalone else design
 
+    def procedure(self, targets: tuple[Target, ...], claim: Claim) -> Procedure:
+        analyses = self.analyses
+        priors = analyses.summary_priors or SummaryPriors()
+        return Procedure(self.endpoint, targets, claim, priors, analyses.covariance, analyses.fixed)
+
     def trial(
         self,
         design: Design,
-        targets: tuple[Target, ...],
+        procedure: Procedure,
         methods: tuple[str, ...],
-        level: float = 0.95,
         intervals: bool = False,
     ) -> Trial:
-        analyses = self.analyses
-        return Trial(
-            design,
-            targets,
-            level,
-            intervals,
-            methods,
-            self.measure(design),
-            analyses.summary_priors or SummaryPriors(),
-            analyses.latent_priors or LatentPriors(),
-            analyses.sampler or MappedSettings(),
-            self.margin is not None,
-        )
+        priors = self.analyses.latent_priors or LatentPriors()
+        sampler = self.analyses.sampler or MappedSettings()
+        return Trial(design, procedure, methods, intervals, priors, sampler, self.measure(design))
 
     def measure(self, design: Design) -> DeviceEndpoint:
         return for_engine(self.endpoint, design, self._thresholds())
@@ -166,6 +164,8 @@ class Setup:
             "summary_priors": self.analyses.summary_priors,
             "latent_priors": self.analyses.latent_priors,
             "sampler": self.analyses.sampler,
+            "covariance": self.analyses.covariance,
+            "fixed": self.analyses.fixed,
         }
         batch = None if self.has_formula else _HOST_BATCH
         if self.analyses.model == "latent" and device_name(device) == "cpu":
@@ -197,6 +197,8 @@ class Setup:
             "endpoint": self.endpoint.name,
             "standalone": [self.labels[each] for each in self.standalone],
             "model": analyses.model,
+            "covariance": analyses.covariance,
+            "fixed": analyses.fixed,
             "summary_priors": analyses.summary_priors or SummaryPriors(),
             "latent_priors": (analyses.latent_priors or LatentPriors()) if latent else None,
             "sampler": (analyses.sampler or MappedSettings()) if latent else None,
@@ -251,14 +253,8 @@ def make_setup(
         raise InputError(
             f"The standalone {unknown[0]!r} is none of the modalities {', '.join(labels)}."
         )
-    if margin is not None:
-        require_positive("margin, the largest acceptable loss,", margin)
-        if margin >= chosen.largest:
-            raise InputError(
-                f"The margin must be under {chosen.largest:g}, the {chosen.name}'s range."
-            )
-        if len(labels) == 1:
-            raise InputError("A margin needs two modalities, and this configuration has one.")
+    # A procedure that cannot be run is refused before a fit is sampled.
+    Procedure(chosen, ((0, None),), Claim(margin)).require_modalities(len(labels))
     if analyses.model == "latent" and (alone or not isinstance(chosen, Auc)):
         subject = "a standalone algorithm" if alone else f"the {chosen.name}"
         raise InputError(f"The latent model does not apply to {subject}.")
@@ -267,7 +263,10 @@ def make_setup(
         if alone:
             raise InputError("A fit's modalities are readers', so none of them can stand alone.")
         refuse_unmatched(opened.study, chosen, "a simulation")
-        settings = opened.findings.settings
+        settings, own = opened.findings.settings, opened.procedure.priors
+        own = replace(own, difference=None)
+        if analyses.summary_priors is None and chosen == opened.endpoint and own != SummaryPriors():
+            analyses = replace(analyses, summary_priors=own)
         opened, reference = from_analysis(opened, chosen, device, progress), settings.reference
         if settings.margin is not None and margin is None:
             note = (

@@ -49,13 +49,14 @@ def setup_sections(setup: Setup, methods: Sequence[str]) -> list[Section]:
 
 def _priors(setup: Setup) -> Iterator[list[str]]:
     summary, latent = setup.analyses.summary_priors, setup.analyses.latent_priors
-    for name in ("reader_scale", "modality_reader_scale") if summary else ():
-        if (scale := getattr(summary, name)) is not None:
+    for name in ("reader_scale", "modality_reader_scale", "widening") if summary else ():
+        if (scale := getattr(summary, name)) != getattr(type(summary), name):
             yield [f"summary.{name}", f"{scale:g}"]
     if summary and (prior := summary.difference):
-        vague = f" + {1 - prior.weight:g} Normal(0, {VAGUE_SD * setup.endpoint.largest:g})"
-        text = f"Normal({prior.mean:g}, {prior.sd:g})"
-        yield ["difference", text if prior.weight == 1 else f"{prior.weight:g} {text}{vague}"]
+        vague = (
+            f"{VAGUE_SD * setup.endpoint.largest:g}" if setup.endpoint.is_bounded else "a vague SD"
+        )
+        yield ["difference", prior.formula(vague)]
     for name, value in vars(latent).items() if latent else ():
         if value != getattr(type(latent), name):
             yield [f"latent.{name}", f"{value:g}"]

@@ -1,0 +1,119 @@
+"""The analysis of a study as one object, which every command runs, simulates or predicts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bayes_mrmc.arrays import namespace
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.statistics import Statistics
+from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.inference import Estimate
+from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
+from bayes_mrmc.estimators.ustat import UStatistics, has_collapsed
+from bayes_mrmc.models.summary.distributions import Marginal
+from bayes_mrmc.models.summary.posterior import posterior_of
+from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.study.contrasts import Target
+
+METHODS = ("ustat", "obuchowski_rockette", "posterior")
+COVARIANCES = ("jackknife", "delong", "unbiased")
+
+
+class Answers(NamedTuple):
+    """Each method's answer for every target; None where it was not asked for or does not apply."""
+
+    ustat: Sequence[Estimate] | None
+    obuchowski_rockette: Sequence[Estimate] | None
+    posterior: Sequence[Marginal] | None
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What is measured, compared and claimed, under which priors and classical options.
+
+    It runs on NumPy for a real study, and on JAX for a simulated one.
+    """
+
+    endpoint: Endpoint = field(default_factory=Auc)
+    targets: tuple[Target, ...] = ((1, 0),)
+    """(test, reference) or (modality, None). A prior on the difference is about the first."""
+    claim: Claim = field(default_factory=Claim)
+    priors: SummaryPriors = field(default_factory=SummaryPriors)
+    covariance: str | None = None
+    """For Obuchowski-Rockette. By default the jackknife, or DeLong's where cases are clustered."""
+    fixed: str | None = None
+    """Which of "readers" and "cases" Obuchowski-Rockette is to take as fixed."""
+
+    def __post_init__(self) -> None:
+        if self.covariance is not None:
+            require_choice("covariance", self.covariance, COVARIANCES)
+        if self.fixed is not None:
+            require_choice("fixed", self.fixed, ("readers", "cases"))
+        prior, name, largest = self.priors.difference, self.endpoint.name, self.endpoint.largest
+        for subject, value in (
+            ("margin", self.claim.margin),
+            ("prior difference", prior and prior.mean),
+        ):
+            if value is not None and abs(value) >= largest:
+                raise InputError(
+                    f"The {subject} must be under {largest:g}, the {name}'s range: write "
+                    f"{0.05 * largest:g} for 5% of it. Got {value:g}."
+                )
+
+    def require_modalities(self, count: int) -> None:
+        """Refuse a study that has not the modalities for this procedure."""
+        known = range(count)
+        if not self.targets or any(
+            a == b or a not in known or b not in (*known, None) for a, b in self.targets
+        ):
+            raise InputError(
+                "targets must be (test, reference) or (modality, None), with modalities from 0 to "
+                f"{count - 1}; got {self.targets}."
+            )
+        if self.claim.margin is not None and count == 1:
+            raise InputError("A margin needs two modalities, and there is one.")
+        if self.priors.difference is not None and (count != 2 or self.targets[0][1] is None):
+            raise InputError(
+                f"A prior on the difference needs two modalities, and there are {count}."
+            )
+
+    def __call__(self, study: Statistics, methods: Collection[str] = METHODS) -> Answers:
+        ustat = anova = posterior = None
+        if "obuchowski_rockette" in methods:
+            anova = self._by_target(self.obuchowski_rockette(study))
+        if "ustat" in methods and study.u_statistics is not None:
+            # Whether it has collapsed must not depend on the options of another method.
+            usual = anova
+            if usual is None or self.fixed or self.covariance not in (None, "jackknife"):
+                usual = self._by_target(study.obuchowski_rockette("jackknife", None))
+            pairs = zip(self.targets, usual, strict=True)
+            ustat = [_u_statistic(study.u_statistics, *each) for each in pairs]
+        if "posterior" in methods:
+            first = self.targets[0]
+            posterior = [posterior_of(study, each, self.priors, first) for each in self.targets]
+        return Answers(ustat, anova, posterior)
+
+    def covariance_for(self, clustered: bool) -> str:
+        if clustered and self.covariance not in (None, "delong"):
+            raise InputError(
+                f"The {self.covariance} covariance takes cases as independent, and these are "
+                "clustered. Leave the covariance at its default, Obuchowski's form of DeLong's."
+            )
+        return self.covariance or ("delong" if clustered else "jackknife")
+
+    def obuchowski_rockette(self, study: Statistics) -> ObuchowskiRockette:
+        if self.fixed == "cases" and not study.layout.cells.sampled.any():
+            raise InputError("With one reader and fixed cases, nothing is left to vary.")
+        return study.obuchowski_rockette(self.covariance_for(study.layout.clustered), self.fixed)
+
+    def _by_target(self, anova: ObuchowskiRockette) -> list[Estimate]:
+        return [anova.single(a) if b is None else anova.difference(a, b) for a, b in self.targets]
+
+
+def _u_statistic(statistics: UStatistics, target: Target, anova: Estimate) -> Estimate:
+    """A variance that has collapsed loses its degrees of freedom, and so its interval."""
+    found, mle = (statistics.result(*target, kind) for kind in (False, True))
+    collapsed = has_collapsed(found.variance, mle.variance, anova.variance)
+    return found._replace(df=namespace(found.df).where(collapsed, float("nan"), found.df))

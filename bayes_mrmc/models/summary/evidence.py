@@ -1,0 +1,82 @@
+"""The few numbers of a study that the posterior of one estimand depends on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from jaxtyping import Float
+
+from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.summary.layout import Estimand, Layout, Weights
+from bayes_mrmc.study.contrasts import Target
+
+
+class Evidence(NamedTuple):
+    """Variances are those of the estimate, not of one reader. Leading axes are free."""
+
+    estimate: Float[Any, "*batch"]
+    scatter: Float[Any, "*batch"]
+    """The variance that the readers' scatter implies: s^2 / J in a crossed study."""
+    noise: Float[Any, "*batch stratum"]
+    """What the sample of cases is expected to add to that scatter."""
+    variance: Float[Any, "*batch stratum"]
+    """The variance over cases, for these readers: the sum of the cases' squared shares of error."""
+    third: Float[Any, "*batch stratum"]
+    fourth: Float[Any, "*batch stratum"]
+    """The sums of their third and fourth powers."""
+    span: Any = 1.0
+    """The endpoint's range or, where it has no bound, twice that of its influence values."""
+
+
+class Influences(ABC):
+    """A study's estimates and influence values, however they are held."""
+
+    layout: Layout
+
+    @property
+    @abstractmethod
+    def estimates(self) -> Any:
+        """Each cell's estimate, laid out as the shares are, as if of a single unit."""
+
+    @property
+    @abstractmethod
+    def shares(self) -> Sequence[Any]:
+        """For each stratum, each unit's share of each cell's error. Clusters are one stratum."""
+
+    @property
+    @abstractmethod
+    def influence_range(self) -> Any:
+        """The largest gap between two influence values of a stratum."""
+
+    @abstractmethod
+    def combine(self, weights: Weights, values: Any) -> tuple[Float[Any, " unit"], Any]:
+        """Each unit's weighted sum over cells, and the sum of all readers' squared residuals.
+
+        A reader's residual is the weighted sum of that reader's cells less their modalities' means.
+        """
+
+    def about(self, target: Target) -> tuple[Estimand, Evidence]:
+        """All that the posterior of (test, reference), or of one modality, depends on."""
+        if target not in self._known:
+            weights = self.layout.weights(target)
+            self._known[target] = weights.estimand, self.evidence(weights)
+        return self._known[target]
+
+    @cached_property
+    def _known(self) -> dict[Target, tuple[Estimand, Evidence]]:
+        return {}
+
+    def evidence(self, weights: Weights) -> Evidence:
+        estimate, scatter = self.combine(weights, self.estimates)
+        xp, sums = namespace(estimate), []
+        for shares in self.shares:
+            error, noise = self.combine(weights, shares)
+            powers = (error**2).sum(), (error**3).sum(), (error**4).sum()
+            sums.append((weights.correction * noise, *powers))
+        noise, variance, third, fourth = (xp.stack(each) for each in zip(*sums, strict=True))
+        endpoint = self.layout.endpoint
+        span = endpoint.largest if endpoint.is_bounded else 2 * self.influence_range
+        return Evidence(
+            estimate[0], weights.correction * scatter, noise, variance, third, fourth, span
+        )

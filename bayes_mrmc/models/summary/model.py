@@ -1,0 +1,143 @@
+"""The posterior of one modality or one difference, under a flat prior on it.
+
+This is the only definition: one study, the engine, an interim look and sizing all call it.
+"""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.summary.distributions import (
+    TINY,
+    ByComponent,
+    Mixture,
+    Scalar,
+    normal_quadrature,
+    normalised,
+)
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.models.summary.reader_variance import (
+    NODES,
+    SdGrid,
+    case_parts,
+    reader_prior,
+    sd_posterior,
+)
+
+UNSEEN = 3.0
+"""The variance, in squared misjudged cases, of a difference that no case of the study shows."""
+UNSEEN_IN_ONE = 0.25
+"""The same for one modality, whose hardest cases may be too rare to have been drawn."""
+SKEW_NOISE = 0.3
+"""The skewness of the estimate at which half of what the cases show is taken to be real."""
+FEW_UNITS = 30
+"""Below so many degrees of freedom, the case variance is integrated over."""
+
+
+def flat_posterior(
+    estimand: Estimand, evidence: Evidence, priors: SummaryPriors, inflation: Any = 1.0
+) -> Mixture:
+    """`inflation` multiplies the error's variance, as what is borrowed for a difference does."""
+    xp = namespace(evidence.estimate)
+    weight, variance = error_variance(estimand, evidence, priors)
+    variance = variance * xp.asarray(inflation)[..., None] + TINY
+    if estimand.bound is not None:
+        return _bounded(estimand, evidence.estimate, weight, variance)
+
+    slope = variance_slope(evidence)
+    sd = xp.sqrt((weight * variance).sum(axis=-1) + 5 / 4 * slope**2)
+    centre = (evidence.estimate - slope / 2)[..., None]  # which leaves the mean at the estimate
+    return Mixture(evidence.estimate, sd, weight, centre, variance, slope[..., None], 0 * centre)
+
+
+def variance_slope(evidence: Evidence) -> Scalar:
+    """How the error's variance changes with the true value, as the cases' third moment shows."""
+    second, third = evidence.variance.sum(axis=-1) + TINY, evidence.third.sum(axis=-1)
+    # A few cases move the estimate and its skewness together, so a slight skewness is discounted.
+    squared_skewness = (third / second) ** 2 / second
+    return third / second * squared_skewness / (squared_skewness + SKEW_NOISE**2)
+
+
+def reader_error(
+    estimand: Estimand, evidence: Evidence, priors: SummaryPriors, nodes: int = NODES
+) -> SdGrid:
+    """The posterior of the readers' part of the standard error; zero without a population."""
+    noise, _ = case_parts(evidence)
+    if not np.any(estimand.reader_df):
+        return SdGrid(0 * noise[..., None], 1 + 0 * noise[..., None])
+    prior = reader_prior(estimand, evidence, priors)
+    return sd_posterior(evidence.scatter, noise, estimand.reader_df, prior, nodes)
+
+
+def draw_reader_error(
+    estimand: Estimand,
+    evidence: Evidence,
+    priors: SummaryPriors,
+    values: Float[np.ndarray, " draw"],
+    random: np.random.Generator,
+) -> Float[np.ndarray, " draw"]:
+    """A draw of that part of the standard error to go with each draw of the estimand."""
+    chances = normalised(flat_posterior(estimand, evidence, priors).log_densities(values))
+    component = (chances.cumsum(axis=1) < random.random((values.size, 1))).sum(axis=1)
+    return reader_error(estimand, evidence, priors).sd.take(component, mode="wrap")
+
+
+def error_variance(
+    estimand: Estimand, evidence: Evidence, priors: SummaryPriors
+) -> tuple[ByComponent, ByComponent]:
+    """The weights and the variances of the estimate's error. Reader SDs run fastest."""
+    xp, (noise, shared) = namespace(evidence.estimate), case_parts(evidence)
+    readers = reader_error(estimand, evidence, priors)
+    rest = readers.sd**2 + (noise + unseen_variance(estimand, evidence))[..., None]
+    factors, masses = _case_variance_nodes(estimand.case_df)
+    return (
+        xp.concat([mass * readers.weight for mass in masses], axis=-1),
+        xp.concat([rest + factor * shared[..., None] for factor in factors], axis=-1),
+    )
+
+
+def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
+    """The variance that stands for kinds of case that were not drawn."""
+    one_case = (estimand.misjudged * evidence.span) ** 2
+    if estimand.bound is not None:
+        # For one reader, Wilson's form has already allowed for them.
+        return UNSEEN_IN_ONE * one_case * (1 - 1 / estimand.readers)
+    # Rounding must not count as cases that differ.
+    fourth = evidence.fourth.sum(axis=-1) + (1e-12 * one_case) ** 2 + TINY**2
+    differing = evidence.variance.sum(axis=-1) ** 2 / fourth
+    return UNSEEN * one_case * namespace(differing).exp(-differing)
+
+
+def _case_variance_nodes(df: int) -> tuple[Float[np.ndarray, " node"], Float[np.ndarray, " node"]]:
+    """Factors on the estimated case variance, and their masses, that make its error Student's t."""
+    if df >= FEW_UNITS:
+        return np.array([(special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2]), np.ones(1)
+    z, mass = normal_quadrature(3 + 24 // df)
+    return df / special.chdtri(df, special.ndtr(z)), mass
+
+
+def _bounded(
+    estimand: Estimand, estimate: Scalar, weight: ByComponent, variance: ByComponent
+) -> Mixture:
+    """One modality, whose error's variance is proportional to value x (bound - value)."""
+    xp, bound, edge = namespace(estimate), estimand.bound, estimand.misjudged / 2
+    assert bound is not None
+    share = xp.clip(estimate / bound, 0.0, 1.0)[..., None]
+    inside = xp.clip(share, edge, 1 - edge)
+    # Perfect readers have no variance, and get that of half a misjudged case.
+    trials = inside * (1 - inside) / xp.maximum(variance / bound**2, 2 * edge**2)
+
+    # Wilson's form pulls the mean towards the middle, so its centre lies that much further out.
+    z, mass = normal_quadrature(12)
+    pull = (mass * z**2 / (z**2 + trials[..., None])).sum(axis=-1)
+    centre = bound * xp.clip((share - pull / 2) / (1 - pull), 0.0, 1.0)
+    mean = bound * share[..., 0]
+    parts = centre * (bound - centre) / trials, (bound - 2 * centre) / trials, -1 / trials
+    mixture = Mixture(mean, mean, weight, centre, *parts)
+    gaps = mixture.values(z.reshape(-1, *[1] * weight.ndim)) - mean[..., None]
+    return mixture._replace(sd=xp.sqrt(xp.tensordot(mass, (weight * gaps**2).sum(axis=-1), 1)))

@@ -1,0 +1,45 @@
+"""The summary model in equations, with the study's own inputs, so that a reviewer can redo it."""
+
+from bayes_mrmc.models.summary.model import FEW_UNITS, SKEW_NOISE, UNSEEN, UNSEEN_IN_ONE
+from bayes_mrmc.report.document import MISSING, Block, Table, significant
+from bayes_mrmc.tasks.analyze.findings import Findings
+
+_MODEL = (
+    "The primary analysis fitted each difference, and each modality, from its own readers' values. "
+    "The estimate y is their mean. S is the variance of y that the readers' scatter implies (s²/J "
+    "for J readers), on df degrees of freedom. Each case has a share u of the error of y, from its "
+    "influence values, and V = Σu² is the variance of y over cases. N is the part of S that the "
+    "cases explain, and C = max(V - N, 0) is what all readers share. The unknown τ is the SD that "
+    "the sample of readers adds to y.",
+    "Likelihood of τ: S ~ (τ² + N) χ²(df) / df. Prior: p(τ) ∝ 1 / √((1 + τ²/a²) (1 + τ²/b²)), "
+    "which is half-Cauchy (Gelman 2006) where a = b. The true value θ has a flat prior. Given τ, "
+    "the error of y has the variance W = τ² + N + f C + U. The factor f allows for estimating C: "
+    "it is (t/z)² at 97.5% on the degrees of freedom of the cases or clusters, and below "
+    f"{FEW_UNITS} of them a scaled inverse χ² that is integrated over.",
+    "Given τ, a difference follows Wilson's (1927) form: (θ - c) / √(W + m (θ - c)) is standard "
+    "normal, and c = y - m/2 makes y its mean. The slope is "
+    f"m = (Σu³ / V) g² / (g² + {SKEW_NOISE:g}²), with g = Σu³ / V^1.5. U stands for cases "
+    f"that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where one misjudged case moves y by e.",
+    "One modality on a scale from 0 to 1 has instead the variance W θ(1 - θ) / (y(1 - y)), with "
+    f"c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e² (1 - 1/J). τ was integrated "
+    "out by quadrature. The joint posterior of the modalities, from which draws and probabilities "
+    "of being best come, has these distributions as its marginals. None of this depends on a "
+    "margin or on the level.",
+)
+
+
+def summary_methods(findings: Findings) -> list[Block]:
+    rows = [
+        [
+            label,
+            f"{each.df:.4g}",
+            *map(significant, (each.readers_scatter, each.noise, each.case_variance, each.unseen)),
+            *(
+                MISSING if x is None else significant(x)
+                for x in (each.slope, *(each.prior_scales or [None] * 2))
+            ),
+        ]
+        for label, each in findings.summary_inputs.items()
+    ]
+    columns = ["", "df", "S", "N", "V", "U", "m", "a", "b"]
+    return [*_MODEL, Table(columns, rows, "The inputs of each posterior.")]
