@@ -22,9 +22,14 @@ def hardware() -> str:
     return f"{cores} {platform.machine()} cores, {platform.system()}, JAX {version('jax')}"
 
 
+def markdown_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = columns, ["---"] * len(columns), *rows
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Markdown, a row at a time, so that a long run shows what it has."""
-    print("| " + " | ".join(columns) + " |\n|" + "---|" * len(columns), flush=True)
+    print(markdown_table(columns, []), flush=True)
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()

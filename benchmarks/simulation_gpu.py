@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
+from bayes_mrmc.models.summary.quadrature import NODES
 from harness import hardware, print_table
 
 from bayes_mrmc import InputError
 from bayes_mrmc.decisions.trial import Scenario, Trial
-from bayes_mrmc.models.summary.quadrature import NODES
 from bayes_mrmc.runtime import local_devices
 from bayes_mrmc.simulation import Execution, Run, make_design, preset, run_studies
 from bayes_mrmc.simulation.counting import by_matrices, by_words

@@ -1,186 +1,169 @@
-"""How often the summary model's 95% intervals miss, and non-inferiority is wrongly declared.
+"""How often each side of the summary posterior's interval misses, and its power.
 
-python benchmarks/summary_coverage.py [--studies 10000] [--only designs proportions ...]
+    BAYES_MRMC_DATA=FOLDER python benchmarks/summary_coverage.py [--studies N] [--only GROUP ...]
+
+Without --only it rewrites the results in docs/summary-validation.md.
 """
 
 import argparse
-from collections.abc import Iterator, Sequence
-from itertools import product
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
+
 import numpy as np
-from harness import hardware, print_table
-from scipy import special
+from harness import hardware, markdown_table
+from summary_settings import GROUPS, Family
 
 from bayes_mrmc import simulation as sim
-from bayes_mrmc.decisions.trial import Scenario, Trial
-from bayes_mrmc.runtime import computing
-from bayes_mrmc.simulation.endpoints import DeviceAuc, DeviceProportion
-from bayes_mrmc.simulation.measured import DeviceEndpoint
-from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
+from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.trial import Scenario, Trial, Verdict
 
-STRUCTURES = ("HH", "HL", "LH", "LL")
-TWELVE = [
-    sim.preset(f"{name}-{separation}") for name in STRUCTURES for separation in (0.75, 1.5, 2.5)
-]
-SENSITIVITY = DeviceProportion(True, 0.0)
+PAGE = Path(__file__).parents[1] / "docs" / "summary-validation.md"
+HEADING = "## Results\n"
+METHODS = ("posterior", "obuchowski_rockette")
+SIDE_LIMIT, HARM_LIMIT, ALLOWANCE = 0.035, 0.04, 0.01
+LEAST_GAIN, STEP = 0.008, 0.05
+"""Power is that of excluding zero given such a gain, and else this much below the truth."""
+MARGINS = 0.01, 0.02, 0.05
 
 
-class Setting(NamedTuple):
+class Rates(NamedTuple):
+    """Each has the posterior, and then Obuchowski-Rockette, along its first axis."""
+
+    label: str
     name: str
-    design: sim.Design
-    models: Sequence[sim.Simulator]
-    endpoint: DeviceEndpoint = DeviceAuc()
-    margin: bool = False
+    truth: float
+    sides: np.ndarray
+    """By method, target (the difference first) and side: wholly above the truth, and below it."""
+    power: np.ndarray
+    non_inferior: np.ndarray
+    """By method and margin."""
+    width: np.ndarray
+
+    @property
+    def limits(self) -> np.ndarray:
+        limits = np.where(self.sides[1] > SIDE_LIMIT, self.sides[1] + ALLOWANCE, SIDE_LIMIT)
+        limits[0, 0] = HARM_LIMIT if self.name == "rare harm" else limits[0, 0]
+        return limits
 
 
-def with_truths(structure: str, truths: tuple[float, float], classes: list[int]) -> sim.RoeMetz:
-    """The AUCs if `classes` is both, or the sensitivities at a threshold of 0 if it is [1]."""
-    model = sim.preset(f"{structure}-1.5")
-    spread = np.sqrt(np.asarray(model.score_variance)[:, classes].sum(axis=1))
-    return model._replace(separation=special.ndtri(truths) * spread)
+def rates(family: Family, studies: int, seed: int) -> Iterator[Rates]:
+    last, largest = family.design.modalities - 1, family.endpoint.largest
+    procedure = Procedure(family.endpoint, ((last, 0), (0, None), (last, None)))
+    trial = Trial(family.design, procedure, METHODS, intervals=True)
+    for name, model in family.models.items():
+        own_seed = zlib.crc32(f"{family.label}: {name}, {seed}".encode())
+        scenario = Scenario(model, truth=np.zeros(3))
+        run = sim.run_studies(trial, scenario, studies, seed=own_seed, keep=True)
+        found = Verdict(*map(_stacked, *(run.per_study[method] for method in METHODS)))
+        # The estimates are unbiased, and their mean errs by a hundredth of an interval's width.
+        truth = found.estimate[0].mean(axis=0)
+        low, null = found.low[..., 0], 0 if truth[0] >= LEAST_GAIN * largest else truth[0] - STEP
+        yield Rates(
+            family.label,
+            name,
+            truth[0],
+            np.stack([found.low > truth, found.high < truth], axis=-1).mean(axis=1),
+            (low > null).mean(axis=1),
+            (low[..., None] > -np.array(MARGINS)).mean(axis=1),
+            np.nanmean(found.width[..., 0], axis=1),
+        )
 
 
-def aucs(*truths: tuple[float, float]) -> list[sim.RoeMetz]:
-    return [with_truths(name, pair, [0, 1]) for name, pair in product(STRUCTURES, truths)]
+def _stacked(*by_method: np.ndarray | None) -> np.ndarray | None:
+    return None if any(each is None for each in by_method) else np.stack(by_method)
 
 
-def sensitivities(*truths: tuple[float, float]) -> list[sim.RoeMetz]:
-    return [with_truths(name, pair, [1]) for name, pair in product(STRUCTURES, truths)]
+def _pair(values: Iterable[float], decimals: int = 1) -> str:
+    return "{} ({})".format(*(f"{100 * each:.{decimals}f}" for each in values))
 
 
-BOTH = (
-    (DeviceAuc(), "AUC", aucs((0.85, 0.8), (0.95, 0.9))),
-    (SENSITIVITY, "Sensitivity", sensitivities((0.95, 0.9))),
-)
-
-
-def designs() -> Iterator[Setting]:
-    for readers in 3, 5, 10:
-        yield Setting(f"Crossed, {readers} readers", sim.make_design(readers, 50, 50), TWELVE)
-    yield Setting("Split-plot, 3 x 3 readers, 60+60", sim.make_design(9, 60, 60, 3), TWELVE)
-    unpaired = sim.make_design(10, 50, 50, paired_readers=False)
-    yield Setting("Readers unpaired, 2 x 5", unpaired, TWELVE)
-    crossed = sim.make_design(5, 50, 50)
-    kept = np.random.default_rng(0).random(crossed.reads.shape) > 0.15
-    yield Setting("15% missing, 5 readers", sim.Design(kept, crossed.truth), TWELVE)
-
-
-def margins() -> Iterator[Setting]:
-    for readers in 5, 10, 20:
-        models = aucs((0.85, 0.8), (0.95, 0.9))
-        design = sim.make_design(readers, 50, 50)
-        yield Setting(f"AUC with a margin, {readers} readers", design, models, margin=True)
-    yield Setting("The same without --margin, 10 readers", sim.make_design(10, 50, 50), models)
-
-
-def proportions() -> Iterator[Setting]:
-    models = sensitivities((0.8, 0.7), (0.95, 0.9), (0.95, 0.95), (0.975, 0.925), (0.99, 0.94))
-    for readers, positives in (5, 50), (10, 50), (20, 50), (10, 200):
-        name = f"Sensitivity, {readers} readers, {positives} positives"
-        yield Setting(name, sim.make_design(readers, 2, positives), models, SENSITIVITY)
-
-
-def clusters() -> Iterator[Setting]:
-    for endpoint, label, bases in BOTH:
-        models = [sim.make_clustered(base, 0.5) for base in bases]
-        for readers, patients in (5, 30), (10, 12):
-            name = f"{label}, 60+60 regions of {patients} patients, {readers} readers"
-            yield Setting(
-                name, sim.make_design(readers, 60, 60, patients=patients), models, endpoint
-            )
-
-    models = [sim.make_clustered(base, 0.8) for base in aucs((0.85, 0.8))]
-    yield Setting("AUC, 36 lesions in 6 patients, 5 readers", few_positive_patients(6), models)
-
-
-def few_positive_patients(patients: int) -> sim.Design:
-    design = sim.make_design(5, 60, 36)
-    cluster = np.concatenate([np.arange(60), 60 + np.arange(36) % patients])
-    return sim.Design(design.reads, design.truth, cluster)
-
-
-def unequal() -> Iterator[Setting]:
-    """Readers differ with the last modality, and hardly with the others."""
-    for modalities in 2, 4:
-        base, last = sim.preset("HL-1.5"), np.arange(modalities)[:, None] == modalities - 1
-        own = {name: getattr(base, name)[[0] * modalities] for name in base._fields[4:]}
-        own["modality_reader"] = np.where(last, 0.06, 0.001) * np.ones(2)
-        models = [base._replace(separation=np.full(modalities, at), **own) for at in (0.75, 1.5)]
-        design = sim.make_design(6, 100, 100, modalities=modalities)
-        yield Setting(f"AUC, one of {modalities} modalities erratic, 6 readers", design, models)
-    yield Setting(
-        "AUC 0.995 and 0.75, 5 readers", sim.make_design(5, 100, 100), aucs((0.995, 0.75))
-    )
-    models, design = sensitivities((0.999, 0.75)), sim.make_design(5, 2, 200)
-    yield Setting("Sensitivity 0.999 and 0.75, 5 readers", design, models, SENSITIVITY)
-
-
-def standalone() -> Iterator[Setting]:
-    for readers, (endpoint, label, bases) in product((5, 10), BOTH):
-        design = design_with_algorithms(sim.make_design(readers, 50, 50), [1])
-        models = [with_algorithms(base, [1]) for base in bases]
-        yield Setting(f"{label}, an algorithm against {readers} readers", design, models, endpoint)
-
-
-def rates(setting: Setting, studies: int) -> np.ndarray:
-    """By model. The margin is the true difference, so any success is a wrong one."""
-    last = setting.design.modalities - 1
-    trial = Trial(
-        setting.design,
-        ((last, 0), (0, None), (last, None)),
-        intervals=True,
-        methods=("obuchowski_rockette", "posterior"),
-        endpoint=setting.endpoint,
-        margin=setting.margin,
-    )
-    with computing("cpu"):
-        scenarios = [Scenario(model, float(trial.truth(model)[0])) for model in setting.models]
+def by_label(found: Sequence[Rates]) -> str:
     rows = []
-    for run in sim.run_sweep(trial, scenarios, studies):
-        ours, classical = run.tally["posterior"], run.tally["obuchowski_rockette"]
-        misses = ours.misses.mean.value
+    for label in dict.fromkeys(each.label for each in found):
+        own = [each for each in found if each.label == label]
+        sides = np.array([each.sides for each in own])
         rows.append(
             [
-                misses[0],
-                misses[1:].max(),
-                ours.succeeds.mean.value[0],
-                classical.misses.mean.value[0],
-                ours.width.mean.value[0] / classical.width.mean.value[0],
+                label,
+                len(own),
+                *map(_pair, sides[:, :, 0].max(axis=0).T),
+                _pair(sides[:, :, 0].sum(axis=-1).max(axis=0)),
+                _pair(np.mean([each.power for each in own], axis=0)),
+                f"{np.mean([each.width[0] / each.width[1] for each in own]):.2f}",
+                *map(_pair, sides[:, :, 1:].max(axis=(0, 2)).T),
             ]
         )
-    return np.array(rows)
+    columns = ["Above", "Below", "Either", "Power", "Width", "One: above", "One: below"]
+    return markdown_table(["Study", "Settings", *columns], rows)
 
 
-def row(setting: Setting, studies: int) -> list[object]:
-    found = rates(setting, studies)
-    worst = [f"{rate:.1%}" for rate in found[:, :-1].max(axis=0)]
-    return [
-        setting.name,
-        len(found),
-        *worst,
-        f"{found[:, -1].mean():.2f}, {found[:, -1].max():.2f}",
+def aided(found: Sequence[Rates]) -> str:
+    rows = [
+        [
+            f"{each.label.removeprefix('Aided, ')}: {each.name}",
+            f"{each.truth:z.3f}",
+            *map(_pair, each.sides[:, 0].T),
+            _pair(each.power, 0) if each.truth >= LEAST_GAIN else "",
+            *(_pair(rate, 0) for rate in each.non_inferior.T),
+        ]
+        for each in found
+        if each.label.startswith("Aided")
     ]
+    margins = [f"Margin {margin}" for margin in MARGINS]
+    return markdown_table(["Setting", "Truth", "Above", "Below", "Superior", *margins], rows)
 
 
-GROUPS = {
-    each.__name__: each for each in (designs, margins, proportions, clusters, unequal, standalone)
-}
-COLUMNS = [
-    "Study",
-    "Settings",
-    "Difference missed",
-    "One modality missed",
-    "Wrongly non-inferior",
-    "Difference missed, O-R",
-    "Width over O-R's: mean, most",
-]
+def mean_power(found: Sequence[Rates]) -> str:
+    rows = []
+    for readers in 3, 5, 12, 20:
+        labels = [f"{kind}, {readers} readers" for kind in ("AUC", "Sensitivity")]
+        labels += [f"Aided, {kind}, {readers} readers" for kind in ("AUC", "sensitivity")]
+        gains = [each.power for each in found if each.label in labels and each.truth >= LEAST_GAIN]
+        rows += [[readers, len(gains), _pair(np.mean(gains, axis=0))]] if gains else []
+    return markdown_table(["Readers", "Settings with a gain", "Mean power"], rows)
+
+
+def over_limit(found: Sequence[Rates]) -> str:
+    rows = [
+        [
+            f"{each.label}: {each.name}",
+            f"{'One modality' if target else 'Difference'}, {('above', 'below')[side]}",
+            _pair(each.sides[:, target, side], 2),
+        ]
+        for each in found
+        for target, side in np.argwhere(each.sides[0] > each.limits)
+    ]
+    count = (
+        f"Of {6 * len(found):,} sides in {len(found)} settings, {len(rows)} are over their limit."
+    )
+    return f"{count}\n\n{markdown_table(['Setting', 'Side', 'Missed'], rows)}" if rows else count
+
+
+def results_text(found: Sequence[Rates]) -> str:
+    sections = {
+        "Sides over their limit": over_limit,
+        "Mean power in crossed studies": mean_power,
+        "By kind of study": by_label,
+        "Aided reading": aided,
+    }
+    return "".join(f"### {title}\n\n{write(found)}\n\n" for title, write in sections.items())[:-1]
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=10_000)
-    parser.add_argument("--only", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--studies", type=int, default=20_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", choices=GROUPS)
     options = parser.parse_args()
-    print(f"The worst of each row's settings, of {options.studies:,} studies each; {hardware()}\n")
-    settings = (setting for name in options.only for setting in GROUPS[name]())
-    print_table(COLUMNS, (row(setting, options.studies) for setting in settings))
+    families = [family for name in options.only or GROUPS for family in GROUPS[name]()]
+    found = [each for family in families for each in rates(family, options.studies, options.seed)]
+    text = f"With {options.studies:,} studies a setting ({hardware()}).\n\n{results_text(found)}"
+    if options.only is None:
+        introduction = PAGE.read_text(encoding="utf-8").partition(HEADING)[0]
+        PAGE.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")
+    print(text)

@@ -9,9 +9,9 @@ import numpy as np
 from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.decisions.trial_latent import Sampled, levels_of, of_targets
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.components import (
     SHARES,
@@ -21,8 +21,7 @@ from bayes_mrmc.models.latent.components import (
 )
 from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.mapped import MappedSettings, fit_scores
-from bayes_mrmc.models.summary.covariance import pool
-from bayes_mrmc.models.summary.reader_sds import describe_sds
+from bayes_mrmc.models.summary.reader_sds import reader_sds
 from bayes_mrmc.simulation import (
     COMPONENTS,
     Design,
@@ -42,6 +41,10 @@ LEVEL = 0.95
 TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
 SAMPLER = MappedSettings(draws=600)
 """Twice the engine's draws: the shares mix slowly, and noisy ends make an interval miss."""
+STEP = 0.05
+"""Power is that of excluding an AUC, or a difference, this far below the truth."""
+LEAST_GAIN = 0.008
+"""From a true difference of this size on, power is that of excluding zero instead."""
 METHOD_NAMES = {
     "ustat": "U-statistic",
     "obuchowski_rockette": "Obuchowski-Rockette",
@@ -56,6 +59,7 @@ class Outcome(NamedTuple):
     """Means over a study's intervals of one kind, so that errors allow for their correlation."""
 
     miss: Float[Array, ""]
+    power: Float[Array, ""]
     width: Float[Array, ""]
     unconverged: Float[Array, ""] | None = None
     gap: Float[Array, ""] | None = None
@@ -69,30 +73,39 @@ class Unsampled:
     design: Design
 
     def __call__(self, key: PRNGKeyArray, model: Simulator) -> Outcomes:
-        trial, scenario = Trial(self.design, TARGETS, intervals=True), Scenario(model)
-        scores = trial.draw(key, scenario)
+        trial = Trial(self.design, Procedure(targets=TARGETS), intervals=True)
+        scores, truth = trial.draw(key, Scenario(model)), trial.truth(model)
         outcomes = {
-            (METHOD_NAMES[method], kind): Outcome(
-                verdict.misses[place].mean(), jnp.nanmean(verdict.width[place])
+            (METHOD_NAMES[method], kind): _outcome(
+                verdict.low[place], verdict.high[place], truth[place], null_values(truth)[place]
             )
-            for method, verdict in trial.analyse(scores, scenario, key).items()
+            for method, verdict in trial.analyse(scores, Scenario(model), key).items()
             for kind, place in KINDS.items()
         }
         return outcomes | (_reader_sds(trial, scores, model) if type(model) is RoeMetz else {})
 
 
+def null_values(truth: Float[Array, " target"]) -> Float[Array, " target"]:
+    """What each interval has the power to exclude."""
+    is_gain = (truth >= LEAST_GAIN) & np.array([b is not None for _, b in TARGETS])
+    return jnp.where(is_gain, 0.0, truth - STEP)
+
+
 def _reader_sds(trial: Trial, scores: Scores, model: RoeMetz) -> Outcomes:
-    """The intervals of `SummaryFit.reader_sds`."""
-    summary = SummaryModel(trial.design, trial.endpoint, trial.priors, TARGETS)
-    measured = trial.endpoint.measure(scores, summary.frame, model.tied)
-    mixture = summary.mixture(measured.estimate, pool(summary.layout, *summary.products(measured)))
-    sds = describe_sds(mixture, summary.layout.bounds, trial.level)
+    """The intervals of an analysis's `reader_sds`, on a coarser grid."""
+    study = trial.statistics(scores, trial.design, model.tied)
+    sds = reader_sds(study, trial.procedure.priors, nodes=24)
     readers = exact_components(model)[..., COMPONENTS.index("R")]
     # A modality x reader SD that differs between modalities is taken at its root mean square.
-    shared, own = readers[0, 1], of_difference(readers) / 2
+    truths = {
+        "reader": readers[0, 1] ** 0.5,
+        "modality_reader": (of_difference(readers) / 2) ** 0.5,
+    }
     return {
-        ("Summary", "reader SD"): _outcome(*sds["reader"][2:], jnp.sqrt(shared)),
-        ("Summary", "modality x reader SD"): _outcome(*sds["modality_reader"][2:], jnp.sqrt(own)),
+        ("Summary", f"{name.replace('_', ' x ')} SD"): _outcome(
+            *sds[name].quantile(TAILS), truth, truth / 2
+        )
+        for name, truth in truths.items()
     }
 
 
@@ -116,17 +129,19 @@ class Latent:
             unconverged, mean = fit.gate(series, settings).unconverged, series.mean(axis=0)
             extras = unconverged, mean - _empirical(scores)
             for kind, place in KINDS.items():
-                interval = _sampled(series[:, place], truth[place])[:2]
+                interval = _sampled(series[:, place], truth[place], null_values(truth)[place])[:3]
                 outcomes[method, kind] = Outcome(*interval, *(x[place].mean() for x in extras))
         if isinstance(model, RoeMetz):
-            truths = _parameters(model) | {"a reader's AUC": reader_aucs(key, model, design)}
-            for name, values in (_fitted(draws) | {"a reader's AUC": draws.reader_auc}).items():
-                outcomes["Latent", name] = _sampled(values, truths[name])
+            truth = reader_aucs(key, model, design)
+            outcomes["Latent", "a reader's AUC"] = _sampled(draws.reader_auc, truth, truth - STEP)
+            truths = _parameters(model)
+            for name, values in _fitted(draws).items():
+                outcomes["Latent", name] = _sampled(values, truths[name], truths[name] / 2)
             truths = _components(jnp.moveaxis(exact_components(model), -1, 0))
             fitted, central = (_components(_covariances(x)) for x in (draws, central_draw(draws)))
             for name, values in fitted.items():
                 tails = corrected_tails(values, central[name], LEVEL)
-                outcomes["Latent", name] = _sampled(values, truths[name], tails)
+                outcomes["Latent", name] = _sampled(values, truths[name], truths[name] / 2, tails)
         return outcomes
 
 
@@ -191,15 +206,16 @@ def _components(covariances: Float[Array, "... 7 modality modality"]) -> dict[st
 def _sampled(
     draws: Float[Array, "draw ..."],
     truth: Float[Array, "..."],
+    null: Float[Array, "..."],
     tails: Float[ArrayLike, "2 ..."] = TAILS,
 ) -> Outcome:
     columns = draws.reshape(len(draws), -1)
     tails = jnp.broadcast_to(jnp.reshape(tails, (2, -1)), (2, columns.shape[1]))
     bounds = jax.vmap(lambda each, at: Sampled(each).quantile(at), 1, 1)(columns, tails)
-    return _outcome(*bounds, jnp.ravel(truth))
+    return _outcome(*bounds, jnp.ravel(truth), jnp.ravel(null))
 
 
-def _outcome(low: Array, high: Array, truth: Array) -> Outcome:
+def _outcome(low: Array, high: Array, truth: Array, null: Array) -> Outcome:
     """An interval that is NaN misses. A truth that is NaN leaves the study uncounted."""
     missed = jnp.where(jnp.isnan(truth), jnp.nan, ~((low <= truth) & (truth <= high)))
-    return Outcome(missed.mean(), jnp.mean(high - low))
+    return Outcome(missed.mean(), (low > null).mean(dtype=float), jnp.nanmean(high - low))

@@ -28,6 +28,7 @@ class Tried(NamedTuple):
 class Figure(NamedTuple):
     miss: float
     error: float
+    power: float
     width: float
     studies: int
 
@@ -42,7 +43,8 @@ class Figure(NamedTuple):
         return f"**{text}**" if self.too_high else text
 
     def __str__(self) -> str:
-        return f"{self.rate()} ({self.width:{'.3f' if self.width >= 0.01 else '#.2g'}})"
+        width = f"{self.width:{'.3f' if self.width >= 0.01 else '#.2g'}}"
+        return f"{self.rate()} / {self.power:.0%} ({width})"
 
 
 def pooled(tried: Iterable[Tried], key: Key) -> Figure | None:
@@ -52,9 +54,9 @@ def pooled(tried: Iterable[Tried], key: Key) -> Figure | None:
     if not found:
         return None
     miss, error = np.transpose([each.miss.mean for each in found])
-    width = np.mean([each.width.mean.value for each in found])
+    power, width = np.mean([[x.power.mean.value, x.width.mean.value] for x in found], axis=0)
     studies = sum(int(each.miss.count) for each in found)
-    return Figure(miss.mean(), np.linalg.norm(error) / len(found), width, studies)
+    return Figure(miss.mean(), np.linalg.norm(error) / len(found), power, width, studies)
 
 
 def by_group(tried: Sequence[Tried]) -> dict[str, list[Tried]]:

@@ -68,7 +68,8 @@ class Resampled(NamedTuple):
         def choose(key: PRNGKeyArray, population: int, total: int) -> Array:
             def of_group(key: PRNGKeyArray) -> Array:
                 shape = (total // groups,)
-                ways = (jax.random.choice(key, population, shape, again) for again in (False, True))
+                too_many = shape[0] > population
+                ways = (jax.random.choice(key, population, shape, x) for x in (too_many, True))
                 return jnp.where(self.distinct, *ways)
 
             return jax.vmap(of_group)(jax.random.split(key, groups)).ravel()
