@@ -19,7 +19,7 @@ _MODEL = (
     "Given τ, a difference follows Wilson's (1927) form: (θ - c) / √(W + m (θ - c)) is standard "
     "normal, and c = y - m/2 makes y its mean. The slope is "
     f"m = (Σu³ / V) g² / (g² + {SKEW_NOISE:g}²), with g = Σu³ / V^1.5. U stands for cases "
-    f"that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where one misjudged case moves y by e.",
+    f"that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where a misjudged case moves y by e.",
     "One modality on a scale from 0 to 1 has instead the variance W θ(1 - θ) / (y(1 - y)), with "
     f"c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e² (1 - 1/J). τ was integrated "
     "out by quadrature. The joint posterior of the modalities, from which draws and probabilities "
