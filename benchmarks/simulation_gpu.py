@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
-from bayes_mrmc.models.summary.quadrature import NODES
 from harness import hardware, print_table
 
 from bayes_mrmc import InputError
 from bayes_mrmc.decisions.trial import Scenario, Trial
+from bayes_mrmc.models.summary.reader_variance import NODES
 from bayes_mrmc.runtime import local_devices
 from bayes_mrmc.simulation import Execution, Run, make_design, preset, run_studies
 from bayes_mrmc.simulation.counting import by_matrices, by_words
@@ -37,8 +37,8 @@ def operations(readers: int, cases: int) -> dict[str, int]:
         "covariances": 2 * readings * 8,
         # Two t quantiles, each a series of 41 cosines.
         "intervals": 2 * 2 * 41 * 30,
-        # A 2 x 2 inverse, two logarithms and an exponential at each node.
-        "posterior": 2 * NODES**2 * 100,
+        # Three logarithms, two exponentials and four normal probabilities at each node.
+        "posterior": NODES * 9 * 30,
     }
 
 
@@ -66,7 +66,7 @@ def rows(options: argparse.Namespace, failures: list[str]) -> Iterator[list[obje
         expected = run_studies(Trial(design), SCENARIO, options.checked, keep=True, execution=cpu)
         count = sum(operations(readers, cases).values())
         for form in (by_matrices, by_words):
-            trial = Trial(design, endpoint=DeviceAuc(form))
+            trial = Trial(design, measured_by=DeviceAuc(form))
             found = run_studies(trial, SCENARIO, options.checked, keep=True, execution=card)
             changed, gap = disagreement(found, expected)
             name = f"{readers} x {cases}+{cases}"

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from harness import hardware, print_table
 
-from bayes_mrmc.decisions.operating.rule import Claim, Interim
+from bayes_mrmc.decisions.operating.rule import Interim
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.simulation import make_aided_reading, make_design, preset, run_sweep
@@ -25,7 +25,7 @@ DESIGNS = {"5 x 100+100": make_design(5, 100, 100), "10 x 50+50": make_design(10
 
 def rows(studies: int) -> Iterator[list[str]]:
     for size, design in DESIGNS.items():
-        study = RuledTrial(Trial(design, methods=("posterior",)), Claim(), Interim(0.5, 0.9, 0.1))
+        study = RuledTrial(Trial(design, methods=("posterior",)), Interim(0.5, 0.9, 0.1))
         runs = run_sweep(study, [*MODELS.values()], studies, keep=True)
         for name, run in zip(MODELS, runs, strict=True):
             final, assured, hoped, _ = run.per_study

@@ -98,10 +98,10 @@ def test_simultaneous_intervals_hold_together():
         "random_readers_random_cases"
     ]
     assert_allclose(result.findings.global_test.p, run["global_test"]["p"])
-    means, _ = result.summary.draws(seed=1, count=40_000)
+    means = result.summary.means
     inside = np.ones(len(means), bool)
     for contrast in result.contrasts:
-        difference = result.summary.carry(means, *map("ABC".index, contrast.label[::4]))
+        difference = result.summary.draws(*map("ABC".index, contrast.label[::4]))
         low, high = contrast.simultaneous.posterior
         inside &= (low < difference) & (difference < high)
     assert_within_error(inside.mean(), 0.95, np.sqrt(2 * 0.95 * 0.05 / len(means)))

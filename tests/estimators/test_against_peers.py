@@ -46,7 +46,7 @@ def test_u_statistic_of_each_modality(name, kind):
     for label, expected in reference(name)["imrmc"]["modalities"].items():
         index = study.modalities.index(label)
         ours, parts = (
-            ustat.single(index, kind == "mle"),
+            ustat.result(index, None, kind == "mle"),
             ustat.covariance(index, index, kind == "mle"),
         )
         close(ours.estimate, expected["auc"])
@@ -54,7 +54,10 @@ def test_u_statistic_of_each_modality(name, kind):
         close(ours.df, expected[kind]["df_bdg"] or np.nan)
         close(parts.moments, expected[kind]["moments"])
         close(parts.moment_weights, expected["moment_coefficients"])
-        close(ours.components, [expected[kind]["bck"][each] for each in COMPONENTS])
+        close(
+            ustat.components(index, None, kind == "mle"),
+            [expected[kind]["bck"][each] for each in COMPONENTS],
+        )
         close(parts.component_weights, [expected["bck_coefficients"][c] for c in COMPONENTS])
 
 
@@ -65,7 +68,7 @@ def test_u_statistic_of_each_difference(name, kind):
     peers = reference(name)
     for key, expected in peers["imrmc"]["differences"].items():
         pair = indices(study, key)
-        ours, cross = ustat.difference(*pair, kind == "mle"), ustat.covariance(*pair, kind == "mle")
+        ours, cross = ustat.result(*pair, kind == "mle"), ustat.covariance(*pair, kind == "mle")
         close(ours.estimate, expected["difference"])
         close(ours.variance, expected[kind]["variance"])
         close(cross.components, [expected[kind]["cross_bck"][each] for each in COMPONENTS])
@@ -105,12 +108,11 @@ def test_obuchowski_rockette(name, method, effects, expected):
         if method == "unbiased"
         else getattr(case_covariance, method)(measurements)
     )
-    ours = ObuchowskiRockette(
+    ours = ObuchowskiRockette.of(
         measurements.cells,
         measurements.estimate,
         covariance,
-        fixed_readers=effects == "fixed_readers",
-        fixed_cases=effects == "fixed_cases",
+        {"fixed_readers": "readers", "fixed_cases": "cases"}.get(effects),
     )
     for label, row in expected.get("modalities", {}).items():
         answer = Question(bounds=(0, 1)).answer(*ours.single(study.modalities.index(label)))
@@ -134,7 +136,7 @@ def test_obuchowski_rockette(name, method, effects, expected):
 def test_unbiased_obuchowski_rockette_is_imrmcs_variance(name):
     """Also where MRMCaov has a wrong multiplier, and pair by pair where it pools."""
     study, measurements, ustat = analysed(name)
-    ours = ObuchowskiRockette(measurements.cells, measurements.estimate, ustat.cell_covariance())
+    ours = ObuchowskiRockette.of(measurements.cells, measurements.estimate, ustat.cell_covariance())
     for key, expected in reference(name)["imrmc"]["differences"].items():
         close(ours.difference(*indices(study, key)).variance, expected["unbiased"]["variance"])
 
@@ -145,7 +147,7 @@ def test_clustered_obuchowski_rockette(key, column):
     study = read_study(table, cluster_column=column)
     measurements = measure(study, Auc())
     covariance = case_covariance.delong(measurements)
-    ours = ObuchowskiRockette(measurements.cells, measurements.estimate, covariance)
+    ours = ObuchowskiRockette.of(measurements.cells, measurements.estimate, covariance)
     for pair, expected in reference("mitotic_classify")["clustered_or"][key].items():
         answer = Question().answer(*ours.difference(*indices(study, pair)))
         close([answer.estimate, answer.variance], [expected["difference"], expected["se"] ** 2])
@@ -166,7 +168,7 @@ def test_other_endpoints(key, endpoint):
     measurements = measure(analysed("vandyke")[0], endpoint)
     covariance = case_covariance.jackknife(measurements)
     close(covariance, expected["covariance_matrix"]["values"])
-    ours = ObuchowskiRockette(measurements.cells, measurements.estimate, covariance)
+    ours = ObuchowskiRockette.of(measurements.cells, measurements.estimate, covariance)
     row = expected["differences"]["1 - 2"]
     close(ours.difference(0, 1), [row["estimate"], row["se"] ** 2, row["df"]])
 
@@ -195,7 +197,7 @@ def test_recall_decisions(name, endpoint):
     ustat, expected = u_statistics(study, endpoint), reference(name)["imrmc_recall"][endpoint.name]
     rows = [*expected["modalities"].values(), expected["differences"]["FFDM - SFM"]]
     for ours, row in zip(
-        [ustat.single(0), ustat.single(1), ustat.difference(0, 1)], rows, strict=True
+        [ustat.result(0, None), ustat.result(1, None), ustat.result(0, 1)], rows, strict=True
     ):
         estimate, unbiased = row.get("estimate", row.get("difference")), row["unbiased"]
         close(ours[:3], [estimate, unbiased["variance"], unbiased["df_bdg"] or np.nan])

@@ -61,7 +61,7 @@ def test_both_ways_of_counting_joint_successes_agree(levels):
 def test_memory_stays_linear_in_the_readings():
     study = read_study(random_table(2, 2, 30_000, 30_000, levels=10**6, kept=1))
     tracemalloc.start()
-    u_statistics(study, Auc()).difference(1, 0)
+    u_statistics(study, Auc()).result(1, 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 400 * study.score.size  # one success matrix would be 3,750 bytes a reading
@@ -73,7 +73,9 @@ def test_positives_alone_give_the_textbook_variance_of_a_two_way_mean():
     by_reader, by_case = right.mean(axis=1), right.mean(axis=0)
     residual = ((right - by_reader[:, None] - by_case + right.mean()) ** 2).sum() / (3 * 8)
     expected = by_reader.var(ddof=1) / 4 + by_case.var(ddof=1) / 9 - residual / 36
-    assert_allclose(u_statistics(read_study(table), Sensitivity(3)).single(0).variance, expected)
+    assert_allclose(
+        u_statistics(read_study(table), Sensitivity(3)).result(0, None).variance, expected
+    )
 
 
 def test_one_reader_has_that_readers_own_variance():
@@ -84,8 +86,8 @@ def test_one_reader_has_that_readers_own_variance():
     expected = gap.mean() ** 2 - np.outer(gap, gap)[disjoint].mean()
     study = read_study(table)
     ustat, measured = u_statistics(study, Auc()), measure(study, Auc())
-    anova = ObuchowskiRockette(measured.cells, measured.estimate, ustat.cell_covariance())
-    assert_allclose([ustat.difference(1, 0).variance, anova.difference(1, 0).variance], expected)
+    anova = ObuchowskiRockette.of(measured.cells, measured.estimate, ustat.cell_covariance())
+    assert_allclose([ustat.result(1, 0).variance, anova.difference(1, 0).variance], expected)
 
 
 def test_an_algorithm_entered_once_equals_one_copied_for_each_reader():
@@ -99,10 +101,10 @@ def test_an_algorithm_entered_once_equals_one_copied_for_each_reader():
     def variances(rows):
         study = read_study(pd.concat([readers, *rows]))
         measured = measure(study, Auc())
-        anova = ObuchowskiRockette(
+        anova = ObuchowskiRockette.of(
             measured.cells, measured.estimate, case_covariance.jackknife(measured)
         )
-        return [*anova.difference(1, 0), u_statistics(study, Auc()).difference(1, 0).variance]
+        return [*anova.difference(1, 0), u_statistics(study, Auc()).result(1, 0).variance]
 
     copies = [algorithm.assign(reader=reader) for reader in range(4)]
     assert_allclose(variances([algorithm.assign(reader=9)]), variances(copies))

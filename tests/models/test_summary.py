@@ -1,218 +1,279 @@
-"""The summary posterior against brute-force integration and closed forms."""
+"""The summary posterior against its definition, brute-force integration and closed forms."""
 
-from dataclasses import replace
-
-import jax
 import numpy as np
 import pandas as pd
 import pytest
-from bayes_mrmc.models.summary.covariance import positive_part
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
+from bayes_mrmc import Auc, DifferencePrior, Metric, Sensitivity, SummaryPriors, analyze, read_study
+from bayes_mrmc.decisions.claims import joint_probability
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators import case_covariance
 from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.estimators.endpoints import Auc
-from bayes_mrmc.estimators.proportions import Sensitivity
-from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors, fit_summary
-from bayes_mrmc.models.summary.borrowing import VAGUE_SD, borrow, describe_borrowing
+from bayes_mrmc.models.summary.borrowing import VAGUE_SD
+from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.models.summary.subgroups import shrink
-from bayes_mrmc.simulation import make_design, preset, simulate_table
-from bayes_mrmc.study import read_study
+from bayes_mrmc.simulation import make_aided_reading, make_design, preset, simulate_table
 from tests.support import assert_within_error, study_file
 
 
-def by_cells(measured, fit):
-    cells, covariance = measured.cells, 0
-    for stratum, common, personal in zip(measured.strata, *fit.pooled, strict=True):
-        read = stratum.matrix().toarray()
-        read /= read.sum(axis=1, keepdims=True)
-        if len(personal) == 2:
-            personal = np.where(np.eye(2), np.trace(personal) / 2, personal)
-        pair = np.ix_(cells.modality, cells.modality)
-        covariance += read @ read.T * (common[pair] + personal[pair] * cells.same_reader)
-    return covariance
+def summary(source, **options):
+    return analyze(source, model="summary", **options)
 
 
-def brute_force(measured, fit, contrast, nodes):
-    """The model's definition on a fine even grid, with a wide normal for the flat prior."""
-    cells, covariance = measured.cells, by_cells(measured, fit)
-    prior = 100 * cells.membership @ cells.membership.T
-    link = 100 * cells.membership @ contrast
-    residual = measured.estimate - 0.8
-
-    def at(reader, interaction):
-        total = prior + covariance + reader**2 * cells.same_reader
-        total += interaction**2 * np.eye(len(link))
-        solved = np.linalg.solve(total, np.column_stack([residual, link]))
-        log_weight = -(np.linalg.slogdet(total)[1] + residual @ solved[:, 0]) / 2
-        log_weight -= 2 * np.log1p((reader / fit.priors.reader_scale) ** 2 / 3)
-        log_weight -= 2 * np.log1p((interaction / fit.priors.modality_reader_scale) ** 2 / 3)
-        return log_weight, link @ solved[:, 0], 100 * contrast @ contrast - link @ solved[:, 1]
-
-    log_weight, mean, variance = np.vectorize(at)(nodes[0][:, None], nodes[1])
-    if cells.modalities == 2 and len(link) == 2 * len(set(cells.reader)):
-        by_modality = measured.estimate.reshape(2, -1)
-        first, second = stats.norm.pdf(stats.norm.ppf(by_modality.mean(axis=1))) ** 2
-        gaps = np.kron([-1, 1], np.eye(len(link) // 2))
-        alone = [
-            stats.multivariate_normal(
-                cov=gaps @ (prior + covariance) @ gaps.T + 2 * sd**2 * np.eye(len(gaps))
-            ).logpdf(gaps @ residual)
-            - 2 * np.log1p((sd / fit.priors.modality_reader_scale) ** 2 / 3)
-            for sd in nodes[1]
-        ]
-        lost = ((first - second) / (first + second)) ** 2
-        log_weight += lost * (alone - special.logsumexp(log_weight, axis=0))
-    weight = special.softmax(log_weight)
-    return lambda x: np.sum(weight * special.ndtr((x - mean) / np.sqrt(variance)))
-
-
-def midpoints(top, count):
-    return top * (np.arange(count) + 0.5) / count
-
-
-@pytest.mark.parametrize(
-    "name", ["missing_at_random", "unpaired_readers", "three_modalities", "many", "unlike"]
-)
-def test_the_quadrature_is_the_models_posterior(name):
-    if name == "many":
-        source, nodes = (
-            simulate_table(preset("LH-1.5"), make_design(60, 30, 25)),
-            [midpoints(0.1, 40)] * 2,
-        )
-    elif name == "unlike":
+def source_of(name):
+    if name == "aided":
+        return simulate_table(make_aided_reading(), make_design(5, 50, 50))
+    if name == "unlike":
         model = preset("LH-1.5")._replace(separation=np.array([1.0, 3.0]))
-        source, nodes = simulate_table(model, make_design(5, 40, 30)), [midpoints(0.6, 70)] * 2
-    else:
-        source, nodes = study_file(name), [midpoints(0.6, 70)] * 2
-    study = read_study(source)
-    measured = measure(study, Auc())
-    fit = fit_summary(measured, SummaryPriors(reader_scale=0.1))
-    contrast = np.eye(len(study.modalities))[1] - np.eye(len(study.modalities))[0]
-    cdf = brute_force(measured, fit, contrast, nodes)
-    ours = replace(fit, own={}).posterior(1, 0)
-    expected = [optimize.brentq(lambda x, p=p: cdf(x) - p, -1, 1) for p in (0.025, 0.975)]
-    assert_allclose(ours.interval, expected, atol=0.002 * ours.sd)
+        return simulate_table(model, make_design(5, 40, 30))
+    if isinstance(name, int):
+        return simulate_table(preset("LH-1.5"), make_design(name, 30, 25))
+    return study_file(name)
+
+
+def by_the_manual(table):
+    """The distribution function of B - A in a crossed study, from all pairs of scores."""
+    wide = table.pivot(index=["truth", "case"], columns=["modality", "reader"], values="score")
+    negative, positive = (
+        wide.loc[truth].to_numpy().T.reshape(2, -1, len(wide.loc[truth])) for truth in (0, 1)
+    )
+    wins = np.heaviside(positive[..., None, :] - negative[..., None], 0.5)
+    gaps = wins[1] - wins[0]
+    d, (readers, *sizes) = gaps.mean(axis=(1, 2)), gaps.shape
+    shares = np.hstack(
+        [
+            (gaps.mean(axis) - d[:, None]) / np.sqrt(n * (n - 1))
+            for axis, n in zip((2, 1), sizes, strict=True)
+        ]
+    )
+    u, y, scatter = shares.mean(axis=0), d.mean(), d.var(ddof=1) / readers
+    noise, total = shares.var(axis=0, ddof=1).sum() / readers, u @ u
+    shared = max(total - noise, 0)
+
+    error = np.sqrt(noise + shared / readers)
+    a, b = 0.3 * error, 1.5 * error * np.sqrt(1 / sum(1 / n for n in sizes))
+    tau = np.geomspace(1e-5 * a, 30 * b, 20_000)
+    likelihood = stats.gamma.logpdf(
+        scatter, (readers - 1) / 2, scale=2 * (tau**2 + noise) / (readers - 1)
+    )
+    weight = special.softmax(likelihood + np.log(tau / np.hypot(1, tau / a) / np.hypot(1, tau / b)))
+    factor = (stats.t.ppf(0.975, sum(sizes) - 1) / stats.norm.ppf(0.975)) ** 2
+    unseen = 3 * (0.5 / min(sizes)) ** 2 * np.exp(-(total**2) / (u**4).sum())
+    variance = tau**2 + noise + factor * shared + unseen
+
+    skewness = (u**3).sum() / total**1.5
+    z = stats.norm.ppf(wins.mean(axis=(1, 2, 3)))
+    k = -np.diff(z * stats.norm.pdf(z) ** 3) / (stats.norm.pdf(z) ** 2).sum() ** 2
+    r = np.clip(k * variance, -np.sqrt(variance) / 2, np.sqrt(variance) / 2)
+    slope = r + (u**3).sum() / total * skewness**2 / (skewness**2 + 0.09)
+    variance = (np.sqrt(variance) + abs(r) / 2) ** 2
+
+    def cdf(value):
+        gap = value - y + slope / 2
+        return weight @ special.ndtr(gap / np.sqrt(np.maximum(variance + slope * gap, 1e-30)))
+
+    return cdf
+
+
+@pytest.mark.parametrize("name", ["crossed_ratings", "aided", "unlike", 2, 3, 300])
+def test_a_difference_is_as_the_manual_defines_it(name):
+    study = read_study(source_of(name))
+    cdf, ours = by_the_manual(study.to_frame()), summary(study).contrasts[0].posterior
+    expected = [optimize.brentq(lambda x, p=p: cdf(x) - p, -2, 2) for p in (0.025, 0.975)]
+    assert_allclose(ours.interval, expected, atol=0.002 * np.ptp(expected))
     assert_allclose(ours.probability_greater, 1 - cdf(0), atol=5e-4)
 
 
-@pytest.mark.parametrize(("test", "reference"), [(1, None), (2, 0)])
-def test_own_readers_posterior_is_that_of_their_values_alone(test, reference):
-    study = read_study(pd.read_csv(study_file("three_modalities")).sample(frac=0.8, random_state=0))
-    measured = measure(study, Auc())
-    fit = fit_summary(measured, SummaryPriors(0.03, 0.04))
-    picker = np.eye(15)[5 * test :][:5] - (0 if reference is None else np.eye(15)[:5])
-    values, of_cases = picker @ measured.estimate, picker @ by_cells(measured, fit) @ picker.T
-    scale = np.hypot(0.03 if reference is None else 0.04, 0.04)
-    means, sds = values.mean() + np.linspace(-0.6, 0.6, 1201), midpoints(0.8, 200)
-    density = sum(
-        stats.t.pdf(sd / scale, 3)
-        * stats.multivariate_normal(values, of_cases + sd**2 * np.eye(5)).pdf(
-            np.outer(means, [1] * 5)
+@pytest.mark.parametrize(
+    "name", ["crossed_continuous", "split_plot", "missing_at_random", "unpaired_readers"]
+)
+def test_the_inputs_are_obuchowski_and_rockettes(name):
+    """Their variance is the readers' scatter plus the case variance that the readers share."""
+    result = summary(study_file(name), covariance="delong")
+    (contrast,), inputs = result.contrasts, result.findings.summary_inputs["B - A"]
+    shared = max(inputs.case_variance - inputs.noise, 0)
+    assert_allclose(inputs.readers_scatter + shared, contrast.obuchowski_rockette.variance)
+    assert_allclose(contrast.posterior.mean, contrast.obuchowski_rockette.estimate)
+
+
+def test_the_scatter_of_partly_paired_readers_has_the_stated_moments():
+    table = simulate_table(preset("HH-1.5"), make_design(7, 12, 12))
+    table = table[
+        ~(
+            (table.reader <= 2) & (table.modality == "A")
+            | (table.reader == 3) & (table.modality == "B")
         )
-        for sd in sds
+    ]
+    found = measure(read_study(table), Auc())
+    statistics, cells = StudyStatistics(found), found.cells
+    weights, means = statistics.layout.weights((1, 0)), statistics.layout.means
+    residuals = np.eye(len(cells.reader)) - cells.membership @ means
+    by_reader = (cells.reader == np.arange(7)[:, None]) * weights.cell @ residuals
+    form, working = weights.correction * by_reader.T @ by_reader, np.eye(11) + 4 * cells.same_reader
+    assert_allclose(np.trace(form @ working), weights.cell @ working @ weights.cell)
+    expected_df = np.trace(form @ working) ** 2 / np.trace(form @ working @ form @ working)
+    assert_allclose(weights.estimand.reader_df, expected_df)
+
+    evidence, covariance = statistics.evidence(weights), case_covariance.delong(found)
+    assert_allclose(evidence.scatter, found.estimate @ form @ found.estimate)
+    assert_allclose(evidence.noise.sum(), np.trace(form @ covariance))
+    assert_allclose(evidence.variance.sum(), weights.cell @ covariance @ weights.cell)
+
+
+def test_a_reader_with_very_few_cases_counts_for_little():
+    table = simulate_table(preset("HH-1.5"), make_design(6, 50, 50))
+    table = table[(table.reader > 1) | table.case.isin([1, 2, 51, 52])]
+    table.loc[table.reader == 1, "score"] = (table.truth == (table.modality == "A")) * 1.0
+    whole, without = (
+        summary(read_study(each, allow_below_chance=True)).contrasts[0]
+        for each in (table, table[table.reader > 1])
     )
-    ours = fit.own[test, reference]
-    expected = (density.cumsum() - density / 2) / density.sum()
-    for at in 500, 600, 700:
-        assert_allclose(ours.cdf(means[at]), expected[at], atol=5e-4)
+    assert whole.obuchowski_rockette.estimate < without.posterior.mean - 0.15
+    assert abs(whole.posterior.mean - without.posterior.mean) < 0.02
 
 
-def test_the_pooled_covariance_of_a_crossed_study_is_the_mean_of_delongs():
-    measured = measure(read_study(study_file("crossed_continuous")), Auc())
-    delong, pooled = case_covariance.delong(measured), fit_summary(measured).pooled
-    cases = np.array([40, 30])[:, None, None]
-    scale = (stats.norm.ppf(0.975) / stats.t.ppf(0.975, cases - 1)) ** 2 / cases
-    common, personal = ((scale * part).sum(axis=0) for part in pooled)
-    blocks = delong.reshape(2, 5, 2, 5).transpose(0, 2, 1, 3)
-    within = np.trace(blocks, axis1=2, axis2=3)
-    assert_allclose(common + personal, within / 5)
-    assert_allclose(common, (blocks.sum(axis=(2, 3)) - within) / 20)
+def test_neither_a_margin_nor_the_level_changes_the_posterior():
+    table = source_of("aided")
+    plain, claimed = summary(table), summary(table, margin=0.01, level=0.8)
+    assert claimed.summary.posterior(1, 0, 0.95) == plain.contrasts[0].posterior
+    assert_allclose(claimed.summary.means, plain.summary.means)
 
 
-def test_the_closed_form_projection_is_the_eigenvalue_one():
-    random = np.random.default_rng(0).normal(size=(200, 2, 2))
-    matrices = np.concatenate([random + random.mT, [np.eye(2), -np.eye(2), np.zeros((2, 2))]])
-    values, vectors = np.linalg.eigh(matrices)
-    with jax.enable_x64(True):
-        ours = positive_part(jax.numpy.asarray(matrices))
-    assert_allclose(ours, (vectors * values.clip(0)[:, None]) @ vectors.mT, atol=1e-12)
+def test_a_metrics_bound_changes_nothing():
+    table = simulate_table(preset("HH-1.5"), make_design(5, 12, 12))
+    table["score"] = 60 + 10 * table.score - 20 * (table.modality == "B")
+    narrow, wide = (
+        summary(
+            table,
+            endpoint=Metric(lambda _, score: score.mean(), largest=largest),
+            summary_priors=SummaryPriors(difference=DifferencePrior(-15, 5)),
+        )
+        for largest in (120, 3600)
+    )
+    assert narrow.contrasts[0].posterior == wide.contrasts[0].posterior
+    assert narrow.modalities["A"].posterior == wide.modalities["A"].posterior
+    classical = narrow.contrasts[0].obuchowski_rockette.interval
+    assert_allclose(
+        narrow.contrasts[0].borrowing.without.interval, classical, atol=0.2 * np.ptp(classical)
+    )
 
 
-def one_reader(*right, cases=60):
-    """Sensitivities of separate sets of positives, one in each modality."""
+@pytest.mark.parametrize("name", ["three_modalities", "aided", "unlike", "unpaired_readers"])
+def test_the_exported_draws_are_of_the_reported_posteriors(name):
+    result = summary(source_of(name))
+    draws, labels = result.to_datatree()["posterior"], result.study.modalities
+    quantities = [(draws["mean"].sel(modality=m), result.modalities[m].posterior) for m in labels]
+    for each in result.contrasts:
+        test, reference = (draws["mean"].sel(modality=m) for m in (each.test, each.reference))
+        assert_allclose(draws["difference"].sel(contrast=each.label), test - reference, atol=1e-15)
+        test, reference = (result.modalities[m].posterior.mean for m in (each.test, each.reference))
+        assert_allclose(each.posterior.mean, test - reference, atol=1e-12)
+        quantities.append((draws["difference"].sel(contrast=each.label), each.posterior))
+    for values, posterior in quantities:
+        below = [(values < end).mean() for end in posterior.interval]
+        assert_within_error(below, [0.025, 0.975], np.sqrt(0.025 * 0.975 / values.size))
+        assert_within_error(values.mean(), posterior.mean, posterior.sd / np.sqrt(values.size))
+
+
+def test_contrasts_do_not_depend_on_the_reference_or_on_a_third_modality():
+    table = pd.read_csv(study_file("three_modalities"))
+    every, named = summary(table), summary(table, reference="B")
+    pair = summary(table[table.modality != "C"]).contrasts[0].posterior
+    assert_allclose(every.contrasts[0].posterior.interval, pair.interval)
+    assert_allclose(named.contrasts[0].posterior.interval, -np.array(pair.interval[::-1]))
+    best = np.bincount(every.summary.means.argmax(axis=1)) / len(every.summary.means)
+    assert_allclose([*every.findings.probability_best.values()], best)
+
+
+def calls(*right, readers=1, cases=60):
+    """Positives of which every reader finds so many in each modality."""
     rows = [
-        {
-            "reader": "r",
-            "modality": m,
-            "case": f"{m}-{case}",
-            "truth": 1,
-            "score": int(case < count),
-        }
+        {"reader": reader, "modality": m, "case": case, "truth": 1, "score": int(case < count)}
         for m, count in enumerate(right)
+        for reader in range(readers)
         for case in range(cases)
     ]
-    return fit_summary(measure(read_study(pd.DataFrame(rows)), Sensitivity()))
+    return summary(pd.DataFrame(rows), endpoint=Sensitivity())
 
 
-def wilson(right, cases=60):
-    """With Student's t and n - 1, as the model has them."""
-    level = 2 * stats.norm.cdf(stats.t.ppf(0.975, cases - 1) * np.sqrt(cases / (cases - 1))) - 1
-    return np.array(stats.binomtest(right, cases).proportion_ci(level, "wilson"))
+@pytest.mark.parametrize("right", [20, 45, 57, 60])
+def test_one_readers_proportion_gets_nearly_jeffreys_interval(right):
+    found = np.array(calls(right).modalities["0"].posterior.interval)
+    jeffreys = stats.beta.ppf([0.025, 0.975], right + 0.5, 60 - right + 0.5)
+    assert_allclose(found, jeffreys, atol=1.5 / 60)
 
 
-def test_plain_proportions_get_wilsons_and_newcombes_intervals():
-    fit = one_reader(45, 57)
-    (low0, high0), (low1, high1) = wilson(45), wilson(57)
-    assert_allclose(fit.posterior(1, None).interval, [low1, high1])
-    below, above = np.hypot(0.95 - low1, high0 - 0.75), np.hypot(high1 - 0.95, 0.75 - low0)
-    assert_allclose(fit.posterior(1, 0).interval, [0.2 - below, 0.2 + above])
-    for pair in (1, None), (1, 0):
-        low = fit.posterior(*pair).interval[0]
-        assert_allclose(fit.probability_above(*pair, low), 0.975)
+def test_modalities_that_never_differ_leave_the_doubt_of_the_rule_of_three():
+    low, high = calls(45, 45, readers=8).contrasts[0].posterior.interval
+    assert_allclose(low, -high)
+    assert 3 / 60 < high < 3.7 / 60
 
 
-def test_a_perfect_proportion_gets_wilsons_interval():
-    assert_allclose(one_reader(45, 60).posterior(1, None).interval, wilson(60), atol=2e-3)
+def test_few_clusters_give_students_t_at_every_level():
+    design = make_design(1, 40, 40, patients=6)
+    table = simulate_table(preset("HH-1.5"), design).assign(cluster=np.tile(design.cluster, 2))
+    estimand, evidence = StudyStatistics(measure(read_study(table), Auc())).about((1, 0))
+    evidence = evidence._replace(third=0 * evidence.third, fourth=0 * evidence.fourth, level=None)
+    levels = np.array([0.9, 0.975, 0.995])
+    found = flat_posterior(estimand, evidence, SummaryPriors()).quantile(levels)
+    expected = np.sqrt(evidence.variance.sum()) * stats.t.ppf(levels, 5)
+    assert_allclose(found - evidence.estimate, expected, rtol=0.01)
 
 
 @pytest.fixture(scope="module")
 def flat():
-    return fit_summary(measure(read_study(study_file("missing_at_random")), Auc()))
+    return summary(study_file("missing_at_random"))
+
+
+def borrowed(flat, *prior):
+    return summary(flat.study, summary_priors=SummaryPriors(difference=DifferencePrior(*prior)))
 
 
 @pytest.mark.parametrize("weight", [1.0, 0.6])
 def test_borrowing_is_reweighting_by_the_prior(flat, weight):
-    borrowed = borrow(flat, DifferencePrior(0.1, 0.03, weight), 1, 0)
-    means, _ = flat.draws(0, 400_000)
-    difference = means[:, 1] - means[:, 0]
+    result = borrowed(flat, 0.1, 0.03, weight)
+    (contrast,), difference = result.contrasts, flat.summary.draws(1, 0)
     informative = weight * stats.norm.pdf(difference, 0.1, 0.03)
     density = informative + (1 - weight) * stats.norm.pdf(difference, 0, VAGUE_SD)
-    found = describe_borrowing(borrowed, flat.posterior(1, 0), 80, 0.0)
     for values, ours in (
-        (difference, borrowed.posterior(1, 0).mean),
-        (means[:, 0], borrowed.posterior(0, None).mean),
-        (informative / density, found.posterior_weight),
+        (difference, contrast.posterior.mean),
+        (difference < contrast.posterior.interval[0], 0.025),
+        (flat.summary.draws(0, None), result.modalities["A"].posterior.mean),
+        (informative / density, contrast.borrowing.posterior_weight),
     ):
         mean = np.average(values, weights=density)
         error = np.linalg.norm(density * (values - mean)) / density.sum()
         assert_within_error(ours, mean, error + 1e-12)
     expected = weight * stats.norm.sf(0, 0.1, 0.03) + (1 - weight) / 2
-    assert_allclose(found.prior_probability, expected)
+    assert_allclose(contrast.borrowing.prior_probability, expected)
+    means = [result.modalities[label].posterior.mean for label in "BA"]
+    assert_allclose(np.subtract(*means), contrast.posterior.mean)
 
 
 def test_a_prior_as_sharp_as_the_study_is_worth_its_cases(flat):
-    without = flat.posterior(1, 0)
-    borrowed = borrow(flat, DifferencePrior(0.0, without.sd, 1.0), 1, 0)
-    assert_allclose(describe_borrowing(borrowed, without, 80, 0.0).effective_cases, 80, rtol=1e-4)
+    found = borrowed(flat, 0.0, flat.contrasts[0].posterior.sd, 1.0).contrasts[0].borrowing
+    assert_allclose(found.effective_cases, len(flat.study.cases), rtol=1e-4)
+
+
+def test_a_very_sharp_prior_is_the_posterior(flat):
+    found = borrowed(flat, 0.02, 1e-5, 1.0).contrasts[0].posterior
+    assert_allclose(found.interval, 0.02 + 1.96e-5 * np.array([-1, 1]), atol=1e-7)
 
 
 def test_a_robust_prior_gives_way_to_a_study_that_contradicts_it(flat):
-    without = flat.posterior(1, 0)
-    robust, plain = (borrow(flat, DifferencePrior(0.4, 0.02, w), 1, 0) for w in (0.8, 1.0))
-    assert abs(robust.posterior(1, 0).mean - without.mean) < 0.2 * without.sd
-    assert plain.posterior(1, 0).mean > without.interval[1]
+    without = flat.contrasts[0].posterior
+    robust, plain = (borrowed(flat, 0.5, 0.02, w).contrasts[0].posterior for w in (0.8, 1.0))
+    assert abs(robust.mean - without.mean) < 0.2 * without.sd
+    assert plain.mean > without.interval[1]
+
+
+@pytest.mark.parametrize("correlation", [-0.99, -0.4, 0.0, 0.9])
+def test_two_claims_are_joined_by_the_bivariate_normal(correlation):
+    covariance = [[1, correlation], [correlation, 1]]
+    expected = stats.multivariate_normal.cdf(special.ndtri([0.9, 0.3]), cov=covariance)
+    assert_allclose(joint_probability(0.9, 0.3, correlation), expected, atol=1e-5)
 
 
 def test_partial_pooling_is_the_hierarchical_posterior():
@@ -220,7 +281,7 @@ def test_partial_pooling_is_the_hierarchical_posterior():
     covariance = np.outer(sd, sd) * (0.3 + 0.7 * np.eye(3))
     random = np.random.default_rng(1)
     count = 1_000_000
-    spread = 0.06 * np.abs(random.standard_t(3, (count, 1)))
+    spread = 0.06 * np.abs(random.standard_cauchy((count, 1)))
     truths = random.uniform(-0.5, 0.6, (count, 1)) + spread * random.normal(size=(count, 3))
     likelihood = stats.multivariate_normal.pdf(truths, estimate, covariance)
     weight, means, sds = shrink(estimate, covariance, 0.06)

@@ -19,9 +19,9 @@ from bayes_mrmc import (
 )
 from bayes_mrmc.cli.interim import interim as interim_command
 from bayes_mrmc.cli.operating import operating as operating_command
-from bayes_mrmc.decisions.operating.predictive import cases_seen
-from bayes_mrmc.decisions.operating.rule import Claim
-from bayes_mrmc.decisions.operating.study import RuledTrial
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.operating.study import RuledTrial, cases_seen
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_table
 from tests.support import assert_within_error
@@ -59,7 +59,7 @@ def test_a_simulated_look_is_the_one_that_a_user_would_take(tmp_path):
     """Final evidence is `analyze`'s, and the median of its prediction is `interim`'s."""
     model, design = preset("HH-1.5"), make_design(**SIZES)
     rule = Interim(0.5, 0.9, 0.5)
-    study = RuledTrial(Trial(design, methods=("posterior",), margin=True), Claim(0.1), rule)
+    study = RuledTrial(Trial(design, Procedure(claim=Claim(0.1)), ("posterior",)), rule)
     evidence = run_studies(study, model, 4, keep=True).per_study
     for number, final in enumerate(evidence.final):
         table = simulate_table(model, design, 0, number)

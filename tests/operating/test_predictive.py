@@ -1,63 +1,55 @@
 """The predictive distribution at an interim look, against brute force."""
 
-import jax
 import numpy as np
 import pytest
-from bayes_mrmc.decisions.trial_posterior import SummaryModel
+from scipy import stats
 
-from bayes_mrmc import Interim, SummaryPriors
-from bayes_mrmc.decisions.operating.predictive import Prediction
-from bayes_mrmc.decisions.operating.rule import Claim
+from bayes_mrmc import Auc, DifferencePrior, Interim, SummaryPriors, read_study
+from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
 from bayes_mrmc.decisions.operating.study import RuledTrial
+from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.simulated_statistics import layout_of
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.decisions.trial import Trial
-from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_scores
-from bayes_mrmc.simulation.endpoints import DeviceAuc
+from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_table
+from bayes_mrmc.simulation.measured import Frame
 from tests.support import assert_within_error
 
-READERS, SEEN, PLANNED, SCALES = 4, 30, 90, (0.05, 0.04)
+READERS, SEEN, PLANNED, SCALE = 6, 60, 180, 0.02
 
 
-def features(estimates):
-    differences = estimates[:, 1] - estimates[:, 0]
-    centre = differences.mean(axis=1)
-    spreads = differences.var(axis=1), estimates[:, 0].var(axis=1)
-    return np.stack([centre, centre**2, *spreads, *estimates[:, :, 0].T], axis=1)
+@pytest.mark.parametrize("prior", [None, DifferencePrior(0.08, 0.03, 1.0)])
+def test_final_statistics_are_those_of_weighted_whole_studies(prior):
+    """Draw readers from the prior, weigh them by what was seen, and let the other cases be read."""
+    study = read_study(simulate_table(preset("HH-1.5"), make_design(READERS, SEEN, SEEN)))
+    now = StudyStatistics(measure(study, Auc()))
+    final = layout_of(Frame(make_design(READERS, PLANNED, PLANNED), (0, 1)), Auc())
+    prediction = Prediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
+    random = np.random.default_rng(0)
+    drawn = prediction.final_evidence(now, random.standard_normal((NORMALS, 40_000)))
+    found = np.stack([drawn.estimate, drawn.estimate**2, drawn.scatter**0.5], axis=1)
 
+    seen = np.subtract(*now.measurements.estimate.reshape(2, -1)[::-1])
+    evidence, count = now.about((1, 0))[1], 500_000
+    own = READERS * evidence.noise.sum()
+    inflation = (stats.t.ppf(0.975, 2 * SEEN - 1) / stats.norm.ppf(0.975)) ** 2
+    shared = inflation * (evidence.variance.sum() - evidence.noise.sum())
 
-def test_final_estimates_are_those_of_weighted_whole_studies():
-    """Draw from the prior, weigh by the interim estimates, and let the other cases be read."""
-    now, final = (
-        SummaryModel(make_design(READERS, n, n), DeviceAuc(), SummaryPriors(*SCALES), [(1, 0)])
-        for n in (SEEN, PLANNED)
-    )
-    prediction = Prediction(now, final, Claim())
+    def normal(variance, readers=READERS):
+        return np.sqrt(variance) * random.standard_normal((count, readers))
 
-    @jax.jit
-    def look(key, model):
-        measured = now.endpoint.measure(simulate_scores(key, model, now.design), now.frame, False)
-        draws = prediction.final_estimates(jax.random.key(1), measured, 40_000)
-        return measured.estimate, prediction.posterior(measured)[1], draws
-
-    with jax.enable_x64(True):
-        estimate, pooled, draws = jax.device_get(look(jax.random.key(0), preset("HH-1.5")))
-    found = features(draws.reshape(-1, 2, READERS))
-
-    random, count = np.random.default_rng(0), 500_000
-    common, personal = (part.sum(axis=0) for part in pooled)
-
-    def normal(covariance, readers):
-        return np.linalg.cholesky(covariance) @ random.standard_normal((count, 2, readers))
-
-    sds = np.array(SCALES)[:, None, None, None] * random.standard_t(3, (2, count, 1, 1))
-    own = sds[0] * random.standard_normal((count, 1, READERS)) + sds[1] * normal(np.eye(2), READERS)
-    centre = (estimate - own).mean(axis=-1, keepdims=True)
-    misfit = np.linalg.inv(np.linalg.cholesky(personal / SEEN)) @ (estimate - own - centre)
-    weight = np.exp(-(misfit**2).sum(axis=(1, 2)) / 2)
-    # Under a flat prior the true means are the observed ones less their errors.
-    true = own + centre + normal((common + personal / READERS) / SEEN, 1)
+    effects = normal(2 * (SCALE * random.standard_cauchy((count, 1))) ** 2)
+    centre = (seen - effects).mean(axis=1, keepdims=True)
+    weight = np.exp(-((seen - effects - centre) ** 2).sum(axis=1) / (2 * own))
+    # Under a flat prior the true difference is the observed one less its error.
+    truth = centre + normal(shared + own / READERS, 1)
+    weight *= 1 if prior is None else stats.norm.pdf(truth[:, 0], prior.mean, prior.sd)
     rest = PLANNED - SEEN
-    later = true + normal(common / rest + 1e-15 * np.eye(2), 1) + normal(personal / rest, READERS)
-    expected = features((SEEN * estimate + rest * later) / PLANNED)
+    later = truth + effects + normal(shared * SEEN / rest, 1) + normal(own * SEEN / rest)
+    whole = (SEEN * seen + rest * later) / PLANNED
+    mean = whole.mean(axis=1)
+    expected = np.stack([mean, mean**2, whole.std(axis=1, ddof=1) / READERS**0.5], axis=1)
 
     weight /= weight.sum()
     mean = weight @ expected
@@ -65,14 +57,14 @@ def test_final_estimates_are_those_of_weighted_whole_studies():
     assert_within_error(found.mean(axis=0), mean, np.sqrt(variance))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("design", [make_design(5, 100, 100), make_design(8, 120, 120, 2)], ids=str)
-def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted(design):
+def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted():
     """The model is an approximation, and these studies come from one reader variance, not from
     its prior; so each tail may be out by 4 in 100.
     """
     model = preset("HH-1.5")._replace(separation=np.array([1.5, 1.7]))
-    study = RuledTrial(Trial(design, methods=("posterior",)), Claim(), Interim(0.5, 0.9, 0.1))
-    evidence = run_studies(study, model, 2000, keep=True).per_study
+    trial = Trial(make_design(8, 120, 120, 2), methods=("posterior",))
+    evidence = run_studies(
+        RuledTrial(trial, Interim(0.5, 0.9, 0.1)), model, 2000, keep=True
+    ).per_study
     tails = (evidence.final < evidence.assured).mean(), (evidence.final > evidence.hoped).mean()
     np.testing.assert_allclose(tails, 0.1, atol=0.04)

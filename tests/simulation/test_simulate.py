@@ -93,7 +93,7 @@ def test_the_command_writes_a_study_that_gives_the_same_estimates(result, tmp_pa
     rows = pd.read_csv(files["all.csv"])
     np.testing.assert_allclose(rows.high, result.per_study().high[: len(rows)])
     row = rows.query("study == 417 and method == 'ustat'").iloc[0]
-    expected = u_statistics(read_study(files["one.csv"]), Auc()).difference(1, 0)
+    expected = u_statistics(read_study(files["one.csv"]), Auc()).result(1, 0)
     np.testing.assert_allclose([row.estimate, row.variance], expected[:2])
 
 

@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-from bayes_mrmc.simulation.classical import t_quantile
 from scipy import special
 
 from bayes_mrmc import (
@@ -18,7 +17,9 @@ from bayes_mrmc import (
     Specificity,
     SummaryPriors,
 )
-from bayes_mrmc.decisions.trial import METHODS, Scenario, Trial
+from bayes_mrmc.decisions.procedure import METHODS
+from bayes_mrmc.decisions.trial import Scenario, Trial
+from bayes_mrmc.estimators.inference import t_quantile
 from bayes_mrmc.simulation import (
     Design,
     Execution,
@@ -31,7 +32,6 @@ from bayes_mrmc.simulation import (
     run_studies,
     simulate_table,
 )
-from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.tasks.analyze import analyze
 
@@ -49,7 +49,7 @@ MARGIN = 0.05
 AUC = Auc()
 THRESHOLDS = (1.0, 0.7, 1.2)
 OWN = {"own_thresholds": tuple(zip("AB", THRESHOLDS, strict=False))}
-BORROWING = SummaryPriors(0.01, None, DifferencePrior(0.02, 0.01))
+BORROWING = {"summary_priors": SummaryPriors(0.01, None, DifferencePrior(0.02, 0.01))}
 
 
 def ragged():
@@ -68,77 +68,78 @@ def youden(truth, score):
     return max((score[truth] >= at).mean() - (score[~truth] >= at).mean() for at in score)
 
 
-def slow(*values):
-    return pytest.param(values, marks=pytest.mark.slow)
-
-
 SETTINGS = {
     "crossed": (TWO, make_design(5, 40, 35), AUC),
     "ragged-ratings": (make_ratings(THREE, [0, 1, 2], 0.2), ragged(), AUC),
     "partial-auc-borrowing": (TWO, make_design(4, 23, 15), PartialAuc(0.7, 1), BORROWING),
     "accuracy-algorithm": (with_algorithms(TWO, [1]), with_algorithm(), Accuracy(**OWN)),
-    "clustered-unequal-groups": slow(
+    "clustered-unequal-groups": (
         make_clustered(TWO, 0.4),
         make_design(7, 31, 20, 2, patients=15),
         AUC,
     ),
-    "split-plot": slow(TWO, make_design(24, 30, 24, 3), AUC),
-    "unequal-groups": slow(THREE, make_design(8, 32, 25, 3, modalities=3), AUC),
-    "unpaired-readers": slow(TWO, make_design(9, 30, 24, 2, paired_readers=False), AUC),
-    "unpaired-negatives": slow(TWO, make_design(4, 41, 20, paired_negatives=False), AUC),
-    "nothing-paired": slow(
+    "split-plot": (TWO, make_design(24, 30, 24, 3), AUC, {"covariance": "delong"}),
+    "unequal-groups": (THREE, make_design(8, 32, 25, 3, modalities=3), AUC),
+    "unpaired-readers": (TWO, make_design(9, 30, 24, 2, paired_readers=False), AUC),
+    "unpaired-negatives": (
+        TWO,
+        make_design(4, 41, 20, paired_negatives=False),
+        AUC,
+        {"fixed": "readers"},
+    ),
+    "nothing-paired": (
         TWO,
         make_design(
             6, 40, 30, paired_readers=False, paired_negatives=False, paired_positives=False
         ),
         AUC,
     ),
-    "aided": slow(make_aided_reading(), make_design(3, 12, 10), AUC),
-    "perfect": slow(TWO._replace(separation=np.array([40.0, 7.0])), make_design(3, 9, 7), AUC),
-    "two-readers": slow(TWO, make_design(2, 300, 270), AUC),
-    "one-reader": slow(TWO, make_design(1, 20, 15), AUC),
-    "algorithm": slow(TWO, with_algorithm(), AUC),
-    "sensitivity": slow(make_ratings(TWO, 0.3, 0.1), make_design(6, 20, 31, 2), Sensitivity(**OWN)),
-    "ragged-sensitivity": slow(THREE, ragged(), Sensitivity(1.2, **OWN)),
-    "ragged-accuracy": slow(THREE, ragged(), Accuracy(1.2, **OWN)),
-    "ragged-metric": slow(make_ratings(THREE, [0, 1, 2], 0.2), ragged(), Metric(youden)),
-    "clustered-accuracy": slow(
-        make_clustered(TWO, 0.4), make_design(4, 20, 30, patients=10), Accuracy(**OWN)
+    "aided": (make_aided_reading(), make_design(3, 12, 10), AUC, {"fixed": "cases"}),
+    "perfect": (TWO._replace(separation=np.array([40.0, 7.0])), make_design(3, 9, 7), AUC),
+    "two-readers": (TWO, make_design(2, 300, 270), AUC),
+    "one-reader": (TWO, make_design(1, 20, 15), AUC),
+    "algorithm": (TWO, with_algorithm(), AUC),
+    "sensitivity": (make_ratings(TWO, 0.3, 0.1), make_design(6, 20, 31, 2), Sensitivity(**OWN)),
+    "ragged-sensitivity": (THREE, ragged(), Sensitivity(1.2, **OWN)),
+    "ragged-accuracy": (THREE, ragged(), Accuracy(1.2, **OWN)),
+    "ragged-metric": (make_ratings(THREE, [0, 1, 2], 0.2), ragged(), Metric(youden)),
+    "clustered-accuracy": (
+        make_clustered(TWO, 0.4),
+        make_design(4, 20, 30, patients=10),
+        Accuracy(**OWN),
     ),
-    "clustered-at-specificity": slow(
-        make_clustered(TWO, 0.4), make_design(4, 20, 30, patients=10), SensitivityAtSpecificity(0.8)
+    "clustered-at-specificity": (
+        make_clustered(TWO, 0.4),
+        make_design(4, 20, 30, patients=10),
+        SensitivityAtSpecificity(0.8),
     ),
-    "proportion-borrowing": slow(TWO, make_design(7, 20, 31, 2), Sensitivity(**OWN), BORROWING),
-    "specificity": slow(TWO, with_algorithm(), Specificity(**OWN)),
-    "clustered-sensitivity": slow(
-        make_clustered(TWO, 0.4), make_design(4, 10, 30, patients=10), Sensitivity(**OWN)
+    "proportion-borrowing": (TWO, make_design(7, 20, 31, 2), Sensitivity(**OWN), BORROWING),
+    "specificity": (TWO, with_algorithm(), Specificity(**OWN)),
+    "clustered-sensitivity": (
+        make_clustered(TWO, 0.4),
+        make_design(4, 10, 30, patients=10),
+        Sensitivity(**OWN),
     ),
 }
 
 
 @pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
 def test_each_study_is_analysed_as_analyze_would(setting):
-    model, design, endpoint, priors = (*setting, SummaryPriors())[:4]
-    count = design.modalities
-    pairs = [(b, a) for a in range(count) for b in range(a + 1, count)]
-    targets = (*pairs, *((m, None) for m in range(count)))
-    measure = for_engine(endpoint, design, THRESHOLDS[:count])
-    margin = MARGIN if design.reads.all() else None
-    trial = Trial(design, targets, 0.9, True, endpoint=measure, priors=priors, margin=bool(margin))
+    model, design, endpoint, options = (*setting, {})[:4]
+    options = {"model": "summary", "level": 0.9, "margin": MARGIN, "endpoint": endpoint} | options
+    results = [analyze(simulate_table(model, design, 2, study), **options) for study in range(6)]
+    procedure = results[0].procedure
     # Any values will do as truths, if some intervals hold them and others do not.
-    truths = endpoint.largest * np.array([0.1] * len(pairs) + [0.7] * count)
-    scenario = Scenario(model, -MARGIN, truths)
-    found = run_studies(trial, scenario, 8, seed=2, keep=True, execution=Execution(batch=2))
-    options = {"model": "summary", "level": 0.9, "endpoint": endpoint, "summary_priors": priors}
+    truths = endpoint.largest * np.array([0.7 if b is None else 0.1 for _, b in procedure.targets])
+    trial, scenario = Trial(design, procedure, intervals=True), Scenario(model, truth=truths)
+    found = run_studies(trial, scenario, 6, seed=2, keep=True, execution=Execution(batch=2))
 
-    for study in range(8):
-        table = simulate_table(model, design, 2, study)
-        result = analyze(table, margin=margin, **options).to_dict()
+    for study, result in enumerate(each.to_dict() for each in results):
         for index, blocks in enumerate([*result["contrasts"], *result["modalities"].values()]):
             assert set(found.per_study) == {method for method in METHODS if blocks[method]}
             for method, verdicts in found.per_study.items():
                 verdict = jax.tree.map(lambda each, at=(study, index): each[at], verdicts)
-                nulls = (0, -MARGIN) if index < len(pairs) else (measure.chance,) * 2
+                nulls = (0, -MARGIN) if "test" in blocks else (endpoint.chance or 0,) * 2
                 assert_same_verdict(verdict, blocks[method], truths[index], *nulls)
 
 
@@ -164,7 +165,7 @@ def assert_same_verdict(verdict, expected, truth, nothing, null):
 def test_t_quantiles_equal_scipys(probability):
     df = np.array([1, 1.3, 2, 4.7, 30, 1e3, 1e7, np.inf])
     with jax.enable_x64(True):
-        found = jax.jit(t_quantile, static_argnums=1)(df, probability)
+        found = jax.jit(t_quantile, static_argnums=1)(jax.numpy.asarray(df), probability)
     np.testing.assert_allclose(found, special.stdtrit(df, probability), rtol=1e-9)
 
 

@@ -27,6 +27,8 @@ class Evidence(NamedTuple):
     """The sums of their third and fourth powers."""
     span: Any = 1.0
     """The endpoint's range or, where it has no bound, twice that of its influence values."""
+    level: Any = None
+    """For a difference on a bounded scale, its modalities' mean as a share of the span."""
 
 
 class Influences(ABC):
@@ -60,7 +62,11 @@ class Influences(ABC):
         """All that the posterior of (test, reference), or of one modality, depends on."""
         if target not in self._known:
             weights = self.layout.weights(target)
-            self._known[target] = weights.estimand, self.evidence(weights)
+            found = self.evidence(weights)
+            if target[1] is not None and self.layout.endpoint.is_bounded:
+                both = weights._replace(contrast=abs(weights.contrast) / 2)
+                found = found._replace(level=self.combine(both, self.estimates)[0][0] / found.span)
+            self._known[target] = weights.estimand, found
         return self._known[target]
 
     @cached_property

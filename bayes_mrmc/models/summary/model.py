@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
-from bayes_mrmc.arrays import namespace
+from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.summary.distributions import (
     TINY,
     ByComponent,
@@ -49,10 +49,38 @@ def flat_posterior(
     if estimand.bound is not None:
         return _bounded(estimand, evidence.estimate, weight, variance)
 
-    slope = variance_slope(evidence)
-    sd = xp.sqrt((weight * variance).sum(axis=-1) + 5 / 4 * slope**2)
-    centre = (evidence.estimate - slope / 2)[..., None]  # which leaves the mean at the estimate
-    return Mixture(evidence.estimate, sd, weight, centre, variance, slope[..., None], 0 * centre)
+    # The bound's part lengthens one side. It widens the SD too, so that the other keeps its length.
+    of_bound = xp.asarray(bound_slope(estimand, evidence))[..., None] * variance
+    error = xp.sqrt(variance)
+    of_bound = xp.clip(of_bound, -error / 2, error / 2)
+    slope, variance = (
+        variance_slope(evidence)[..., None] + of_bound,
+        (error + abs(of_bound) / 2) ** 2,
+    )
+    sd = xp.sqrt((weight * (variance + 5 / 4 * slope**2)).sum(axis=-1))
+    centre = evidence.estimate[..., None] - slope / 2  # which leaves the mean at the estimate
+    return Mixture(evidence.estimate, sd, weight, centre, variance, slope, 0 * centre)
+
+
+def bound_slope(estimand: Estimand, evidence: Evidence) -> Scalar:
+    """The slope of the log of a difference's variance, if its modalities vary alike as probits.
+
+    The modality further from a bound varies more. A sample that flatters it has missed its poor
+    readers and hard cases, and so shows no skew of its own. Equal modalities give zero.
+    """
+    if evidence.level is None:
+        return 0 * evidence.estimate
+    xp, edge = namespace(evidence.estimate), estimand.misjudged / 2
+    test, reference = (
+        scipy_for(evidence.estimate, "special").ndtri(
+            xp.clip(evidence.level + half, edge, 1 - edge)
+        )
+        for half in (sign * evidence.estimate / (2 * evidence.span) for sign in (1, -1))
+    )
+    # Each modality's curvature, -z / phi(z), counts by the square of its share of the variance.
+    first, second = (xp.exp(-(z**2) / 2) / (2 * np.pi) ** 0.5 for z in (test, reference))
+    slope = (reference * second**3 - test * first**3) / (first**2 + second**2) ** 2
+    return slope / evidence.span
 
 
 def variance_slope(evidence: Evidence) -> Scalar:

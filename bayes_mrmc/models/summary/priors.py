@@ -37,8 +37,8 @@ class SummaryPriors:
     """The priors of the reader SD and the modality x reader SD. Those of the means are flat.
 
     A scale that is given makes that SD half-Cauchy. One left as None follows the study's own
-    units: the prior is then even on the log scale between a fraction of a reader's standard error
-    and the SD that one case gives.
+    units: the prior is then even on the log scale between a multiple of a reader's standard error
+    and one of the SD that one case gives.
     """
 
     reader_scale: float | None = None

@@ -13,12 +13,12 @@ from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.priors import SummaryPriors
 
 NODES = 20
-LOWER_SCALES = 1.5, 1 / 3
+LOWER_SCALES = 1.5, 0.3
 """Of the reader SD and the modality x reader SD, in standard errors of one reader's estimate.
 
 Readers always differ in skill, but a second modality may change them all alike.
 """
-UPPER_SCALE = 1.0
+UPPER_SCALE = 1.5
 """In SDs that one case gives one reader's estimate."""
 
 _TAIL = 1e-6

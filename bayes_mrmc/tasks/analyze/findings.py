@@ -183,7 +183,8 @@ class SummaryInputs:
     noise: float
     case_variance: float
     slope: float | None
-    """None for one modality on a bounded scale."""
+    bound_slope: float | None
+    """Both are None for one modality on a bounded scale."""
     unseen: float
     prior_scales: tuple[float, float] | None
     """None where no reader stands for a population."""

@@ -53,8 +53,8 @@ def prior_sections(findings: Findings) -> list[Section]:
             text = f"{family}, scale {significant(priors.widening * scale)}"
         else:
             text = (
-                f"log-uniform from {priors.widening * lower:.2g} of a reader's standard error to "
-                f"{priors.widening * UPPER_SCALE:g} of one case's SD, with smooth ends"
+                f"log-uniform from {priors.widening * lower:.2g} x a reader's standard error to "
+                f"{priors.widening * UPPER_SCALE:g} x one case's SD"
             )
         rows += [[name, text]] if findings.reader_sds else []
     for contrast in findings.contrasts:

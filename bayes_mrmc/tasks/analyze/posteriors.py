@@ -19,7 +19,12 @@ from bayes_mrmc.models.summary.distributions import describe
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.models.summary.layout import Estimand
-from bayes_mrmc.models.summary.model import flat_posterior, unseen_variance, variance_slope
+from bayes_mrmc.models.summary.model import (
+    bound_slope,
+    flat_posterior,
+    unseen_variance,
+    variance_slope,
+)
 from bayes_mrmc.models.summary.reader_variance import reader_prior
 from bayes_mrmc.models.summary.subgroups import pool_subgroups
 from bayes_mrmc.report.document import listing
@@ -231,6 +236,7 @@ def _inputs(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) -> Su
         noise=float(evidence.noise.sum()),
         case_variance=float(evidence.variance.sum()),
         slope=float(variance_slope(evidence)) if estimand.bound is None else None,
+        bound_slope=float(bound_slope(estimand, evidence)) if estimand.bound is None else None,
         unseen=float(unseen_variance(estimand, evidence)),
         prior_scales=scales and (float(scales.lower), float(scales.upper)),
     )

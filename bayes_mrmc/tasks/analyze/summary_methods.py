@@ -16,10 +16,13 @@ _MODEL = (
     "the error of y has the variance W = τ² + N + f C + U. The factor f allows for estimating C: "
     "it is (t/z)² at 97.5% on the degrees of freedom of the cases or clusters, and below "
     f"{FEW_UNITS} of them a scaled inverse χ² that is integrated over.",
-    "Given τ, a difference follows Wilson's (1927) form: (θ - c) / √(W + m (θ - c)) is standard "
-    "normal, and c = y - m/2 makes y its mean. The slope is "
-    f"m = (Σu³ / V) g² / (g² + {SKEW_NOISE:g}²), with g = Σu³ / V^1.5. U stands for cases "
-    f"that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where a misjudged case moves y by e.",
+    "Given τ, a difference follows Wilson's (1927) form: (θ - c) / √(W' + (m + r) (θ - c)) is "
+    "standard normal, and c = y - (m + r)/2 makes y its mean. The cases give the slope "
+    f"m = (Σu³ / V) g² / (g² + {SKEW_NOISE:g}²), with g = Σu³ / V^1.5. The bound gives r = k W, "
+    "held within ±√W / 2, and W' = (√W + |r|/2)². With z and φ the probit of a modality's estimate "
+    "and its normal density, k is the reference's z φ³ less the test's, over the square of the sum "
+    f"of their φ². U stands for cases that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where "
+    "a misjudged case moves y by e.",
     "One modality on a scale from 0 to 1 has instead the variance W θ(1 - θ) / (y(1 - y)), with "
     f"c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e² (1 - 1/J). τ was integrated "
     "out by quadrature. The joint posterior of the modalities, from which draws and probabilities "
@@ -36,10 +39,10 @@ def summary_methods(findings: Findings) -> list[Block]:
             *map(significant, (each.readers_scatter, each.noise, each.case_variance, each.unseen)),
             *(
                 MISSING if x is None else significant(x)
-                for x in (each.slope, *(each.prior_scales or [None] * 2))
+                for x in (each.slope, each.bound_slope, *(each.prior_scales or [None] * 2))
             ),
         ]
         for label, each in findings.summary_inputs.items()
     ]
-    columns = ["", "df", "S", "N", "V", "U", "m", "a", "b"]
+    columns = ["", "df", "S", "N", "V", "U", "m", "k", "a", "b"]
     return [*_MODEL, Table(columns, rows, "The inputs of each posterior.")]
