@@ -13,6 +13,7 @@ from bayes_mrmc.estimators.inference import Estimate
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.ustat import UStatistics, has_collapsed
 from bayes_mrmc.models.summary.distributions import Marginal
+from bayes_mrmc.models.summary.layout import Layout
 from bayes_mrmc.models.summary.posterior import posterior_of
 from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.study.contrasts import Target
@@ -89,7 +90,7 @@ class Procedure:
             if usual is None or self.fixed or self.covariance not in (None, "jackknife"):
                 usual = self._by_target(study.obuchowski_rockette("jackknife", None))
             pairs = zip(self.targets, usual, strict=True)
-            ustat = [_u_statistic(study.u_statistics, *each) for each in pairs]
+            ustat = [_u_statistic(study.u_statistics, study.layout, *each) for each in pairs]
         if "posterior" in methods:
             first = self.targets[0]
             posterior = [posterior_of(study, each, self.priors, first) for each in self.targets]
@@ -112,8 +113,12 @@ class Procedure:
         return [anova.single(a) if b is None else anova.difference(a, b) for a, b in self.targets]
 
 
-def _u_statistic(statistics: UStatistics, target: Target, anova: Estimate) -> Estimate:
+def _u_statistic(
+    statistics: UStatistics, layout: Layout, target: Target, anova: Estimate
+) -> Estimate:
     """A variance that has collapsed loses its degrees of freedom, and so its interval."""
     found, mle = (statistics.result(*target, kind) for kind in (False, True))
-    collapsed = has_collapsed(found.variance, mle.variance, anova.variance)
+    # In a cross-over the MLE falls with the unbiased estimate, and so is no second witness.
+    witness = anova if layout.crossed_over else mle
+    collapsed = has_collapsed(found.variance, witness.variance, anova.variance)
     return found._replace(df=namespace(found.df).where(collapsed, float("nan"), found.df))

@@ -97,8 +97,8 @@ class SimulatedStatistics(Statistics):
                 factor * pair_sums(values, scale * chosen) for factor, values, scale in terms
             )
 
-        frame = self.frame
-        return ObuchowskiRockette(frame.cells, self.measured.estimate[frame.used], sums, fixed)
+        layout, estimate = self.layout, self.measured.estimate[self.frame.used]
+        return ObuchowskiRockette(layout.cells, estimate, sums, fixed, layout.crossed_over)
 
     def _jackknife(self) -> _Terms:
         measured, frame = self.measured, self.frame

@@ -89,10 +89,9 @@ class StudyStatistics(Statistics):
         return self.study and u_statistics(self.study, self.measurements.endpoint)
 
     def obuchowski_rockette(self, covariance: str, fixed: str | None) -> ObuchowskiRockette:
-        found = self.measurements
-        return ObuchowskiRockette.of(
-            found.cells, found.estimate, self.covariance(covariance), fixed
-        )
+        found, matrix = self.measurements, self.covariance(covariance)
+        crossed_over = self.layout.crossed_over
+        return ObuchowskiRockette.of(found.cells, found.estimate, matrix, fixed, crossed_over)
 
     def covariance(self, method: str) -> CellMatrix:
         """Of the cells' estimates, over cases."""

@@ -65,6 +65,8 @@ class ObuchowskiRockette:
     covariance_sums: CovarianceSums
     fixed: str | None = None
     """Which of "readers" and "cases" stand for themselves alone, if either does."""
+    crossed_over: bool = False
+    """Whether readers scored each case in one modality only."""
 
     @classmethod
     def of(
@@ -73,6 +75,7 @@ class ObuchowskiRockette:
         estimate: Float[np.ndarray, " cell"],
         covariance: CellMatrix,
         fixed: str | None = None,
+        crossed_over: bool = False,
     ) -> Self:
         matrices = covariance * cells.same_reader, covariance
 
@@ -80,7 +83,7 @@ class ObuchowskiRockette:
             member = cells.membership[used]
             return np.array([member.T @ each[np.ix_(used, used)] @ member for each in matrices])
 
-        return cls(cells, estimate, sums, fixed)
+        return cls(cells, estimate, sums, fixed, crossed_over)
 
     def single(self, modality: int) -> Estimate:
         own = self.cells.modality == modality
@@ -177,6 +180,10 @@ class ObuchowskiRockette:
         if self.fixed == "readers":
             return _Anova(means, readers, modality_square, fixed, math.inf, components)
         denominator = square + per_modality * _positive(cov2 - cov3)
+        if self.crossed_over:
+            # The mean square is then mostly one contrast, of the sequences' cases, and can be
+            # far too small. New readers cannot vary less than these same ones would.
+            denominator = xp.maximum(denominator, fixed)
         hillis = _hillis_df(denominator, square, df)
         return _Anova(means, readers, modality_square, denominator, hillis, components)
 

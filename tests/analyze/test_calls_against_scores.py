@@ -53,7 +53,7 @@ def studies(count, **settings):
 
 def obuchowski_rockette(study):
     found = measure(study, MatchedSensitivity("readers"))
-    anova = ObuchowskiRockette(found.cells, found.estimate, jackknife(found))
+    anova = ObuchowskiRockette.of(found.cells, found.estimate, jackknife(found))
     return Question().answer(*anova.difference(0, 1))
 
 
@@ -94,8 +94,8 @@ def test_the_command_compares_fairly_by_default_and_saves(tmp_path, capsys):
     content = json.loads(capsys.readouterr().out)
     (contrast,) = content["contrasts"]
     assert (contrast["test"], contrast["standalone"]) == ("net", None)
-    low, high = contrast["posterior"]["interval"]
-    assert low < 0 < high
+    # The AUCs of the same calls and scores differ by about 0.1.
+    assert abs(contrast["posterior"]["mean"]) < 0.05
     loaded = load_analysis(tmp_path / "fit.nc")
     assert loaded.endpoint == MatchedSensitivity("readers")
     assert loaded.to_dict() == content

@@ -72,7 +72,9 @@ def test_a_users_metric_gets_what_a_built_in_endpoint_gets():
         return np.heaviside(score[truth, None] - score[~truth], 0.5).mean()
 
     own, built_in = (summary(table(), endpoint=each, margin=0.1) for each in (Metric(auc), "auc"))
-    assert_allclose(figures(own), figures(built_in))
+    assert_allclose(figures(own)[1::2], figures(built_in)[1::2])
+    # The posterior knows the bound of the built-in endpoint alone.
+    assert_allclose(figures(own), figures(built_in), atol=0.015)
 
 
 def test_margin_claims_turn_where_the_interval_meets_the_margin():

@@ -39,6 +39,15 @@ def test_few_null_studies_are_significant_by_any_method(verdicts):
     assert_rate_at_most(np.any([each.rejects for each in verdicts.values()], axis=0), 0.065)
 
 
+def test_few_are_significant_where_readers_gain_alike_and_cases_do_not():
+    """Without the floor on its variance, Obuchowski-Rockette rejects 6% of these."""
+    model = NULL._replace(
+        modality_reader=0 * NULL.modality_reader, modality_case=5 * NULL.modality_case
+    )
+    found = run_studies(Trial(CROSS_OVER), Scenario(model), 6000, seed=0, keep=True).per_study
+    assert_rate_at_most(np.any([each.rejects for each in found.values()], axis=0), 0.05)
+
+
 def test_analyze_withholds_the_intervals_that_the_engine_does(verdicts):
     ustat = verdicts["ustat"]
     collapsed = ustat.no_interval & (ustat.variance > 0)

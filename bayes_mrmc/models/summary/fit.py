@@ -20,8 +20,6 @@ DRAWS = 4000
 DRAWS_OF_SEVERAL = 20_000
 """Three or more modalities have figures that only the draws give."""
 
-_PROBABILITIES = special.ndtr(DEVIATES)
-
 
 @dataclass(frozen=True, eq=False)
 class SummaryFit:
@@ -32,6 +30,7 @@ class SummaryFit:
     means: Float[np.ndarray, "draw modality"]
     """Draws of the joint posterior."""
     reader_sds: Mapping[str, Histogram]
+    """A fit that was loaded has only their draws."""
     priors: SummaryPriors
     limits: tuple[float, float]
     """Of one modality's value."""
@@ -70,7 +69,10 @@ def fit_summary(
         target: reported.get(target) or posterior_of(study, target, priors, next(iter(reported)))
         for target in (*pairs, *((modality, None) for modality in modalities))
     }
-    quantiles = {at: quantile_table(each, limits_of(limits, at)) for at, each in marginals.items()}
+    quantiles = {
+        at: each.quantile(special.ndtr(DEVIATES)).clip(*limits_of(limits, at))
+        for at, each in marginals.items()
+    }
     count = DRAWS if len(modalities) < 3 else DRAWS_OF_SEVERAL
     means = joint_draws(quantiles, limits, count, np.random.default_rng(seed))
     return SummaryFit(marginals, means, reader_sds(study, priors), priors, limits)
@@ -79,14 +81,3 @@ def fit_summary(
 def limits_of(single: tuple[float, float], target: Target) -> tuple[float, float]:
     """The range of a modality or a difference, from that of one modality."""
     return single if target[1] is None else (single[0] - single[1], single[1] - single[0])
-
-
-def quantile_table(
-    marginal: Marginal, limits: tuple[float, float] = (-np.inf, np.inf)
-) -> Float[np.ndarray, " deviate"]:
-    return marginal.quantile(_PROBABILITIES).clip(*limits)
-
-
-def from_quantile_table(mean: float, sd: float, table: Float[np.ndarray, " deviate"]) -> Histogram:
-    mass = np.diff(_PROBABILITIES)
-    return Histogram(np.asarray(mean), np.asarray(sd), table, mass / mass.sum())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy import sparse
 
 from bayes_mrmc.estimators.cells import Cells
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -64,6 +65,8 @@ class Layout:
     modality_units: Float[np.ndarray, "stratum modality"]
     """How many cases, and units, any reader of each modality read."""
     clustered: bool
+    crossed_over: bool
+    """Modalities share readers and cases, yet no reader scored a case twice."""
 
     @classmethod
     def of(
@@ -74,7 +77,14 @@ class Layout:
         by_cell = (np.array([m.sum(axis=1) for m in each], float) for each in read)
         member = cells.membership.T
         by_modality = (np.array([(member @ m > 0).sum(axis=1) for m in each]) for each in read)
-        return cls(cells, endpoint, *by_cell, *by_modality, units is not None)  # type: ignore[call-arg]
+        indices = cells.reader, np.arange(cells.reader.size)
+        by_reader = sparse.csr_array((np.ones(cells.reader.size), indices))
+        crossed_over = (
+            np.bincount(cells.reader).max() > 1
+            and all((by_reader @ each).max() == 1 for each in cases)
+            and any((member @ each > 0).sum(axis=0).max() > 1 for each in cases)
+        )
+        return cls(cells, endpoint, *by_cell, *by_modality, units is not None, crossed_over)  # type: ignore[call-arg]
 
     @cached_property
     def share(self) -> Float[np.ndarray, "stratum cell"]:

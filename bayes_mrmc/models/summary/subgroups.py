@@ -89,8 +89,8 @@ def pool_subgroups(
     correlation = np.clip(
         np.mean([error_correlation(*two) for two in combinations(errors, 2)]), 0, 0.9
     )
-    # Few readers make the tails heavy, and a bound makes them lopsided; the longer side holds both.
-    sd = np.array([abs(equal_tails(each, 0.95, limits) - each.mean).max() / 1.96 for each in alone])
+    # Few readers make the tails heavy, so each error is the normal one with the same 95% width.
+    sd = np.array([np.ptp(equal_tails(each, 0.95, limits)) / (2 * 1.96) for each in alone])
     covariance = np.outer(sd, sd) * (correlation + (1 - correlation) * np.eye(sd.size))
     one_case = np.mean([case_sd(*each) for each in about])
     scale = priors.modality_reader_scale or SUBGROUP_SCALE * max(one_case, sd.min())

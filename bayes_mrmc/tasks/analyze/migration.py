@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.models.summary import Posterior, SummaryPriors
-from bayes_mrmc.models.summary.distributions import Histogram
+from bayes_mrmc.models.summary.distributions import Histogram, Marginal
 from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.analyze.findings import Findings
 
@@ -37,12 +37,10 @@ def upgrade_findings(findings: dict[str, Any]) -> None:
             group["column"] = settings["subgroup"]
 
 
-def posteriors(
-    findings: Findings, draws: Mapping[str, np.ndarray]
-) -> tuple[dict[Target, Histogram], dict[str, Histogram]]:
-    """Of every modality and pair, and of the reader SDs, from the saved draws."""
+def posteriors(findings: Findings, draws: Mapping[str, np.ndarray]) -> dict[Target, Marginal]:
+    """Of every modality and every pair, from the saved draws."""
     level, margin, means = findings.settings.level, findings.settings.margin, draws["mean"].T
-    marginals: dict[Target, Histogram] = {}
+    marginals: dict[Target, Marginal] = {}
     for index, (pair, contrast) in enumerate(zip(findings.pairs, findings.contrasts, strict=True)):
         claims = (contrast.margin or {}).get("posterior")
         above = {-margin: claims.probability_non_inferior} if margin and claims else {}
@@ -56,11 +54,7 @@ def posteriors(
         marginals[index, None] = _tabulated(
             means[index], each.posterior, level, findings.endpoint.chance
         )
-    sds = {"reader": draws["sd_reader"], "modality_reader": draws["sd_modality_reader"]}
-    sds["total"] = np.hypot(*sds.values())
-    return marginals, {
-        name: _tabulated(sds[name], held, level) for name, held in findings.reader_sds.items()
-    }
+    return marginals
 
 
 def given_priors(priors: SummaryPriors) -> SummaryPriors:

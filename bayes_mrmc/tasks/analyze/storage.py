@@ -1,7 +1,7 @@
 """An analysis as an ArviZ DataTree, and back from netCDF."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -23,9 +23,8 @@ from bayes_mrmc.models.draws import (
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.latent.storage import from_tree
 from bayes_mrmc.models.summary import SummaryFit
-from bayes_mrmc.models.summary.distributions import Histogram
-from bayes_mrmc.models.summary.fit import DRAWS, from_quantile_table, quantile_table
-from bayes_mrmc.models.summary.joint import DEVIATES
+from bayes_mrmc.models.summary.distributions import Histogram, Marginal, Mixture
+from bayes_mrmc.models.summary.fit import DRAWS
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
 
 KIND, VERSION = "analysis", 2
 CHAINS = 4
+_ARRAYS = (*Mixture._fields[2:], *Histogram._fields[2:])
 
 # The keys are part of the format, so they stay if a class is renamed.
 _ENDPOINTS: dict[str, Any] = {
@@ -65,7 +65,7 @@ def as_tree(
     groups["observed_data"] = study_dataset(study, columns)
     if summary is not None:
         groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
-        groups["summary_fit"] = _quantile_tables(summary)
+        groups["summary_fit"] = _marginals_dataset(summary.marginals)
     key = next((key for key, kind in _ENDPOINTS.items() if type(endpoint) is kind), "metric")
     records = {
         "findings": json.dumps(asdict(findings)),
@@ -101,37 +101,46 @@ def read_parts(
                 str(name): each.to_numpy().reshape(-1, *each.shape[2:])
                 for name, each in group.data_vars.items()
             }
-            if is_old:
-                marginals, sds = migration.posteriors(findings, draws)
-            else:
-                marginals, sds = _from_quantile_tables(tree["summary_fit"].to_dataset())
+            marginals = (
+                migration.posteriors(findings, draws)
+                if is_old
+                else _marginals(tree["summary_fit"].to_dataset())
+            )
             priors = priors if findings.summary_inputs else migration.given_priors(priors)
-            summary = SummaryFit(marginals, draws["mean"], sds, priors, endpoint.limits, draws)
+            summary = SummaryFit(marginals, draws["mean"], {}, priors, endpoint.limits, draws)
         latent = from_tree(tree, study, findings.pairs) if "sample_stats" in tree.children else None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
     return study, endpoint, findings, summary, latent
 
 
-def _quantile_tables(summary: SummaryFit) -> "Dataset":
-    """Each posterior as numbers that need no model, so that any later release can read them."""
+def _marginals_dataset(marginals: Mapping[Target, Marginal]) -> "Dataset":
+    """Each posterior as the arrays of its distribution, which can be read without any model."""
     from xarray import Dataset
 
-    marginals = [*summary.marginals.values(), *summary.reader_sds.values()]
-    names = [*map(json.dumps, summary.marginals), *summary.reader_sds]
-    variables = {
-        "mean": ("quantity", [float(each.mean) for each in marginals]),
-        "sd": ("quantity", [float(each.sd) for each in marginals]),
-        "quantiles": (("quantity", "deviate"), list(map(quantile_table, marginals))),
-    }
-    return Dataset(variables, {"quantity": names, "deviate": DEVIATES})
+    columns = [
+        np.broadcast_arrays(*m[2:]) if isinstance(m, Mixture) else m[2:] for m in marginals.values()
+    ]
+    nodes = max(each[0].size for each in columns)
+    arrays = {name: np.full((len(columns), nodes), np.nan) for name in _ARRAYS}
+    for row, (marginal, own) in enumerate(zip(marginals.values(), columns, strict=True)):
+        for name, values in zip(marginal._fields[2:], own, strict=True):
+            arrays[name][row, : values.size] = values
+    means, sds = np.array([each[:2] for each in marginals.values()]).T
+    return Dataset(
+        {name: (("quantity", "node"), values) for name, values in arrays.items()}
+        | {"mean": ("quantity", means), "sd": ("quantity", sds)},
+        {"quantity": list(map(json.dumps, marginals))},
+    )
 
 
-def _from_quantile_tables(group: "Dataset") -> tuple[dict[Target, Histogram], dict[str, Histogram]]:
-    columns = (group[name].to_numpy() for name in ("quantity", "mean", "sd", "quantiles"))
-    found = {str(name): from_quantile_table(*row) for name, *row in zip(*columns, strict=True)}
-    sds = {name: found.pop(name) for name in list(found) if not name.startswith("[")}
-    return {tuple(json.loads(name)): each for name, each in found.items()}, sds
+def _marginals(group: "Dataset") -> dict[Target, Marginal]:
+    saved, found = {name: each.to_numpy() for name, each in group.variables.items()}, {}
+    for row, target in enumerate(saved["quantity"]):
+        form = Histogram if np.isnan(saved["weight"][row, 0]) else Mixture
+        arrays = (values[~np.isnan(values)] for values in (saved[n][row] for n in form._fields[2:]))
+        found[tuple(json.loads(target))] = form(saved["mean"][row], saved["sd"][row], *arrays)
+    return found
 
 
 def _summary_draws(summary: SummaryFit, findings: Findings) -> "Dataset":

@@ -1,0 +1,177 @@
+"""What the summary posterior does without each of its adjustments, where that one matters most.
+
+    python benchmarks/summary_adjustments.py [--studies N]
+
+It rewrites the table of adjustments in docs/summary-model.md.
+"""
+
+import argparse
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+from harness import markdown_table
+from jaxtyping import PRNGKeyArray
+from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
+
+from bayes_mrmc import SummaryPriors
+from bayes_mrmc import simulation as sim
+from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.simulated_statistics import layout_of
+from bayes_mrmc.decisions.trial import Scenario, Trial
+from bayes_mrmc.models.summary import model
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.simulation.measured import Frame
+
+PAGE = Path(__file__).parents[1] / "docs" / "summary-model.md"
+COLUMNS = ["Adjustment", "Equation", "Source", "Setting", "Figure", "With it", "Without"]
+
+
+@dataclass(frozen=True)
+class Gather:
+    """A simulated study's evidence, from which any variant of the posterior follows."""
+
+    trial: Trial
+
+    def __call__(self, key: PRNGKeyArray, population: sim.Simulator) -> Evidence:
+        trial = self.trial
+        scores = trial.draw(key, Scenario(population))
+        return trial.statistics(scores, trial.design, False).about(trial.targets[0])[1]
+
+
+class Adjustment(NamedTuple):
+    name: str
+    equation: str
+    source: str
+    setting: str
+    trial: Trial
+    population: NamedTuple
+    figure: str
+    constants: Mapping[str, float] = {}
+    """Those of the model's module that take the adjustment out; or else `change` does."""
+    change: Callable[[Estimand, Evidence], tuple[Any, ...]] = lambda *given: given
+
+
+def _trial(design: sim.Design, endpoint: Any = AUC, target: Any = (1, 0)) -> Trial:
+    return Trial(design, Procedure(endpoint, (target,)))
+
+
+_FIVE, _PLAIN = sim.make_design(5, 50, 50), sim.make_design(5, 60, 36)
+_SIX_PATIENTS = np.append(np.arange(60), 60 + np.arange(36) % 6)
+_HIGH_AUC = roe_metz(HIGH, 0.0055, (0.96, 0.96), 2)
+ADJUSTMENTS = (
+    Adjustment(
+        "Prior in the study's units",
+        "a and b above",
+        "Chosen by simulation",
+        "Aid with flags, 5 readers; against half-Cauchy scales of 0.05",
+        _trial(_FIVE),
+        Aid(flag=1.0),
+        "Power",
+        change=lambda *given: (*given, SummaryPriors(0.05, 0.05)),
+    ),
+    Adjustment(
+        "Skew from the cases",
+        "m = Σu³ / V",
+        "Wilson's interval, for any mean",
+        "Aid that loses one lesion in 20, 12 readers, 120+120",
+        _trial(sim.make_design(12, 120, 120)),
+        Aid(harm=1.0),
+        "Above",
+        change=lambda estimand, found: (estimand, found._replace(third=0 * found.third)),
+    ),
+    Adjustment(
+        "Discount of a slight skew",
+        "m is multiplied by g² / (g² + 0.3²), where g = Σu³ / V^1.5",
+        "Chosen by simulation",
+        "Two AUCs of 0.96, 20 readers",
+        _trial(sim.make_design(20, 50, 50)),
+        _HIGH_AUC,
+        "Either side",
+        {"SKEW_NOISE": 1e-9},
+    ),
+    Adjustment(
+        "Skew from a bound",
+        "r = k W, within ±√W / 2; W' = (√W + abs(r) / 2)²",
+        "The curvature of the probit scale; the halves were chosen by simulation",
+        "Sensitivity 0.94 against 0.99, 10 readers, 200 positives",
+        _trial(sim.make_design(10, 2, 200), SENSITIVITY),
+        roe_metz(LOW, 0.03, (0.99, 0.94), 1),
+        "Above",
+        change=lambda estimand, found: (estimand, found._replace(level=None)),
+    ),
+    Adjustment(
+        "Cases that were not drawn",
+        "U = 3 e² exp(-V² / Σu⁴)",
+        "The rule of three; the decay was chosen by simulation",
+        "Aid that loses one lesion in 20, 5 readers",
+        _trial(_FIVE),
+        Aid(harm=1.0),
+        "Above",
+        {"UNSEEN": 0.0},
+    ),
+    Adjustment(
+        "Doubt about the case variance",
+        "f = (t / z)² at 97.5%; under 30 df, f = df / χ²(df)",
+        "Student's t",
+        "36 lesions in 6 patients, 5 readers",
+        _trial(sim.Design(_PLAIN.reads, _PLAIN.truth, _SIX_PATIENTS)),
+        sim.make_clustered(roe_metz(HIGH, 0.0055, (0.85, 0.8), 2), 0.8),
+        "Either side",
+        change=lambda estimand, found: (estimand._replace(case_df=10**9), found),
+    ),
+    Adjustment(
+        "One modality's bounded scale",
+        "Variance W θ(1 - θ) / (y(1 - y)), with W at least e² / 2",
+        "Wilson's interval",
+        "An AUC of 0.96, 12 readers",
+        _trial(sim.make_design(12, 50, 50), target=(0, None)),
+        _HIGH_AUC,
+        "Above",
+        change=lambda estimand, found: (estimand._replace(bound=None), found),
+    ),
+    Adjustment(
+        "One modality's hardest cases",
+        "U = e² (1 - 1/J) / 4",
+        "Chosen by simulation",
+        "An AUC of 0.96, 12 readers",
+        _trial(sim.make_design(12, 50, 50), target=(0, None)),
+        _HIGH_AUC,
+        "Above",
+        {"UNSEEN_IN_ONE": 0.0},
+    ),
+)
+
+
+def row(adjustment: Adjustment, studies: int) -> list[str]:
+    trial = adjustment.trial
+    layout = layout_of(Frame(trial.design, trial.endpoint.classes), trial.procedure.endpoint)
+    estimand = layout.weights(trial.targets[0]).estimand
+    found = sim.run_studies(Gather(trial), adjustment.population, studies, keep=True).per_study
+
+    def figure(estimand: Estimand, evidence: Evidence, priors: SummaryPriors | None = None) -> str:
+        posterior = model.flat_posterior(estimand, evidence, priors or SummaryPriors())
+        below = posterior.cdf(0.0 if adjustment.figure == "Power" else found.estimate.mean())
+        events = (below < 0.025) | (below > 0.975) & (adjustment.figure == "Either side")
+        return f"{events.mean():.1%}"
+
+    with patch.dict(vars(model), adjustment.constants):
+        without = figure(*adjustment.change(estimand, found))
+    return [*adjustment[:4], adjustment.figure, figure(estimand, found), without]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--studies", type=int, default=20_000)
+    studies = parser.parse_args().studies
+    table = markdown_table(COLUMNS, [row(each, studies) for each in ADJUSTMENTS])
+    page = re.sub(
+        r"\| Adjustment \|.*?\n\n", lambda _: f"{table}\n\n", PAGE.read_text("utf-8"), flags=re.S
+    )
+    PAGE.write_text(page, encoding="utf-8")
+    print(table)
