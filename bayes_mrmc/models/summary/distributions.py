@@ -11,7 +11,7 @@ from bayes_mrmc.arrays import iterate, namespace, scipy_for
 TINY = 1e-60
 """Keeps a division by a variance of zero finite, even when that variance is squared."""
 
-_HALVINGS = 52
+_HALVINGS = 40
 
 type Scalar = Float[Any, "*batch"]
 type ByComponent = Float[Any, "*batch component"]
