@@ -125,7 +125,7 @@ def error_variance(
     factors, masses = _case_variance_nodes(estimand.case_df)
     return (
         xp.concat([mass * readers.weight for mass in masses], axis=-1),
-        xp.concat([rest + factor * shared[..., None] for factor in factors], axis=-1),
+        xp.concat([rest + (factor * shared)[..., None] for factor in factors], axis=-1),
     )
 
 
@@ -141,12 +141,17 @@ def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
     return UNSEEN * one_case * namespace(differing).exp(-differing)
 
 
-def _case_variance_nodes(df: int) -> tuple[Float[np.ndarray, " node"], Float[np.ndarray, " node"]]:
-    """Factors on the estimated case variance, and their masses, that make its error Student's t."""
-    if df >= FEW_UNITS:
+def _case_variance_nodes(
+    df: Any,
+) -> tuple[Float[np.ndarray, "node ..."], Float[np.ndarray, " node"]]:
+    """Factors on the estimated case variance, and their masses, that make its error Student's t.
+
+    The entries of an array of df must be equal, or all at least FEW_UNITS.
+    """
+    if (least := int(np.min(df))) >= FEW_UNITS:
         return np.array([(special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2]), np.ones(1)
-    z, mass = normal_quadrature(3 + 24 // df)
-    return df / special.chdtri(df, special.ndtr(z)), mass
+    z, mass = normal_quadrature(3 + 24 // least)
+    return least / special.chdtri(least, special.ndtr(z)), mass
 
 
 def _bounded(
