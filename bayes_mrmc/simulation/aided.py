@@ -18,7 +18,7 @@ from bayes_mrmc.simulation.scores import Scores
 type Scalar = Float[Array, ""] | float
 
 _NODES = 200
-_REACH = 9.0
+_FAR = 9.0
 """Standard deviations beyond which the gap between two scores has no mass to speak of."""
 _VARIANCES = ("reader", "case", "noise", "flag_noise", "accept_reader", "accept_noise")
 
@@ -73,11 +73,18 @@ class AidedReading(NamedTuple):
         accepted = ndtr(-self.accept_cut / jnp.sqrt(self.accept_reader + self.accept_noise))
         return ndtr(unaided) + jnp.stack([0 * unaided, accepted * (after - before)])
 
+    def moved(self, modality: int, step: float, of_negatives: bool) -> "AidedReading":
+        """It is the algorithm that changes, whichever modality is named."""
+        amount = step * (self.flag_case**2 * self.case + self.flag_noise) ** 0.5
+        if of_negatives:
+            return self._replace(flag_cut=self.flag_cut + amount)
+        return self._replace(flag_separation=self.flag_separation + amount)
+
     def _reversals(self, gap_sd: Array, lifted: int) -> Array:
         """The chance that only the case of this truth is lifted, and overtakes the other."""
         towards = 1 - 2 * lifted
         ends = (jnp.stack([0 * self.boost, towards * self.boost]) - self.separation) / gap_sd
-        start, stop = jnp.clip(ends, -_REACH, _REACH)
+        start, stop = jnp.clip(ends, -_FAR, _FAR)
         points, weights = unit_quadrature(_NODES)
         gap = start + (stop - start) * points
         mass = towards * (stop - start) * weights * norm.pdf(gap)

@@ -3,117 +3,113 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Float
 from scipy import interpolate, optimize
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.simulation.aided import AidedReading
-from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.roe_metz import RoeMetz
-from bayes_mrmc.simulation.scores import Scores, Simulator
-from bayes_mrmc.simulation.standalone import WithAlgorithms
-from bayes_mrmc.simulation.variants import Clustered, HiddenLesions, Ratings, layers
+from bayes_mrmc.runtime import computing
+from bayes_mrmc.simulation.design import make_design
+from bayes_mrmc.simulation.population import draw_studies
+from bayes_mrmc.simulation.scores import Simulator
+from bayes_mrmc.simulation.shifted import Shifted, lowered
+from bayes_mrmc.simulation.variants import layers
+
+type Path = Callable[[float], Simulator]
+"""A simulator for each step, in standard deviations, of one modality."""
 
 _STEPS = 0.25 * np.sinh(np.arange(-7, 8) / 2)
 """In standard deviations: close together near the simulator as it is, and out to four."""
+_READERS, _PAIRS = 2**14, 64
+"""The simulated readers, and each one's pairs of cases, that give the AUC after a shift."""
 
 
-class Lowered(NamedTuple):
-    """All scores of a modality moved down, which is to raise its threshold."""
+def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> Path:
+    """Move a modality's positives up or, for a specificity, its threshold.
 
-    base: Simulator
-    lowered_by: Float[Array, " modality"]
-
-    @property
-    def modalities(self) -> int:
-        return self.base.modalities
-
-    @property
-    def tied(self) -> bool:
-        return self.base.tied
-
-    def auc(self) -> Float[Array, " modality"]:
-        return self.base.auc()
-
-    def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
-        return jnp.einsum("mmt->mt", jax.vmap(self.base.positive_rate)(threshold + self.lowered_by))
-
-    def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
-        shift = jnp.asarray(self.lowered_by, jnp.float32)[:, None, None]
-        return Scores(*(scores - shift for scores in self.base.draw(key, design)))
-
-
-def nudged(model: Any, modality: int, step: float, of_negatives: bool = False) -> Simulator:
-    """Move a modality's positives up, or for a specificity its threshold, by `step` SDs.
-
-    In aided reading it is the algorithm's positives or threshold that move.
+    A simulator does that in its own way if it has `moved`. Otherwise its scores are shifted.
     """
-    core = layers(model)[-1]
-    if isinstance(core, AidedReading):
-        sd = np.sqrt(core.flag_case**2 * core.case + core.flag_noise)
-    elif isinstance(core, RoeMetz):
-        sd = np.sqrt(core.score_variance[modality].sum()) * np.eye(core.modalities)[modality]
-    else:
-        raise InputError("True effects can be set only for the package's own simulators.")
-    move = step * sd
+    if all(hasattr(layer, "moved") for layer in layers(model)):
+        return lambda step: model.moved(modality, step, of_negatives)  # type: ignore[attr-defined]
 
-    def apply(model: Any) -> Any:
-        match model:
-            case AidedReading() if of_negatives:
-                return model._replace(flag_cut=model.flag_cut + move)
-            case AidedReading():
-                return model._replace(flag_separation=model.flag_separation + move)
-            case Ratings() if of_negatives:
-                return model._replace(cutpoints=model.cutpoints + move[:, None])
-            case RoeMetz() | Clustered() if of_negatives:
-                return Lowered(model, move)
-            case RoeMetz():
-                return model._replace(separation=model.separation + move)
-            case WithAlgorithms():
-                return WithAlgorithms(apply(model.readers), apply(model.algorithms), model.alone)
-            case Ratings() | Clustered() | HiddenLesions():
-                return type(model)(apply(model[0]), *model[1:])
-        raise InputError("True effects can be set only for the package's own simulators.")
+    design = make_design(1, _PAIRS, _PAIRS, modalities=model.modalities, patients=2 * _PAIRS)
+    with computing("cpu"):
+        scores = draw_studies(jax.random.split(jax.random.key(0), _READERS), model, design)
+    negative, positive = (np.asarray(each[:, modality], float).ravel() for each in scores)
+    gaps = np.sort(positive - negative)
+    sd, spacing = gaps.std() or 1.0, 1.0
+    if model.tied and (values := np.union1d(negative, positive)).size > 1:
+        spacing = np.diff(values).min()
 
-    return apply(model)
+    def auc(shift: float) -> float:
+        return (
+            1 - sum(gaps.searchsorted(-shift, side) for side in ("left", "right")) / 2 / gaps.size
+        )
+
+    def shifted(step: float) -> Simulator:
+        if of_negatives:
+            return lowered(model, modality, step * sd, spacing)
+        whole, part = divmod(step * sd / spacing, 1) if model.tied else (step * sd, 0.0)
+        after = (1 - part) * auc(whole * spacing) + part * auc((whole + 1) * spacing)
+        own = np.arange(model.modalities) == modality
+        return Shifted(model, np.outer(own, [0, step * sd]), own * (after - auc(0)), spacing)
+
+    return shifted
 
 
 @dataclass(frozen=True)
 class Effects:
-    """The true difference as a function of the step, and its inverse."""
+    """The simulators along a path, found by their true difference."""
 
-    difference: Callable[[float], float]
-    rough: Callable[[float], float] | None = None
+    path: Path
+    difference: Callable[[Simulator], float]
+    rough: Callable[[Simulator], float] | None = None
     """A cheap version, where `difference` is itself simulated."""
 
     @cached_property
     def _table(self) -> Float[np.ndarray, " step"]:
-        return np.array([(self.rough or self.difference)(step) for step in _STEPS])
+        return np.array([(self.rough or self.difference)(self.path(step)) for step in _STEPS])
+
+    @cached_property
+    def _curve(self) -> interpolate.PchipInterpolator:
+        return interpolate.PchipInterpolator(_STEPS, self._table)
 
     def reaches(self, effect: float) -> bool:
         return bool(self._table.min() < effect < self._table.max())
 
-    def step_for(self, effect: float) -> float:
-        """The smallest step that gives this effect."""
+    def at(self, effect: float) -> Simulator:
+        """The simulator with this effect that is the smallest step away."""
         if not self.reaches(effect):
             raise InputError(
                 f"This configuration gives true differences between {self._table.min():z.3f} and "
                 f"{self._table.max():z.3f} only, not {effect:g}."
             )
+        low, high = self._bracket(effect)
+
+        def excess(step: float) -> float:
+            return self.difference(self.path(step)) - effect
+
+        if self.rough is None:
+            return self.path(optimize.brentq(excess, low, high))
+        # One step of Newton's method takes the rough version's error out.
+        step = self._interpolated(effect)
+        return self.path(
+            step - np.clip(excess(step) / self._curve(step, 1), low - high, high - low)
+        )
+
+    def near(self, effect: float) -> Simulator:
+        """The same by interpolation alone. An effect that is out of reach gets the nearest one."""
+        if not self.reaches(effect):
+            return self.path(_STEPS[abs(self._table - effect).argmin()])
+        return self.path(self._interpolated(effect))
+
+    def _bracket(self, effect: float) -> Float[np.ndarray, "2"]:
         gap = self._table - effect
         crossings = np.flatnonzero(gap[:-1] * gap[1:] <= 0)
         first = crossings[abs(_STEPS[crossings] + _STEPS[crossings + 1]).argmin()]
-        if self.rough is None:
-            return optimize.brentq(lambda x: self.difference(x) - effect, *_STEPS[first:][:2])
-        curve = interpolate.PchipInterpolator(_STEPS, gap)
-        step = optimize.brentq(curve, *_STEPS[first:][:2])
-        # One step of Newton's method takes the rough version's error out.
-        width = _STEPS[first + 1] - _STEPS[first]
-        return step - float(
-            np.clip((self.difference(step) - effect) / curve(step, 1), -width, width)
-        )
+        return _STEPS[first : first + 2]
+
+    def _interpolated(self, effect: float) -> float:
+        return optimize.brentq(lambda step: self._curve(step) - effect, *self._bracket(effect))

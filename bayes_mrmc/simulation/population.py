@@ -16,7 +16,7 @@ READERS = 1024
 CASES = 4000
 
 _QUANTILES = np.array([0.2, 0.5, 0.8, 0.9, 0.97])
-_draw = jax.jit(jax.vmap(simulate_scores, (0, None, None)))
+draw_studies = jax.jit(jax.vmap(simulate_scores, (0, None, None)))
 _known = jax.jit(lambda model, at: (model.auc(), jax.vmap(model.positive_rate)(at)))
 
 
@@ -39,7 +39,7 @@ def population_values(
         1, CASES - positives, positives, modalities=model.modalities, patients=CASES
     )
     with computing("cpu"):
-        scores = _draw(jax.random.split(jax.random.key(0), readers), model, design)
+        scores = draw_studies(jax.random.split(jax.random.key(0), readers), model, design)
         negative, positive = (np.asarray(each)[:, :, 0] for each in scores)
         thresholds = np.quantile(negative[:8], _QUANTILES, axis=(0, 2)).astype(float).ravel()
         auc, rates = jax.device_get(_known(model, thresholds))

@@ -11,7 +11,8 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores
+from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.shifted import lowered
 from bayes_mrmc.simulation.streams import normals
 
 
@@ -53,6 +54,17 @@ class RoeMetz(NamedTuple):
 
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
         return ndtr((self.means - threshold) / jnp.sqrt(self.score_variance))
+
+    def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
+        amount = step * self.gap_sd(modality)
+        if of_negatives:
+            return lowered(self, modality, amount)
+        own = np.arange(self.modalities) == modality
+        return self._replace(separation=self.separation + own * amount)
+
+    def gap_sd(self, modality: int) -> float:
+        """The SD of a positive's score less a negative's."""
+        return float(self.score_variance[modality].sum()) ** 0.5
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         return self.assemble(*standard_effects(key, design))

@@ -21,7 +21,11 @@ class Scores(NamedTuple):
 
 
 class Simulator(Protocol):
-    """Parameters that know how to make a study. Each is a NamedTuple of arrays."""
+    """Parameters that know how to make a study. Each is a NamedTuple of arrays.
+
+    One may also have `moved(modality, step, of_negatives)`, which says how its effect is changed:
+    see `effects.effect_path`.
+    """
 
     @property
     def modalities(self) -> int: ...

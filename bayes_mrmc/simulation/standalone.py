@@ -36,6 +36,11 @@ class WithAlgorithms(NamedTuple):
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
         return self._choose(*(each.positive_rate(threshold) for each in self[:2]))
 
+    def moved(self, modality: int, step: float, of_negatives: bool) -> "WithAlgorithms":
+        both: Any = self[:2]
+        readers, algorithms = (each.moved(modality, step, of_negatives) for each in both)
+        return WithAlgorithms(readers, algorithms, self.alone)
+
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         # With the key of the readers' latent scores, the algorithms meet the same case effects.
         latent_key = self.readers.keys(key)[0] if isinstance(self.readers, Ratings) else key

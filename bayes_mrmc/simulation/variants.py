@@ -1,6 +1,6 @@
 """Departures from the Roe-Metz model: clustered regions, hidden lesions and ordinal ratings."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from bayes_mrmc.simulation.checks import LARGEST, Numbers, extended_numbers, sha
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import Effects, RoeMetz, standard_effects
 from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.shifted import lowered
 from bayes_mrmc.simulation.streams import normals
 
 _FAR = 40.0
@@ -43,6 +44,11 @@ class Clustered(NamedTuple):
 
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
         return self.base.positive_rate(threshold)
+
+    def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
+        if of_negatives:
+            return lowered(self, modality, step * self.base.gap_sd(modality))
+        return _moved_inside(self, modality, step, of_negatives)
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         if design.cluster is None:
@@ -85,6 +91,9 @@ class HiddenLesions(NamedTuple):
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
         rate = self.base.positive_rate(threshold)
         return rate + self.share[:, None] * (rate[:, :1] - rate)
+
+    def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
+        return _moved_inside(self, modality, step, of_negatives)
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         base_key, hiding_key = jax.random.split(key)
@@ -141,6 +150,13 @@ class Ratings(NamedTuple):
         rate = ndtr(-cuts[:, :, below]).mean(axis=0)
         return rate + hidden[:, None] * (rate[:, :1] - rate)
 
+    def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
+        if not of_negatives:
+            return _moved_inside(self, modality, step, of_negatives)
+        scores: Any = layers(self)[-1]
+        amount = step * scores.gap_sd(modality) * (np.arange(self.modalities) == modality)
+        return self._replace(cutpoints=self.cutpoints + amount[:, None])
+
     @property
     def are_decisions(self) -> bool:
         return self.cutpoints.shape[-1] == 1
@@ -186,6 +202,11 @@ def layers(model: Simulator) -> list[Simulator]:
     """A simulator, the one that it wraps, and so on to the innermost."""
     inner = model[0] if isinstance(model, tuple) else None
     return [model, *layers(inner)] if inner is not None and hasattr(inner, "draw") else [model]
+
+
+def _moved_inside(model: Any, modality: int, step: float, of_negatives: bool) -> Simulator:
+    """A wrapper around the moved form of the simulator that is its first field."""
+    return type(model)(model[0].moved(modality, step, of_negatives), *model[1:])
 
 
 def make_clustered(base: RoeMetz, correlation: float) -> Clustered:

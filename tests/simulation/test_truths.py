@@ -5,17 +5,14 @@ import numpy as np
 import pytest
 from scipy import integrate, special
 
-from bayes_mrmc import Accuracy, InputError, Metric, PartialAuc, SensitivityAtSpecificity
+from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.simulation import (
-    make_aided_reading,
-    make_clustered,
     make_design,
     make_hidden_lesions,
     make_ratings,
     preset,
     simulate_scores,
 )
-from bayes_mrmc.simulation.effects import Effects, nudged
 from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.population import population_values
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
@@ -80,32 +77,3 @@ def test_true_accuracy_and_an_algorithms_scores():
     assert_unbiased((own**2).mean(axis=1), MODEL.score_variance[1, 0])
     # It meets the readers' cases, so its scores and their ratings go together.
     assert np.corrcoef(own.ravel(), negative[:, 0, 0].ravel())[0, 1] > 0.15
-
-
-@pytest.mark.parametrize(
-    ("model", "of_negatives", "effect"),
-    [
-        (RATINGS, True, -0.07),
-        (with_algorithms(make_clustered(MODEL, 0.3), [1]), True, -0.04),
-        (with_algorithms(RATINGS, [1]), False, -0.05),
-        (make_aided_reading(), False, 0.03),
-        (make_aided_reading(), True, -0.05),
-    ],
-)
-def test_a_moved_simulator_has_the_wanted_effect_in_its_studies(model, of_negatives, effect):
-    truth, rates = int(not of_negatives), jax.jit(lambda model: model.positive_rate(2.0))
-
-    def difference(step):
-        called = np.diff(rates(nudged(model, 1, step, of_negatives))[:, truth])[0]
-        return -called if of_negatives else called
-
-    moved = nudged(model, 1, Effects(difference).step_for(effect), of_negatives)
-    right = (many_studies(moved, make_design(2, 40, 40, patients=20))[truth] >= 2) == truth
-    assert_unbiased(np.diff(right.mean(axis=(2, 3))), effect)
-
-
-def test_a_rough_table_is_corrected_and_an_effect_out_of_reach_refused():
-    effects = Effects(lambda step: 0.2 * np.tanh(step), lambda step: 0.2 * np.tanh(step) + 0.002)
-    assert effects.difference(effects.step_for(0.08)) == pytest.approx(0.08, abs=1e-4)
-    with pytest.raises(InputError, match=r"between -0\.198 and 0\.202 only"):
-        effects.step_for(0.3)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.proportions import Specificity
 from bayes_mrmc.simulation import Design, Simulator
-from bayes_mrmc.simulation.effects import Effects, nudged
+from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.population import READERS
 from bayes_mrmc.tasks.simulate.setup import Setup
 
@@ -40,6 +41,19 @@ def designs(setup: Setup, given: Design | Sequence[Design] | None, **sizes: Size
     ]
 
 
+def effects_of(setup: Setup, design: Design, pair: tuple[int, int]) -> Effects:
+    """The setup's simulator at any true test - reference. Only the test modality changes."""
+    test, reference = pair
+
+    def difference(simulator: Simulator, readers: int = READERS) -> float:
+        values = setup.truth(simulator, design, readers).value
+        return float(values[test] - values[reference])
+
+    path = effect_path(setup.simulator, test, isinstance(setup.endpoint, Specificity))
+    rough = None if setup.has_formula else partial(difference, readers=_ROUGH_READERS)
+    return Effects(path, difference, rough)
+
+
 def simulators(
     setup: Setup,
     design: Design,
@@ -47,24 +61,13 @@ def simulators(
     claim: Claim,
     wanted: Sequence[float] | None,
 ) -> dict[float, Simulator]:
-    """By ascending true effect, the claim's boundaries included. Only the test modality changes."""
-    test, reference = pair
-
-    def moved(step: float) -> Simulator:
-        return nudged(setup.simulator, test, step, isinstance(setup.endpoint, Specificity))
-
-    def difference(step: float, readers: int = READERS) -> float:
-        values = setup.truth(moved(step), design, readers).value
-        return float(values[test] - values[reference])
-
-    effects = Effects(
-        difference, None if setup.has_formula else lambda step: difference(step, _ROUGH_READERS)
-    )
+    """By ascending true effect, the claim's boundaries included."""
+    effects = effects_of(setup, design, pair)
     if wanted is None:
-        own = round(difference(0.0), 3) + 0.0
+        own = round(effects.difference(setup.simulator), 3) + 0.0
         usual = _defaults(claim, setup.endpoint.largest)
         wanted = [each for each in (own, *usual) if effects.reaches(each)]
-    return {each: moved(effects.step_for(each)) for each in sorted({*claim.boundaries, *wanted})}
+    return {each: effects.at(each) for each in sorted({*claim.boundaries, *wanted})}
 
 
 def checked_effects(effects: float | Sequence[float] | None, largest: float) -> list[float] | None:
