@@ -12,8 +12,8 @@ import numpy as np
 from harness import hardware, print_table
 
 from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity, Specificity, size
-from bayes_mrmc.decisions.sizing.claim import RULES
 from bayes_mrmc.decisions.sizing.confirm import confirm
+from bayes_mrmc.decisions.sizing.rules import RULES
 
 
 def balanced_accuracy(truth: np.ndarray, score: np.ndarray) -> float:
@@ -40,8 +40,7 @@ def rows(studies: int) -> Iterator[list[str]]:
     for name, tables, options in SETTINGS:
         result, figures = size(tables, readers=8, cases=200, **options), []
         for rule in RULES:
-            claim = replace(result.scenario.claim, rule=rule)
-            check = confirm(replace(result.scenario, claim=claim), result.sizes, studies)
+            check = confirm(replace(result.scenario, rule=rule), result.sizes, studies)
             assert check.simulators == "the configuration"
             figures += [f"{check.computed:.3f}", f"{check.simulated:.3f} ({check.error:.3f})"]
         yield [result.scenario.variability.endpoint.name, name, *figures]

@@ -16,15 +16,14 @@ from functools import partial
 import pandas as pd
 from harness import hardware, print_table
 
-from bayes_mrmc import Auc, Sizes, read_study
+from bayes_mrmc import Auc, Sizes, SummaryPriors, read_study
 from bayes_mrmc.decisions.sizing import solve
 from bayes_mrmc.decisions.sizing.configured import from_simulator
 from bayes_mrmc.decisions.sizing.pilot import from_pilot
 from bayes_mrmc.decisions.sizing.plug_in import plug_in_power
 from bayes_mrmc.decisions.sizing.power import make_scenario
-from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.models.summary import fit_summary
 from bayes_mrmc.simulation import make_design, preset, simulate_table
+from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.presets import STRUCTURES
 
 EFFECT, TARGET, POOR, READERS, MOST_CASES, DRAWS = 0.05, 0.8, 0.7, 20, 2000, 1024
@@ -34,17 +33,17 @@ PILOT, YARDSTICK = make_design(5, 50, 50), Sizes(READERS, 100, 100)
 def size_pilots(structure: str, pilots: int, seed: int) -> pd.DataFrame:
     """A row per pilot and method. One that is out of reach gets the most cases."""
     model = preset(f"{structure}-1.5")
+    effects = Effects(effect_path(model, 1), lambda each: float(each.auc()[1] - each.auc()[0]))
     truth, raised = (
-        make_scenario(from_simulator(model, Auc(), effect=effect, draws=DRAWS), effect=EFFECT)
-        for effect in (None, EFFECT)
+        make_scenario(from_simulator(each, Auc(), draws=DRAWS), effect=EFFECT)
+        for each in (model, effects.at(EFFECT))
     )
     limits = solve.Limits(cases=MOST_CASES)
     designs = solve.family(Sizes(READERS, 0, 0), "cases", 0.5, truth.variability.sampling, limits)
     rows = []
     for index in range(pilots):
         study = read_study(simulate_table(model, PILOT, seed, index))
-        measured = measure(study, Auc())
-        variability = from_pilot(study, measured, fit_summary(measured), (1, 0), DRAWS)
+        variability = from_pilot(study, Auc(), SummaryPriors(), (1, 0), DRAWS)
         scenario = make_scenario(variability, effect=EFFECT)
         rank = (scenario.variance(YARDSTICK) < truth.variance(YARDSTICK)[0]).mean()
         methods = {"assurance": scenario.assurance, "plug-in": partial(plug_in_power, scenario)}

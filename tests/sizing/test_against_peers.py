@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bayes_mrmc import Auc, OrComponents, Sizes, UStatComponents, analyze, size
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import solve
-from bayes_mrmc.decisions.sizing.claim import Claim
 from bayes_mrmc.decisions.sizing.configured import from_simulator
 from bayes_mrmc.decisions.sizing.plug_in import plug_in, u_statistic_variance
 from bayes_mrmc.decisions.sizing.power import make_scenario
@@ -32,7 +32,9 @@ def variability(request):
 
 
 def scenario_for(variability, row):
-    return make_scenario(variability, Claim(fixed=FIXED[row["analysis"]]), row["effect_size"])
+    return make_scenario(
+        variability, Procedure(fixed=FIXED[row["analysis"]]), effect=row["effect_size"]
+    )
 
 
 def test_plug_in_power_is_rjafrocs(variability):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
-from bayes_mrmc import PartialAuc, Sizes, size
+from bayes_mrmc import PartialAuc, Sizes, SummaryPriors, analyze, size
 from bayes_mrmc.decisions.sizing.confirm import confirm
 from tests.support import FALSE_ALARM, study_file
 
@@ -29,6 +29,14 @@ def test_assurance_is_the_mean_of_power_and_that_of_simulated_studies(fit):
     assert not result.warnings
     apart = replace(result.confirmation, simulated=result.assurance.value - 0.05)
     assert "disagree" in replace(result, confirmation=apart).warnings[0]
+
+
+def test_a_fits_priors_reach_the_computed_power_and_the_simulated_studies(fit):
+    wide = analyze(fit.study, model="summary", summary_priors=SummaryPriors(0.3, 0.3))
+    result = size(wide, readers=3, cases=200, effect=0.12, rule="posterior", confirm=5000)
+    assert_confirmed(result.confirmation)
+    usual = replace(result.scenario, procedure=fit.procedure).assurance(result.sizes)
+    assert usual - result.confirmation.simulated > 0.1
 
 
 @pytest.mark.slow

@@ -1,17 +1,21 @@
 """Computed power against the analyses that it stands for."""
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from bayes_mrmc.models.summary.quadrature import repeated_share
 from scipy import stats
 
-from bayes_mrmc import OrComponents, size
+from bayes_mrmc import Accuracy, Auc, OrComponents, Sensitivity, Sizes, read_study, size
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import rules
+from bayes_mrmc.decisions.sizing.pilot import sampling_of
 from bayes_mrmc.decisions.sizing.uniforms import uniforms
 from bayes_mrmc.decisions.sizing.variability import draw_variance
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.simulation import make_design, preset, simulate_table
+from bayes_mrmc.simulation.standalone import design_with_algorithms
 from tests.support import assert_within_error
 
 # At a level of one half nothing is skewed, and the test is a plain t test of the readers.
@@ -27,11 +31,25 @@ AT_ONE_HALF = OrComponents(
 )
 
 
-@pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
-def test_students_quantile(level):
-    df = np.array([1, 1.5, 2, 4, 9.3, 50, 1e6])
-    found = rules.student(rules.critical_values(level), jnp.asarray(1 / df))
-    np.testing.assert_allclose(found, stats.t.isf((1 - level) / 2, df), rtol=2e-3)
+@pytest.mark.parametrize("endpoint", [Auc(), Sensitivity(1.0), Accuracy(1.0)])
+@pytest.mark.parametrize(
+    ("sizes", "algorithms"),
+    [
+        (Sizes(5, 24, 12), []),
+        (Sizes(5, 24, 12), [1]),
+        (Sizes(6, 24, 12, 3), []),
+        (Sizes(8, 24, 12, 2, ("readers",)), []),
+        (Sizes(4, 24, 12, 1, ("negatives", "positives")), []),
+    ],
+)
+def test_a_planned_estimand_is_that_of_a_study_with_those_sizes(sizes, algorithms, endpoint):
+    paired = {f"paired_{name}": False for name in sizes.unpaired}
+    design = make_design(sizes.readers, sizes.negatives, sizes.positives, sizes.groups, **paired)
+    study = read_study(simulate_table(preset("HL-1.5"), design_with_algorithms(design, algorithms)))
+    measured = measure(study, endpoint)
+    planned = rules.planned_estimand(sizes, sampling_of(study, measured, (1, 0)), endpoint)
+    expected, _ = StudyStatistics(measured).about((1, 0))
+    np.testing.assert_allclose(np.hstack(planned[:6]), np.hstack(expected[:6]), atol=1e-12)
 
 
 def test_with_fixed_cases_power_is_the_exact_noncentral_t():
@@ -57,31 +75,22 @@ def test_with_fixed_cases_the_power_of_equivalence_is_owens():
     assert result.plug_in.value == pytest.approx(sides.sum() - 1)
 
 
-def test_the_posterior_rule_demands_what_the_summary_model_does(fit):
-    table = measure(fit.study, fit.endpoint).estimate.reshape(2, -1)
-    common, personal = (
-        np.tensordot([1 / 45, 1 / 35], np.asarray(part), 1) for part in fit.summary.pooled
+@pytest.mark.parametrize("level", [0.5, 0.95, 0.99])
+@pytest.mark.parametrize("readers", [2, 6])
+def test_each_rule_demands_what_its_analysis_does(fit, level, readers):
+    study = fit.study.subset(fit.study.reader < readers)
+    statistics, procedure = (
+        StudyStatistics(measure(study, Auc())),
+        Procedure(claim=Claim(level=level)),
     )
-    minus, plus = np.array([-1, 1]), np.array([1, 1])
-    study = rules.Observed(
-        readers=6,
-        within_df=5,
-        between_df=0,
-        within=(minus @ table).var(ddof=1),
-        between=1,
-        personal=minus @ personal @ minus,
-        group_effect=0,
-        case_term=minus @ common @ minus,
-        sum_within=(plus @ table).var(ddof=1),
-        sum_personal=plus @ personal @ plus,
-    )
-    scales = jnp.full(2, fit.summary.priors.reader_scale)
-    study = rules.Observed(*map(jnp.float32, study))
-    unlikeness = repeated_share(table.mean(axis=1))
-    distance = rules.posterior(study, rules.critical_values(0.95), 1.0, scales, 0, unlikeness)
-    posterior = fit.summary.posterior(1, 0)
-    # The model also uses the correlation of differences with sums, which the rule leaves out.
-    assert distance == pytest.approx(posterior.mean - posterior.interval[0], rel=0.02)
+    estimand, evidence = about = statistics.about((1, 0))
+    only_just = evidence._replace(estimate=rules.posterior_distance(*about, procedure))
+    lower = flat_posterior(estimand, only_just, procedure.priors).quantile((1 - level) / 2)
+    assert abs(lower) < 0.01 * only_just.estimate
+    (classical,) = procedure(statistics).obuchowski_rockette
+    # The planned study has DeLong's covariance, which is close to the jackknife's.
+    half_width = stats.t.isf((1 - level) / 2, classical.df) * classical.variance**0.5
+    assert rules.classical_distance(*about, procedure) == pytest.approx(half_width, rel=0.02)
 
 
 def test_the_effect_is_the_pilots_posterior_or_the_prior_given(fit):
@@ -95,7 +104,7 @@ def test_the_effect_is_the_pilots_posterior_or_the_prior_given(fit):
 
 
 def test_a_mean_squares_posterior_is_close_to_the_inverse_chi_square_above_a_bound():
-    draws = draw_variance(2.0, 40, uniforms(0, 4096).reader, least=2.2)
+    draws = draw_variance(2.0, 40, uniforms(0, 4096).effect, least=2.2)
     exact, tails = stats.invgamma(20, scale=40), np.array([0.1, 0.5, 0.9])
     assert draws.min() > 2.2
     np.testing.assert_allclose(

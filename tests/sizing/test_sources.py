@@ -56,14 +56,12 @@ def assert_reproduces_the_pilot(analysis, rel=1e-9, **sizes):
 )
 def test_any_endpoint_is_sized(fit, endpoint, rel):
     analysis = analyze(fit.study, model="summary", **endpoint)
-    own = analysis.findings.summary_priors
     result = size(analysis, readers=6, cases=80, effect=0.02)
     variance = analysis.contrasts[0].obuchowski_rockette.variance
     if result.scenario.variability.point[0, 3] > 0:
         assert result.findings.design.standard_error.plug_in**2 == pytest.approx(variance, rel=rel)
     else:  # a negative reader variance was set to zero
         assert result.findings.design.standard_error.plug_in**2 > variance
-    assert result.scenario.variability.prior_scales == (own.reader_scale, own.modality_reader_scale)
     if (ustat := analysis.contrasts[0].ustat) is not None:
         assert result.findings.design.standard_error.ustat**2 == pytest.approx(ustat.variance)
 
@@ -127,7 +125,7 @@ def test_a_split_plot_pilot_reproduces_its_own_variance():
     # DeLong's, since the jackknife's small-sample bias depends on the size of a group.
     study = read_study(study_file("split_plot"))
     measured = measure(study, Auc())
-    anova = ObuchowskiRockette(measured.cells, measured.estimate, delong(measured))
+    anova = ObuchowskiRockette.of(measured.cells, measured.estimate, delong(measured))
     components = estimate_components(measured, (1, 0), case_strata(measured, (1, 0)), plug_in=False)
     variance = (Sampling().variance_weights(Sizes(9, 60, 45, 3)) * components).sum()
     assert variance == pytest.approx(anova.difference(1, 0).variance, rel=1e-9)
@@ -194,7 +192,7 @@ def test_published_components_with_their_studys_size_act_as_that_pilot(fit):
         ({"readers": 6, "effect": 5}, "endpoint's units"),
         ({"readers": 6, "effect": float("nan")}, "endpoint's units"),
         ({"readers": 6, "margin": -0.05}, "positive number"),
-        ({"readers": 6, "equivalence": True}, "needs --margin"),
+        ({"readers": 6, "equivalence": True}, "needs a margin"),
         ({"readers": 6, "precision": 2}, "quantitative scores"),
         ({"readers": 6, "max_reads": 4}, "leave no design"),
         ({"readers": 6, "cases": 500, "max_reads": 100}, "beyond"),
@@ -214,7 +212,8 @@ def test_bad_requests_are_refused(fit, options, message):
     ("source", "options", "message"),
     [
         ("HH-1.5", {"effect": None}, "give --effect"),
-        ("HH-1.5", {"effect": 0.2}, "cannot be 0.2"),
+        ("HH-1.5", {"effect": 0.2}, "only, not 0.2"),
+        ({"aided": {}}, {"effect": 0.2}, "only, not 0.2"),
         ("HH-1.5", {"model": "latent"}, "needs a pilot"),
         (study_file("three_modalities"), {}, "--test and --reference"),
         (UStatComponents(difference=SEVEN[:6]), {}, "seven components"),

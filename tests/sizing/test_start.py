@@ -22,7 +22,7 @@ def test_a_saved_prior_on_the_difference_is_left_out_and_the_others_kept(fit, we
     flat = analyze(fit.study, model="summary", summary_priors=SummaryPriors(0.01, 0.005))
     result = size(tmp_path / "fit.nc", **DESIGN)
     assert result.assurance.value == pytest.approx(size(flat, **DESIGN).assurance.value)
-    assert result.scenario.variability.prior_scales == pytest.approx((0.01, 0.005))
+    assert result.scenario.procedure.priors == SummaryPriors(0.01, 0.005)
     assert NOT_USED in result.warnings
 
 

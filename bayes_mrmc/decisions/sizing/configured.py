@@ -1,11 +1,12 @@
 """Variance components from a simulator's configuration, or from the latent model's draws."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Float
-from scipy import special
 
 from bayes_mrmc.decisions.sizing import pilot
 from bayes_mrmc.decisions.sizing.sizes import Sampling
@@ -14,11 +15,9 @@ from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     Components,
     Variability,
-    default_prior_scales,
     difference_and_sum,
     plain_sampling,
 )
-from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.models.latent import LatentFit
@@ -31,6 +30,8 @@ from bayes_mrmc.simulation import (
     make_design,
     simulate_table,
 )
+from bayes_mrmc.simulation.effects import Effects
+from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.simulation.standalone import WithAlgorithms, design_with_algorithms
 from bayes_mrmc.study import read_study
@@ -39,6 +40,16 @@ _PILOTS, _READERS, _CASES = 40, 30, 250
 """What is simulated where no formula gives the components; the cases are per class."""
 _CLEAR = 5
 """Monte Carlo errors by which a simulated difference must exceed zero to count as an effect."""
+
+
+class Configured(NamedTuple):
+    """What it takes to simulate a configuration's own studies."""
+
+    simulator: Simulator
+    """At the effect that is sized for."""
+    pair: Pair
+    effects: Callable[[], Effects]
+    measure: Callable[[Design], DeviceEndpoint]
 
 
 def from_latent(variability: Variability, fit: LatentFit, pair: Pair, seed: int = 0) -> Variability:
@@ -58,14 +69,13 @@ def from_simulator(
     model: Simulator,
     endpoint: Endpoint,
     pair: Pair = (1, 0),
-    effect: float | None = None,
     like: Design | None = None,
     truth: Population | None = None,
     draws: int = DRAWS,
     seed: int = 0,
     device: str | None = None,
 ) -> Variability:
-    """Exact for the AUC under Roe-Metz, where `effect` moves the test modality's separation.
+    """Exact for the AUC under Roe-Metz.
 
     For any other simulator or endpoint, the components are the mean estimates of simulated pilots,
     and the simulator has an effect of its own only if its `truth` is given. The mix of classes and
@@ -76,7 +86,6 @@ def from_simulator(
     with computing(device):
         if exact:
             assert isinstance(model, RoeMetz)
-            model = model if effect is None else _with_effect(model, pair, effect)
             matrix = np.asarray(jax.jit(exact_components)(model))[np.ix_(pair, pair)]
             point, sampling = (
                 difference_and_sum(matrix),
@@ -100,12 +109,16 @@ def from_simulator(
         point=point,
         sampling=sampling,
         reference_level=float(levels[1]),
-        prior_scales=default_prior_scales(endpoint, *levels),
         uncertain=False,
         unbiased=point if exact else None,
         effect=own,
-        simulator=model if truth is not None and pair == (1, 0) else None,
     )
+
+
+def with_own_algorithms(design: Design, model: Simulator) -> Design:
+    if not isinstance(model, WithAlgorithms):
+        return design
+    return design_with_algorithms(design, np.flatnonzero(model.alone).tolist())
 
 
 def _from_pilots(
@@ -122,8 +135,7 @@ def _from_pilots(
     design = make_design(
         _READERS, negatives, positives, modalities=model.modalities, patients=patients
     )
-    if isinstance(model, WithAlgorithms):
-        design = design_with_algorithms(design, np.flatnonzero(model.alone).tolist())
+    design = with_own_algorithms(design, model)
     estimates, means = [], []
     for index in range(_PILOTS):
         study = read_study(simulate_table(model, design, seed, index), missing_code="none")
@@ -132,13 +144,3 @@ def _from_pilots(
         estimates.append(pilot.estimate_components(measured, pair, strata, plug_in=False))
         means.append(pilot.modality_means(measured, pair))
     return np.mean(estimates, axis=0), pilot.sampling_of(study, measured, pair), np.mean(means, 0)
-
-
-def _with_effect(model: RoeMetz, pair: Pair, effect: float) -> RoeMetz:
-    test, reference = pair
-    base = float(model.auc()[reference])
-    if not 0 < base + effect < 1:
-        raise InputError(f"The reference's AUC is {base:.3f}, so the effect cannot be {effect}.")
-    separation = np.array(model.separation, float)
-    separation[test] = special.ndtri(base + effect) * np.sqrt(model.score_variance[test].sum())
-    return model._replace(separation=separation)

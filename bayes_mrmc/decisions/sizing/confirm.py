@@ -1,20 +1,23 @@
 """Check a design's assurance by brute force: simulate whole studies and analyse each one."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from bayes_mrmc.decisions import trial
+from bayes_mrmc.decisions.sizing.configured import Configured, with_own_algorithms
 from bayes_mrmc.decisions.sizing.matching import match_simulators
 from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.rules import RULES
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
-from bayes_mrmc.decisions.sizing.variability import READER, default_prior_scales
+from bayes_mrmc.decisions.sizing.variability import IS_READER
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Auc
 from bayes_mrmc.estimators.proportions import Proportion, Sensitivity
 from bayes_mrmc.runtime import computing
-from bayes_mrmc.simulation import Design, Execution, RoeMetz, make_design, run_studies
+from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
 from bayes_mrmc.simulation.endpoints import DeviceAuc, DeviceProportion
 from bayes_mrmc.simulation.host_endpoint import HostEndpoint
 from bayes_mrmc.simulation.measured import DeviceEndpoint
@@ -22,8 +25,6 @@ from bayes_mrmc.simulation.standalone import design_with_algorithms
 
 _DRAWS = 256
 _HOST_BATCH = 16
-_LOOSELY = 0.05
-"""How much a match minds the components of the sum, unless the interval depends on them."""
 _STAND_IN_LEVEL = 0.7
 _STAND_IN_VARIANCE = {False: 0.14, True: 0.21}
 """Of one reading's influence at that level, summed over the strata: of an AUC, of a proportion."""
@@ -46,70 +47,85 @@ class Confirmation:
     """Whether another endpoint, of independent cases, was simulated in this one's place."""
 
 
+class Studies(NamedTuple):
+    """Planned studies as the engine runs them. Study i takes row i of the simulators, in turn."""
+
+    design: Design
+    simulators: Simulator
+    measured_by: DeviceEndpoint
+
+    def success(
+        self, scenario: Scenario, count: int, seed: int, progress: bool
+    ) -> tuple[float, float]:
+        """The share that the scenario's procedure finds to make the claim, and its error."""
+        method = RULES[scenario.rule]
+        study = trial.Trial(
+            self.design, scenario.procedure, (method,), measured_by=self.measured_by
+        )
+        # Only success is counted, which does not depend on the truth that a trial is told.
+        truth = np.zeros((len(jax.tree.leaves(self.simulators)[0]), 1))
+        batch = _HOST_BATCH if isinstance(self.measured_by, HostEndpoint) else None
+        execution = Execution(device=scenario.device, progress=progress, batch=batch)
+        settings = trial.Scenario(self.simulators, truth=truth)
+        run = run_studies(study, settings, count, seed=seed, cycle=True, execution=execution)
+        verdicts = run.tally[method]
+        share, error = (verdicts.equivalent if scenario.claim.equivalence else verdicts.succeeds)[
+            0
+        ].mean
+        return float(share), float(error)
+
+
 def confirm(
     scenario: Scenario, sizes: Sizes, studies: int = 10_000, progress: bool = True
 ) -> Confirmation:
     """Each study has new readers and cases, and its own draw of the components and the effect."""
     require_confirmable(scenario)
     computed, variability = float(scenario.assurance(sizes)), scenario.variability
-    matched, own, effect = computed, variability.simulator, variability.effect
-    is_own = own is not None and own.modalities == 2 and _is(scenario, effect or 0.0)
-    stand_in = not is_own and (
-        variability.sampling.cluster_size is not None
-        or not isinstance(variability.endpoint, Auc | Proportion)
-    )
-    if is_own:
-        models, words = jax.tree.map(lambda leaf: np.asarray(leaf)[None], own), "the configuration"
-    else:
-        words = "Roe-Metz simulators matched to the draws"
-        if stand_in:
-            scenario, sizes = _stand_in(scenario, sizes)
-            words = (
-                f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
-                "independent cases rescaled to this endpoint's variance components"
-            )
-        models, matched = _matched(scenario, sizes)
+    if variability.configured is not None:
+        planned = own_studies(scenario, sizes, variability.configured)
+        found = planned.success(scenario, studies, scenario.seed, progress)
+        return Confirmation(studies, *found, computed, computed, "the configuration", False)
 
-    sampling, claim = scenario.variability.sampling, scenario.claim
-    one_class = sampling.pooled and not is_own
-    design = _design(sizes, sampling, one_class)
-    endpoint: DeviceEndpoint = DeviceProportion(True, 0.0) if one_class else DeviceAuc()
-    if is_own and variability.measurer is not None:
-        endpoint = variability.measurer(design)
-    study = trial.Trial(
-        design,
-        targets=((1, 0) if scenario.sides[0] > 0 else (0, 1),),
-        level=claim.level,
-        methods=("posterior" if claim.rule == "posterior" else "obuchowski_rockette",),
-        endpoint=endpoint,
-        margin=claim.margin is not None,
+    words = "Roe-Metz simulators matched to the draws"
+    stand_in = variability.sampling.cluster_size is not None or not isinstance(
+        variability.endpoint, Auc | Proportion
     )
-    nulls = np.full(len(jax.tree.leaves(models)[0]), -(claim.margin or 0.0))
-    batch = _HOST_BATCH if isinstance(endpoint, HostEndpoint) else None
-    # Only success is counted, which does not depend on the truth that a trial is told.
-    run = run_studies(
-        study,
-        trial.Scenario(models, nulls, truth=np.zeros((nulls.size, 1))),
-        studies,
-        seed=scenario.seed,
-        cycle=True,
-        execution=Execution(device=scenario.device, progress=progress, batch=batch),
+    if stand_in:
+        scenario, sizes = _stand_in(scenario, sizes)
+        words = (
+            f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
+            "independent cases rescaled to this endpoint's variance components"
+        )
+    (models, matched), sampling = _matched(scenario, sizes), scenario.variability.sampling
+    design = _design(sizes, sampling, sampling.pooled)
+    design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
+    planned = Studies(
+        design, models, DeviceProportion(True, 0.0) if sampling.pooled else DeviceAuc()
     )
-    verdicts = run.tally[study.methods[0]]
-    made = verdicts.equivalent if claim.equivalence else verdicts.succeeds
-    simulated, error = map(float, made[0].mean)
-    return Confirmation(studies, simulated, error, computed, matched, words, stand_in)
+    found = planned.success(scenario, studies, scenario.seed, progress)
+    return Confirmation(studies, *found, computed, matched, words, stand_in)
+
+
+def own_studies(scenario: Scenario, sizes: Sizes, configured: Configured) -> Studies:
+    """Those of a configuration, at the effect or at quantiles of its prior."""
+    models = [configured.simulator]
+    if scenario.effect_source == "prior":
+        effects = np.quantile(scenario.effect_draws, (np.arange(_DRAWS) + 0.5) / _DRAWS)
+        models = list(map(configured.effects().near, effects))
+    two = _design(sizes, scenario.variability.sampling, one_class=False)
+    # Any further modality is read as the reference is, and is not analysed.
+    is_test = np.arange(configured.simulator.modalities) == configured.pair[0]
+    design = Design(two.reads[is_test * 1], two.truth, two.cluster)
+    design = with_own_algorithms(design, configured.simulator)
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *models)
+    return Studies(design, stacked, configured.measure(design))
 
 
 def require_confirmable(scenario: Scenario) -> None:
-    if scenario.claim.fixed is not None:
+    if scenario.procedure.fixed is not None:
         raise InputError(
             "Simulated studies draw new readers and cases, so --confirm does not go with --fixed."
         )
-
-
-def _is(scenario: Scenario, effect: float) -> bool:
-    return bool(np.allclose(scenario.effect_draws, effect, rtol=0, atol=1e-7))
 
 
 def _matched(scenario: Scenario, sizes: Sizes) -> tuple[RoeMetz, float]:
@@ -121,7 +137,6 @@ def _matched(scenario: Scenario, sizes: Sizes) -> tuple[RoeMetz, float]:
                 variability.draws[:_DRAWS],
                 scenario.levels[::-1, :_DRAWS].T,
                 scenario.variance_weights(sizes),
-                1.0 if scenario.skewed else _LOOSELY,
                 variability.sampling.pooled,
                 variability.sampling.standalone[::-1],
             )
@@ -139,11 +154,10 @@ def _matched(scenario: Scenario, sizes: Sizes) -> tuple[RoeMetz, float]:
 def _stand_in(scenario: Scenario, sizes: Sizes) -> tuple[Scenario, Sizes]:
     """The same problem on the scale of an endpoint whose simulators can be matched.
 
-    A cluster becomes one case. The classical test does not depend on the scale; the posterior's
-    prior does, a little.
+    A cluster becomes one case, and the margin and any given priors are rescaled with the rest.
     """
     variability, sampling = scenario.variability, scenario.variability.sampling
-    per_unit = np.where(np.arange(7) == READER, 1, 1 / (sampling.cluster_size or 1))
+    per_unit = np.where(IS_READER, 1, 1 / (sampling.cluster_size or 1))
     draws = variability.draws * per_unit
     own = np.median(draws.sum(axis=1) / 4, axis=0)
     scale = np.sqrt(_STAND_IN_VARIANCE[sampling.pooled] / own.sum())
@@ -158,19 +172,29 @@ def _stand_in(scenario: Scenario, sizes: Sizes) -> tuple[Scenario, Sizes]:
             sampling, counted=("positives",), cluster_size=None, cases_per_cluster=None
         )
     endpoint = Sensitivity() if sampling.pooled else Auc()
-    margin = scenario.claim.margin
+    claim, priors = scenario.claim, scenario.procedure.priors
+    procedure = replace(
+        scenario.procedure,
+        endpoint=endpoint,
+        claim=replace(claim, margin=claim.margin and claim.margin * scale),
+        priors=replace(
+            priors,
+            reader_scale=priors.reader_scale and priors.reader_scale * scale,
+            modality_reader_scale=priors.modality_reader_scale
+            and priors.modality_reader_scale * scale,
+        ),
+    )
     rescaled = replace(
         variability,
         endpoint=endpoint,
         draws=draws * scale**2,
         sampling=sampling,
         reference_level=_STAND_IN_LEVEL,
-        prior_scales=default_prior_scales(endpoint, _STAND_IN_LEVEL),
     )
     return replace(
         scenario,
         variability=rescaled,
-        claim=replace(scenario.claim, margin=None if margin is None else margin * scale),
+        procedure=procedure,
         effect_draws=scenario.effect_draws * scale,
     ), sizes
 
@@ -187,7 +211,6 @@ def _design(sizes: Sizes, sampling: Sampling, one_class: bool) -> Design:
         paired |= {"paired_positives": paired[f"paired_{sampling.counted[0]}"]}
         paired |= {"paired_negatives": True}
     patients = sampling.counted_clusters(sizes) if one_class else sampling.clusters(sizes)
-    design = make_design(
+    return make_design(
         sizes.readers, negatives, positives, sizes.groups, patients=patients, **paired
     )
-    return design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())

@@ -18,6 +18,8 @@ from bayes_mrmc.simulation import RoeMetz, exact_components
 _STEPS = 25
 _HOLD = 0.2
 """What moving the AUCs by one probit weighs, against a variance that is out by a factor of e."""
+_LOOSELY = 0.05
+"""What a component of the sum weighs, against one that the power depends on directly."""
 # The terms of both classes at once are small, and count half with each class: N, D, R, NR, DR.
 _SOURCES = np.array(
     [
@@ -35,7 +37,6 @@ def match_simulators(
     components: Float[Array, "draw 2 7"],
     levels: Float[Array, "draw modality"],
     weights: Float[Array, "2 7"],
-    sum_weight: float,
     one_class: bool,
     standalone: tuple[bool, bool],
 ) -> tuple[RoeMetz, Float[Array, "draw 2 7"]]:
@@ -78,7 +79,7 @@ def match_simulators(
             0.1 * target.sum(axis=0) @ overall,
         )
         return jnp.concatenate(
-            [jnp.log(close + close_floor), sum_weight * jnp.log(loose + loose_floor)]
+            [jnp.log(close + close_floor), _LOOSELY * jnp.log(loose + loose_floor)]
         )
 
     def match(target: Array, level: Array) -> tuple[RoeMetz, Array]:

@@ -1,6 +1,6 @@
 """The posterior of the variance components from a pilot, for any endpoint and design.
 
-The reader SDs and the effect are the summary model's. The case terms are pooled products of
+The reader terms and the effect come from the summary model. The case terms are pooled products of
 influence values, whose uncertainty is read from how much those products vary over the cases.
 """
 
@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
 from bayes_mrmc.decisions.sizing.strata import Pair, Stratum, Twice, case_strata, mean_squares
-from bayes_mrmc.decisions.sizing.uniforms import uniforms
+from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     PERSONAL,
@@ -21,26 +21,32 @@ from bayes_mrmc.decisions.sizing.variability import (
     Variability,
     difference_and_sum,
     draw_case_terms,
-    draw_reader_sds,
+    draw_reader_variance,
 )
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.cells import Measurements
+from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint
 from bayes_mrmc.estimators.ustat import u_statistics
-from bayes_mrmc.models.summary import SummaryFit
+from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.fit import quantile_table
+from bayes_mrmc.models.summary.joint import DEVIATES
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.study import Study
 
 
 def from_pilot(
     study: Study,
-    measurements: Measurements,
-    fit: SummaryFit,
+    endpoint: Endpoint,
+    priors: SummaryPriors,
     pair: Pair,
     draws: int = DRAWS,
     seed: int = 0,
 ) -> Variability:
-    """`fit` must be of these two modalities alone, with no prior on their difference."""
-    source, largest = uniforms(seed, draws), measurements.endpoint.largest
+    """The study must hold these two modalities alone."""
+    source, measurements = uniforms(seed, draws), measure(study, endpoint)
     sampling = sampling_of(study, measurements, pair)
     strata = case_strata(measurements, pair)
     components = np.zeros((draws, 2, 7))
@@ -52,20 +58,16 @@ def from_pilot(
             )
             components[:, kind, places] = np.transpose(terms) * stratum.cases / stratum.units
 
-    mixture = fit.mixture
-    node, reader, interaction = draw_reader_sds(
-        np.asarray(mixture.weight), largest * np.asarray(mixture.sd), source
-    )
-    sampled = np.diag(~np.array(sampling.standalone) * 1.0)
-    components[..., READER] = np.outer(interaction**2, difference_and_sum(sampled))
-    components[..., READER] += np.outer(
-        reader**2, difference_and_sum(sampled @ np.ones((2, 2)) @ sampled)
-    )
+    statistics = StudyStatistics(measurements)
+    of_sum, difference = statistics.layout.combination(np.ones(2)), statistics.about(pair)
+    for kind, about in enumerate((difference, (of_sum.estimand, statistics.evidence(of_sum)))):
+        uniform = source.components[kind, READER]
+        components[:, kind, READER] = draw_reader_variance(*about, priors, uniform)
+    readers = components[:, 0, READER]
+    # The sum holds the reader effect as well as all that the difference does.
+    is_paired = difference[0].effects[0] < difference[0].effects[1] / 2
+    components[:, 1, READER] = np.maximum(is_paired * components[:, 1, READER], readers)
 
-    identity = np.eye(measurements.cells.modalities)
-    contrast = largest * (identity[pair[0]] - identity[pair[1]])
-    mean = np.asarray(mixture.mean) @ contrast
-    sd = np.sqrt(np.asarray(mixture.covariance) @ contrast @ contrast)
     test, reference = modality_means(measurements, pair)
     return Variability(
         description="the pilot's posterior under the summary model",
@@ -74,11 +76,19 @@ def from_pilot(
         point=estimate_components(measurements, pair, strata),
         sampling=sampling,
         reference_level=reference,
-        prior_scales=(fit.priors.reader_scale or 0.0, fit.priors.modality_reader_scale or 0.0),
         effect=test - reference,
-        effect_draws=mean[node] + sd[node] * special.ndtri(source.effect),
+        effect_draws=_draw_effects(*difference, priors, readers, source.effect),
         notes=_notes(measurements, pair, strata),
     )
+
+
+def _draw_effects(
+    estimand: Estimand, evidence: Evidence, priors: SummaryPriors, readers: Series, uniform: Series
+) -> Series:
+    """The analysis's posterior, ordered so that outlying effects go with readers who vary much."""
+    errors = special.ndtri(uniform) * np.sqrt(readers / estimand.readers + evidence.variance.sum())
+    deviates = special.ndtri((errors.argsort().argsort() + 0.5) / errors.size)
+    return np.interp(deviates, DEVIATES, quantile_table(flat_posterior(estimand, evidence, priors)))
 
 
 def with_unbiased(
@@ -197,7 +207,7 @@ def _notes(measurements: Measurements, pair: Pair, strata: list[Stratum]) -> tup
     if all(each.size for each in readers) and np.intersect1d(*readers).size < 2:
         notes.append(
             "The pilot's modalities had different readers, so it cannot show what pairing readers "
-            "gains: for a paired study, that rests on the prior."
+            "gains. No gain is assumed."
         )
     if not all(each.paired for each in strata):
         notes.append(

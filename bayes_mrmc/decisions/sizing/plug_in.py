@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bayes_mrmc.decisions.sizing.claim import on_every_side
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import Scenario, on_every_side
 from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Count, Sizes
+from bayes_mrmc.estimators.inference import t_quantile
 
 
 class PlugIn(NamedTuple):
@@ -38,7 +38,7 @@ def plug_in(scenario: Scenario, sizes: Sizes) -> PlugIn:
         df = sizes.arms("readers") * (readers - 1) * np.maximum(variance / reader_term, 1) ** 2
         if scenario.fixed == "readers":
             df = np.full_like(variance, np.inf)
-        leads = (claim.lead(scenario.effect, side) for side in scenario.sides)
+        leads = scenario.leads(scenario.effect)
         shifts = [np.clip(lead / np.sqrt(variance), -1e3, 1e3) for lead in leads]
     power = on_every_side([_beyond(df, shift, tail) for shift in shifts])
     if claim.margin is None:
@@ -54,7 +54,7 @@ def _beyond(df: Count, shift: Count, tail: float) -> Count:
     """The chance that a noncentral t exceeds the central one's quantile."""
     finite = np.minimum(np.nan_to_num(df, nan=1.0), 1e7)
     # Far in a tail the library gives NaN for what is 0 or 1 to double precision.
-    below = special.nctdtr(finite, shift, special.stdtrit(finite, tail))
+    below = special.nctdtr(finite, shift, t_quantile(finite, tail))
     exact = np.where(np.isnan(below), shift > 0, 1 - below)
     return np.where(df < 1e7, exact, special.ndtr(shift - special.ndtri(tail)))
 

@@ -4,49 +4,34 @@ Power is that chance given the components and the effect. Assurance is power ave
 draws. Only success in the claimed direction counts.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
 
-import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import special
 
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import rules
-from bayes_mrmc.decisions.sizing import success as kernel
-from bayes_mrmc.decisions.sizing.claim import Claim, on_every_side
-from bayes_mrmc.decisions.sizing.sizes import (
-    HAS_NEGATIVE,
-    HAS_POSITIVE,
-    HAS_READER,
-    SOURCES,
-    Count,
-    Sizes,
-)
-from bayes_mrmc.decisions.sizing.uniforms import Series, luck, uniforms
-from bayes_mrmc.decisions.sizing.variability import (
-    CASE_INFORMATION,
-    PERSONAL,
-    READER,
-    Variability,
-)
-from bayes_mrmc.errors import InputError, require_positive
-from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.decisions.sizing.rules import Field
+from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Count, Sizes
+from bayes_mrmc.decisions.sizing.success import TINY, Draws, chance_beyond, planned_study
+from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
+from bayes_mrmc.decisions.sizing.variability import IS_READER, PERSONAL, READER, Variability
+from bayes_mrmc.errors import InputError, require_choice, require_positive
 from bayes_mrmc.estimators.proportions import Proportion
-from bayes_mrmc.models.summary.marginals import is_skewed
-from bayes_mrmc.runtime import computing
+from bayes_mrmc.models.summary.model import FEW_UNITS
 
-_CHUNK = 16
-"""Designs per compiled call, whatever their number, so that one compilation serves all."""
-_BLOCK = 256 * _CHUNK
-"""Designs whose weights are held at once."""
-_STUDIES_PER_DRAW = 256
+_AT_ONCE = {"classical": 2**14, "posterior": 2**11}
+"""Planned studies in one array, so that it stays in the processor's cache."""
+_POSTERIOR_EVERY = 16
+"""The posterior is worked out for one draw in so many."""
+_POWER_DRAWS, _STUDIES_PER_DRAW = 512, 81
 _EDGE = 0.005
-_IS_READER = np.arange(7) == READER
-_IS_PERSONAL = HAS_READER & ~_IS_READER
+"""How near a bound a modality may be put, as a share of the endpoint's range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +39,10 @@ class Scenario:
     """All that decides the power of a design, other than its sizes."""
 
     variability: Variability
-    claim: Claim
+    procedure: Procedure
+    """The analysis that the planned study will get."""
+    rule: str
+    """Which of the procedure's intervals decides."""
     effect: float
     """The one value that a plug-in calculation takes."""
     effect_draws: Series
@@ -62,31 +50,32 @@ class Scenario:
     """Or `prior`, or `pilot`."""
     seed: int = 0
     device: str | None = None
+    calibration: float = 1.0
+    """A factor on the interval's half-width, which ties power to a configuration's own studies."""
+
+    @property
+    def claim(self) -> Claim:
+        return self.procedure.claim
 
     @property
     def sides(self) -> tuple[int, ...]:
-        return self.claim.sides(self.effect)
+        """The signs with which test - reference must be shown to lie above the null."""
+        if self.claim.equivalence:
+            return 1, -1
+        return (-1,) if self.claim.margin is None and self.effect < 0 else (1,)
+
+    def leads(self, effect: Count) -> list[Count]:
+        """How far an effect lies beyond the null of each side."""
+        return [side * effect - self.claim.null for side in self.sides]
 
     @property
     def claim_probability(self) -> float:
         """That the claim is true."""
-        leads = [self.claim.lead(self.effect_draws, side) for side in self.sides]
-        return float((np.min(leads, axis=0) > 0).mean())
+        return float((np.min(self.leads(self.effect_draws), axis=0) > 0).mean())
 
     @property
     def fixed(self) -> str | None:
-        return "readers" if all(self.variability.sampling.standalone) else self.claim.fixed
-
-    @property
-    def skewed(self) -> bool:
-        """Whether the deciding interval is bent by those of the single modalities."""
-        sampling = self.variability.sampling
-        return self.claim.rule == "posterior" and is_skewed(
-            isinstance(self.variability.endpoint, Auc),
-            sampling.cluster_size is not None,
-            any(sampling.standalone),
-            self.claim.margin is not None,
-        )
+        return "readers" if all(self.variability.sampling.standalone) else self.procedure.fixed
 
     def thinned(self, draws: int) -> Self:
         variability = replace(self.variability, draws=self.variability.draws[:draws])
@@ -100,33 +89,30 @@ class Scenario:
         return np.tensordot(self.variability.draws, self.variance_weights(sizes))
 
     def assurance(self, sizes: Sizes) -> Count:
-        """Of any array of designs. Each draw stands for one study, with its own luck."""
-        sizes = sizes.broadcast()
+        """Of any array of designs. Each draw stands for one study, with its own estimates."""
         flat = sizes.mapped(np.ravel)
-        draws = self.effect_draws.size
-        means = [
-            chunk.mean(axis=1)
-            for start in range(0, flat.readers.size, _BLOCK)
-            for chunk in self._run(
-                flat.pick(slice(start, start + _BLOCK)),
-                lambda df, row, _: luck(df, row, self.seed, draws),
-            )
-        ]
-        return np.concatenate(means, dtype=float).reshape(sizes.readers.shape)[()]
+
+        def mean(draws: Draws, rule: str) -> Float[np.ndarray, " design"]:
+            found = np.empty(flat.readers.size)
+            for at in self._batches(flat, _AT_ONCE[rule] // draws.effect.size, rule):
+                found[at] = self._success(flat.pick(at), draws, rule).mean(axis=1)
+            return found
+
+        assurance = mean(self._draws, "classical")
+        if self.rule == "posterior":
+            # The two rules go together, so the cheap one serves as a control variate.
+            few = self._draws.pick(slice(self.effect_draws.size // _POSTERIOR_EVERY))
+            assurance += mean(few, "posterior") - mean(few, "classical")
+        return assurance.clip(0, 1).reshape(sizes.broadcast().readers.shape)[()]
 
     def power(self, sizes: Sizes) -> Series:
-        """Of one design under each draw, as the mean over many studies' variance estimates."""
-        repeated = replace(sizes, readers=np.full(_STUDIES_PER_DRAW, sizes.readers)).broadcast()
-
-        def same(df: float, row: int, study: int) -> Series:
-            return luck(df, row, self.seed, _STUDIES_PER_DRAW)[study].repeat(self.effect_draws.size)
-
-        return np.concatenate([*self._run(repeated, same)]).mean(axis=0, dtype=float)
-
-    @cached_property
-    def _random(self) -> Float[np.ndarray, "7"]:
-        """Which components make a new study differ."""
-        return {"readers": ~_IS_READER, "cases": HAS_READER}.get(self.fixed or "", np.ones(7)) * 1.0
+        """Of one design under the leading draws, each as the mean over many studies."""
+        if not self.variability.uncertain and self.effect_source == "fixed":
+            return np.full(_POWER_DRAWS, self.assurance(sizes))
+        design, draws = sizes.mapped(np.ravel), self._draws.pick(slice(_POWER_DRAWS))
+        studies = self._draws.deviates.T[:_STUDIES_PER_DRAW, :, None]
+        chances = [self._success(design, draws._replace(deviates=at), self.rule) for at in studies]
+        return np.mean(chances, axis=(0, 1))
 
     @cached_property
     def levels(self) -> Float[np.ndarray, "2 draw"]:
@@ -135,142 +121,105 @@ class Scenario:
         A draw that would leave that range keeps its effect and moves both modalities.
         """
         largest = self.variability.endpoint.largest
-        effects = np.clip(self.effect_draws / largest, -0.9, 0.9)
+        effects = np.clip(self.effect_draws / largest, 2 * _EDGE - 1, 1 - 2 * _EDGE)
         room = _EDGE - np.minimum(effects, 0), 1 - _EDGE - np.maximum(effects, 0)
         reference = np.clip(self.variability.reference_level / largest, *room)
         return np.array([reference + effects, reference])
 
-    @cached_property
-    def _draws(self) -> list[kernel.Draws]:
-        return [self._draws_for(side) for side in self.sides]
+    def _success(self, sizes: Sizes, draws: Draws, rule: str) -> Field:
+        variability = self.variability
+        study = planned_study(draws, sizes, variability, self._random)
+        column = sizes.mapped(lambda each: each[:, None])
+        estimand = rules.planned_estimand(column, variability.sampling, variability.endpoint)
+        distance_of = rules.classical_distance if rule == "classical" else rules.posterior_distance
+        chances = []
+        for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
+            seen = study.evidence._replace(third=side * study.evidence.third)
+            distance = distance_of(estimand, seen, self.procedure)
+            chances.append(chance_beyond(study, side, lead, self.calibration * distance))
+        return on_every_side(chances)
 
-    def _draws_for(self, side: int) -> kernel.Draws:
-        largest, levels = self.variability.endpoint.largest, self.levels[::side]
-        difference, total = np.moveaxis(self.variability.draws, 0, -1) / largest**2
-        own, room = (difference + total) / 2, levels * (1 - levels)
-        # A small component shrinks towards a bound as a probit's slope squared does, and one as
-        # large as a Bernoulli variance as room itself.
-        power = kernel.SMOOTH - (kernel.SMOOTH - 1) * np.minimum(own / room.sum(axis=0), 1)
-        ratio = (room[0] / room[1]) ** (power / 2)
-        second = np.minimum(own / (1 + ratio**2), difference / np.maximum((1 - ratio) ** 2, 1e-12))
-        asymmetry = (ratio**2 - 1) * second
-        has_readers = 1.0 - np.array(self.variability.sampling.standalone[::side])
-        if lone := has_readers[0] - has_readers[1]:
+    def _batches(self, sizes: Sizes, most: int, rule: str) -> Iterator[Int[np.ndarray, " design"]]:
+        """The posterior's quadrature depends on the cases' df, which a batch must agree on."""
+        estimand = rules.planned_estimand(sizes, self.variability.sampling, self.procedure.endpoint)
+        kinds = np.minimum(estimand.case_df, FEW_UNITS if rule == "posterior" else 0)
+        for kind in np.unique(kinds):
+            (members,) = np.nonzero(kinds == kind)
+            yield from np.array_split(members, -(-members.size // max(most, 1)))
+
+    @cached_property
+    def _random(self) -> Float[np.ndarray, "7"]:
+        """Which components make a new study differ."""
+        return {"readers": ~IS_READER, "cases": HAS_READER}.get(self.fixed or "", np.ones(7)) * 1.0
+
+    @cached_property
+    def _draws(self) -> Draws:
+        endpoint, levels = self.variability.endpoint, self.levels
+        if endpoint.is_proportion:
+            sds = np.sqrt(levels * (1 - levels))
+            slopes = (0.5 - levels) / sds**2
+        else:
+            probit = special.ndtri(levels)
+            sds = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
+            slopes = -probit / sds
+        difference, total = np.moveaxis(self.variability.draws, 0, -1)
+        asymmetry = self._asymmetry(difference, total, sds[0] / sds[1])
+        return Draws(
+            np.array([difference, total, asymmetry]),
+            self.effect_draws,
+            levels.mean(axis=0),
+            slopes / endpoint.largest,
+            special.ndtri(uniforms(self.seed, self.effect_draws.size).study),
+        )
+
+    def _asymmetry(self, difference: Field, total: Field, ratio: Series) -> Field:
+        """The test's components less the reference's, where their SDs are in about this ratio."""
+        most = difference / np.maximum((1 - ratio) ** 2, TINY)
+        asymmetry = (ratio**2 - 1) * np.minimum((difference + total) / 2 / (1 + ratio**2), most)
+        test, reference = self.variability.sampling.standalone
+        if lone := reference - test:
             # Every reader term is the readers' own, and an algorithm's noise is a case term.
             asymmetry[HAS_READER] = lone * difference[HAS_READER]
-            reach = np.sqrt(difference[:3] * total[:3])
-            asymmetry[:3] = np.clip(asymmetry[:3] - lone * difference[PERSONAL:], -reach, reach)
-        probit = special.ndtri(levels)
-        curvatures = -3 * probit * np.sqrt(2 * np.pi) * np.exp(probit**2 / 2)
-        arrays = (
-            np.concatenate([difference, total, asymmetry]),
-            self.claim.lead(self.effect_draws, side) / largest,
-            levels,
-            curvatures,
-            1.0 if self.variability.endpoint.is_proportion else kernel.SMOOTH,
-            has_readers,
-            np.array(self.variability.prior_scales) / largest,
-        )
-        with computing(self.device):
-            single = [np.asarray(each, np.float32) for each in arrays]
-            return kernel.Draws(*jax.device_put((*single, _critical(self.claim.level))))
-
-    def _run(self, sizes: Sizes, lot: "Luck") -> Iterator[Float[np.ndarray, "design draw"]]:
-        weights, shapes = self._weights(sizes), self._shapes(sizes)
-        within_df, between_df = shapes.within_df.tolist(), shapes.between_df.tolist()
-        normal = [math.inf] * len(weights)
-        dfs = within_df, between_df, normal, within_df, normal
-        fields = np.stack(shapes, axis=-1).astype(np.float32)
-        independent = (
-            2 if "readers" in sizes.unpaired else sum(self.variability.sampling.standalone)
-        )
-        if self.claim.rule == "classical":
-            independent = 0  # unused, so one compilation serves all designs
-        analysis = kernel.Analysis(self.claim.rule, self.fixed, independent, self.skewed)
-        for start in range(0, len(weights), _CHUNK):
-            at = np.minimum(np.arange(start, start + _CHUNK), len(weights) - 1)
-            noise = np.array([[lot(df[i], row, i) for i in at] for row, df in enumerate(dfs)])
-            with computing(self.device):
-                chances = [
-                    np.asarray(kernel.success(draws, weights[at], fields[at], noise, analysis))
-                    for draws in self._draws
-                ]
-            yield on_every_side(chances)[: len(weights) - start]
-
-    def _weights(self, sizes: Sizes) -> Float[np.ndarray, "design term 21"]:
-        weights = self.variability.sampling.weights(sizes) * self._random
-        # Unpaired readers compare groups within a modality, where nothing cancels.
-        grouped = weights.mean(axis=1, keepdims=True) if "readers" in sizes.unpaired else weights
-        of_sum = weights[:, ::-1]
-        terms = {
-            "reader": weights * _IS_READER,
-            "personal": weights * _IS_PERSONAL,
-            "case": weights * ~HAS_READER,
-            "counted_twice": weights * (~HAS_READER & HAS_NEGATIVE & HAS_POSITIVE),
-            "grouped": grouped * ~HAS_READER,
-            "sum_reader": of_sum * _IS_READER,
-            "sum_personal": of_sum * _IS_PERSONAL,
-            "sum_case": of_sum * ~HAS_READER,
-        }
-        names = kernel.Terms._fields
-        table = np.zeros((len(weights), len(names), 3, 7), np.float32)
-        for name, term in terms.items():
-            table[:, names.index(name), :2] = term
-        table[:, names.index("asymmetry"), 2] = self.variance_weights(sizes).sum(axis=1)
-        return table.reshape(len(weights), len(names), 21)
-
-    def _shapes(self, sizes: Sizes) -> kernel.Shape:
-        sampling = self.variability.sampling
-        readers, groups, arms = sizes.per_modality("readers"), sizes.groups, sizes.arms("readers")
-        cases = np.stack(np.broadcast_arrays(*sampling.strata(sizes)), axis=-1)
-        units = np.maximum(cases * groups[:, None] / (sampling.cluster_size or 1), 2)
-        typical = (self.variance_weights(sizes) * self._typical).sum(axis=1)
-        shares = typical[:, :2] + typical[:, PERSONAL : PERSONAL + 2] + kernel.TINY
-        shares /= shares.sum(axis=1, keepdims=True)
-        penalty = special.stdtrit(np.minimum(units - 1, 1e6), 0.975) / special.ndtri(0.975)
-        endpoint, per_reader = self.variability.endpoint, cases[:, 1:]
-        if len(endpoint.strata) == 2:
-            per_reader = np.stack([sizes.per_reader(name) for name in SOURCES[1:]], axis=-1)
-        misjudged = np.minimum(np.array(endpoint.misjudgement) / per_reader, 0.5).max(axis=1)
-        return kernel.Shape(
-            readers=readers,
-            groups=groups,
-            within_df=arms * (readers - groups),
-            between_df=arms * (groups - 1),
-            imbalance=sizes.imbalance,
-            inverse_case_df=np.minimum((shares**2 / units).sum(axis=1) / CASE_INFORMATION, 0.5),
-            inflation=(shares * penalty**2).sum(axis=1),
-            edge=misjudged / 2,
-            unseen=misjudged**2 / 8 * (sampling.cluster_size or 1),
-        )
-
-    @cached_property
-    def _typical(self) -> Float[np.ndarray, "2 7"]:
-        return self.variability.draws.mean(axis=0)
+            most = np.sqrt(difference[:READER] * total[:READER])
+            asymmetry[:READER] = (asymmetry[:READER] - lone * difference[PERSONAL:]).clip(
+                -most, most
+            )
+        return asymmetry
 
 
-type Luck = Callable[[float, int, int], Series]
-"""From a df, a row of `Uniforms.study` and a design's index to that row's variates."""
+def on_every_side(chances: list[Count]) -> Count:
+    """Exact given the variance estimate: the estimate must fall between the two sides' bounds."""
+    return np.maximum(sum(chances) - len(chances) + 1, 0)
+
+
+def require_sizable(claim: Claim, rule: str, fixed: str | None) -> None:
+    require_choice("rule", rule, rules.RULES)
+    if not 0.5 <= claim.level <= 0.9999:
+        raise InputError(f"For sizing, the level must be from 0.5 to 0.9999; got {claim.level}.")
+    if fixed is not None and rule != "classical":
+        raise InputError("The posterior always takes readers and cases as random.")
 
 
 def make_scenario(
     variability: Variability,
-    claim: Claim | None = None,
+    procedure: Procedure | None = None,
+    rule: str = "classical",
     effect: float | None = None,
     effect_sd: float | None = None,
     seed: int = 0,
     device: str | None = None,
 ) -> Scenario:
     """The effect is fixed, or normal with `effect_sd`, or by default the source's own."""
-    claim, count, largest = claim or Claim(), len(variability.draws), variability.endpoint.largest
-    if claim.rule == "posterior" and not variability.has_sum:
+    procedure = procedure or Procedure(variability.endpoint)
+    count, largest = len(variability.draws), variability.endpoint.largest
+    if rule == "posterior" and not variability.has_sum:
         raise InputError("The posterior rule needs the components of each modality too.")
-    if claim.fixed == "cases" and all(variability.sampling.standalone):
+    if procedure.fixed == "cases" and all(variability.sampling.standalone):
         raise InputError("With one reader in each modality and fixed cases, nothing is random.")
     centre = variability.effect if effect is None else effect
     if centre is None:
         raise InputError("No effect can be read from this source: give --effect.")
-    for name, value in (("effect", centre), ("margin", claim.margin), ("effect's SD", effect_sd)):
+    for name, value in (("effect", centre), ("effect's SD", effect_sd)):
         if not abs(value or 0.0) < largest:
             raise InputError(
                 f"The {name} is in the endpoint's units and must be below {largest:g} in size; "
@@ -283,9 +232,13 @@ def make_scenario(
         draws, source = variability.effect_draws, "pilot"
     else:
         draws, source = np.full(count, centre), "fixed"
-    scenario = Scenario(variability, claim, float(centre), draws, source, seed, device)
+    scenario = Scenario(variability, procedure, rule, float(centre), draws, source, seed, device)
+    if scenario.sides == (-1,):
+        # Superiority is claimed for the modality that the effect favours.
+        targets = tuple((reference or 0, test) for test, reference in procedure.targets)
+        scenario = replace(scenario, procedure=replace(procedure, targets=targets))
     binary = isinstance(variability.endpoint, Proportion) and not variability.sampling.cluster_size
-    return _as_decisions(scenario) if binary else scenario
+    return _as_decisions(scenario) if binary and variability.configured is None else scenario
 
 
 def _as_decisions(scenario: Scenario) -> Scenario:
@@ -295,13 +248,10 @@ def _as_decisions(scenario: Scenario) -> Scenario:
     the difference's add up to d (1 - d) or more. Each modality's add up to p (1 - p).
     """
     draws, levels = np.array(scenario.variability.draws), scenario.levels
-    changed, of_cases = np.abs(levels[0] - levels[1]), draws[:, 0] @ ~_IS_READER
-    least = (changed * (1 - changed) - draws[:, 0, READER]) / np.maximum(of_cases, kernel.TINY)
-    draws[:, 0, ~_IS_READER] *= np.maximum(least, 1)[:, None]
+    changed, of_cases = np.abs(levels[0] - levels[1]), draws[:, 0] @ ~IS_READER
+    least = (changed * (1 - changed) - draws[:, 0, READER]) / np.maximum(of_cases, TINY)
+    draws[:, 0, ~IS_READER] *= np.maximum(least, 1)[:, None]
     difference, total = draws.sum(axis=2).T
     due = np.maximum(2 * (levels * (1 - levels)).sum(axis=0) - difference, difference)
-    draws[:, 1] *= (due / np.maximum(total, kernel.TINY))[:, None]
+    draws[:, 1] *= (due / np.maximum(total, TINY))[:, None]
     return replace(scenario, variability=replace(scenario.variability, draws=draws))
-
-
-_critical = lru_cache(maxsize=8)(rules.critical_values)

@@ -10,25 +10,27 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from bayes_mrmc.decisions.sizing.rules import planned_estimand
 from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Sampling, Sizes
 from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, require_count
 from bayes_mrmc.decisions.sizing.uniforms import Uniforms, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
-    CASE_INFORMATION,
     DRAWS,
+    IS_READER,
+    KURTOSIS,
     PERSONAL,
     READER,
     Components,
     Variability,
-    default_prior_scales,
     draw_case_terms,
-    draw_reader_sds,
+    draw_reader_variance,
     plain_sampling,
 )
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.ustat import COMPONENTS
-from bayes_mrmc.models.summary.quadrature import PRIOR_DF
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.priors import SummaryPriors
 
 type Seven = Mapping[str, float] | Sequence[float]
 """By name, or in the order N, D, ND, R, NR, DR, RND."""
@@ -37,7 +39,6 @@ _USUAL_LEVEL = 0.8
 _USUAL_SUM = 3
 """The sum's components over the difference's, as in Roe and Metz's structures. Where the sum's are
 not given, this only sets the small correction for skewness."""
-_NODES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +55,7 @@ class Published(ABC):
     relative_sd: float | None = None
     """Each component's standard deviation over its value."""
     reference_level: float | None = None
-    """The endpoint in the reference modality, which scales the prior on the reader SDs."""
+    """The endpoint in the reference modality, which sets the correction for skewness."""
 
     @abstractmethod
     def components(self, sampling: Sampling) -> tuple[Components, bool]:
@@ -143,7 +144,7 @@ def from_published(
     if not 0 < level < endpoint.largest:
         raise InputError(f"reference_level must lie between 0 and {endpoint.largest:g}.")
     raw, has_sum = given.components(sampling)
-    point, scales = np.maximum(raw, 0), default_prior_scales(endpoint, level)
+    point = np.maximum(raw, 0)
     if not np.delete(point[0], READER).any():
         raise InputError(
             "At least one component of the difference must be a case variance above 0."
@@ -160,7 +161,7 @@ def from_published(
         drawn = point * np.exp(spread * normal - spread**2 / 2)
         known = f"each with a relative SD of {given.relative_sd:g}"
     elif given.readers is not None:
-        drawn = _as_from_pilot(given, raw, has_sum, sampling, scales, source)
+        drawn = _as_from_pilot(given, raw, has_sum, sampling, endpoint, source)
         known = f"as uncertain as a study of {given.readers} readers leaves them"
     else:
         drawn, known = np.broadcast_to(point, (draws, 2, 7)), "taken as known"
@@ -179,7 +180,6 @@ def from_published(
         point=point,
         sampling=sampling,
         reference_level=level,
-        prior_scales=scales,
         uncertain=given.readers is not None or given.relative_sd is not None,
         has_sum=has_sum,
         unbiased=raw if isinstance(given, UStatComponents) else None,
@@ -204,7 +204,7 @@ def _as_from_pilot(
     raw: Components,
     has_sum: bool,
     sampling: Sampling,
-    scales: tuple[float, float],
+    endpoint: Endpoint,
     source: Uniforms,
 ) -> Float[np.ndarray, "draw 2 7"]:
     """The posterior given the mean squares that these estimates imply."""
@@ -213,11 +213,15 @@ def _as_from_pilot(
     sizes = Sizes(readers, given.negatives, given.positives)
     drawn = np.zeros((source.effect.size, 2, 7))
     drawn[..., [2, 6]] = np.maximum(raw[:, [2, 6]], 0)
+    estimand, weights = (
+        planned_estimand(sizes, sampling, endpoint),
+        sampling.variance_weights(sizes)[0],
+    )
     for kind in range(1 + has_sum):
         for place in (1,) if sampling.pooled else (0, 1):
             places = [place, place + PERSONAL]
             common, personal = raw[kind, place], max(raw[kind, place + PERSONAL], 0)
-            df = CASE_INFORMATION * (sampling.strata(sizes)[place] - 1)
+            df = 2 * (sampling.strata(sizes)[place] - 1) / (KURTOSIS - 1)
             terms = draw_case_terms(
                 (common + personal / readers, personal),
                 (max(df, 2), max(df * (readers - 1), 2)),
@@ -226,26 +230,15 @@ def _as_from_pilot(
             )
             drawn[:, kind, places] = np.transpose(terms)
 
-    weights = sampling.weights(sizes)[0] * HAS_READER
-    squares = np.maximum(raw @ weights, 0)
-    noise = np.maximum(np.maximum(raw, 0) @ (weights * (np.arange(7) != READER)), 1e-12)
-    unit = min(math.sqrt(noise[0]), scales[0]) / 2
-    top = np.arcsinh((12 * scales[0] + 4 * math.sqrt(squares.max())) / unit)
-    t = (np.arange(_NODES) + 0.5) / _NODES * top
-    nodes = unit * np.sinh(t)
-    log_prior = np.log(np.cosh(t)) - (PRIOR_DF + 1) / 2 * np.log1p(
-        (nodes / scales[0]) ** 2 / PRIOR_DF
-    )
-    reader, interaction = np.meshgrid(nodes, nodes, indexing="ij")
-    log_weight = log_prior[:, None] + log_prior
-    for kind, variance in enumerate((2 * interaction**2, 2 * interaction**2 + 4 * reader**2)):
-        if kind == 0 or has_sum:
-            expected = variance + noise[kind]
-            log_weight -= (readers - 1) / 2 * (np.log(expected) + squares[kind] / expected)
-    sd = np.stack([reader.ravel(), interaction.ravel()], axis=1)
-    _, reader, interaction = draw_reader_sds(special.softmax(log_weight).ravel(), sd, source)
-    drawn[:, 0, READER] = 2 * interaction**2
-    drawn[:, 1, READER] = 2 * interaction**2 + 4 * reader**2
+        terms = np.maximum(raw[kind], 0) * weights * ~IS_READER
+        noise, variance = (terms * HAS_READER).sum(keepdims=True), terms.sum(keepdims=True)
+        scatter = np.maximum(raw[kind] * weights @ HAS_READER, 0)
+        evidence = Evidence(0 * scatter, scatter, noise, variance, 0 * noise, 0 * noise)
+        # A sum holds the reader effect twice.
+        about = estimand._replace(effects=(4 * kind / readers, 2 / readers))
+        uniform = source.components[kind, READER]
+        drawn[:, kind, READER] = draw_reader_variance(about, evidence, SummaryPriors(), uniform)
+    drawn[:, 1, READER] = drawn[..., READER].max(axis=1)
     return drawn
 
 

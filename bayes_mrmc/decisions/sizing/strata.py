@@ -8,8 +8,7 @@ from scipy import sparse
 
 from bayes_mrmc.decisions.sizing.variability import difference_and_sum
 from bayes_mrmc.estimators.case_covariance import influence_shares
-from bayes_mrmc.estimators.cells import Measurements
-from bayes_mrmc.models.summary.fit import layout_of
+from bayes_mrmc.estimators.cells import Measurements, gram
 
 type Pair = tuple[int, int]
 """The test and the reference modality."""
@@ -41,27 +40,31 @@ class Stratum(NamedTuple):
 
 
 def case_strata(measurements: Measurements, pair: Pair) -> list[Stratum]:
-    cells, endpoint = measurements.cells, measurements.endpoint
+    cells, member = measurements.cells, measurements.cells.membership
     shares = [influence_shares(each) for each in measurements.strata]
     cases_read = units_read = [each.matrix() for each in measurements.strata]
     if measurements.cluster is not None:
         # A patient can hold both classes, so clusters cannot be split by class.
         shares, cases_read = [measurements.cluster_totals(sum(shares))], [sum(cases_read)]
         units_read = [measurements.cluster_totals(cases_read[0]) > 0]
-    layout = layout_of(measurements)
+    floors = _least_variances(measurements)
 
     by_reader = cells.reader == np.unique(cells.reader)[:, None]
     pickers = [sparse.csr_array(by_reader * (cells.modality == m) * 1.0) for m in pair]
     inside = np.isin(cells.modality, pair)
-    peopled = inside & cells.sampled if cells.sampled[inside].any() else inside
-    others = (cells.modality[:, None] == cells.modality) & peopled & ~cells.same_reader
+    sampled = inside & cells.sampled if cells.sampled[inside].any() else inside
+    others = (cells.modality[:, None] == cells.modality) & sampled & ~cells.same_reader
     strata = []
     for index, (share, read) in enumerate(zip(shares, units_read, strict=True)):
         influence = sparse.diags_array(read.sum(axis=1) * 1.0) @ share
         sums, counts = (_products(each, pickers) for each in (influence, read * 1.0))
-        df = np.array(
-            [each[index][np.ix_(pair, pair)] for each in (layout.between_df, layout.within_df)]
-        )
+        shared = gram(read * 1.0)
+        units = np.diag(shared)
+        overlap = shared / np.outer(units, units)
+        # Centring each cell's influence values takes this much from a sum of their products.
+        by_cells = overlap * (np.outer(units - 1, units - 1) + shared - 1)
+        kinds = ~cells.same_reader, cells.same_reader
+        df = np.array([member[:, pair].T @ (by_cells * each) @ member[:, pair] for each in kinds])
         known = df > 0
         divisor = np.where(known, df, np.inf)[..., None]
         pairs = counts.sum(axis=-1, keepdims=True)
@@ -80,13 +83,23 @@ def case_strata(measurements: Measurements, pair: Pair) -> list[Stratum]:
                 within=within[:, 0],
                 between_errors=between[:, 1:],
                 within_errors=within[:, 1:],
-                own_overlap=np.diag(layout.overlap[index])[peopled].mean(),
-                other_overlap=layout.overlap[index][others].mean() if others.any() else 0.0,
-                floor=float(layout.floor[index]) * endpoint.largest**2,
+                own_overlap=np.diag(overlap)[sampled].mean(),
+                other_overlap=overlap[others].mean() if others.any() else 0.0,
+                floor=floors[index] * units.mean(),
                 paired=bool(known[:, 0, 1].any()),
             )
         )
     return strata
+
+
+def _least_variances(measurements: Measurements) -> Float[np.ndarray, " stratum"]:
+    """What half a misjudged unit of each stratum adds to the variance of a reader's estimate."""
+    endpoint = measurements.endpoint
+    cases = np.array([each.counts.mean() for each in measurements.strata])
+    units = np.array([read.sum(axis=1).mean() for read in measurements.units_read])
+    misjudged = endpoint.largest * np.minimum(endpoint.misjudgement / cases, 0.5)
+    least = misjudged**2 * cases / units / 2
+    return least if measurements.cluster is None else least.sum(keepdims=True)
 
 
 def _products(
@@ -105,7 +118,7 @@ def mean_squares(stratum: Stratum, kind: int) -> tuple[tuple[float, float], tupl
     personal = max(within - between, 0.0)
     personal_errors = stratum.within_errors[kind] - stratum.between_errors[kind]
     errors = stratum.between_errors[kind] + personal_errors / stratum.readers
-    # Readers who never err show no variance. The summary model's floor is a rough guess at it.
+    # Readers who never err show no variance. The floor is a rough guess at it.
     unseen = max(stratum.floor - within, 0.0)
     averaged = max(between + personal / stratum.readers, 0.0) + unseen
 

@@ -1,28 +1,38 @@
 """What is known of the variance components, and the steps that turn estimates into draws."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.uniforms import Series, Uniforms
+from bayes_mrmc.decisions.sizing.uniforms import Series
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.models.summary.quadrature import prior_level, repeated_share
-from bayes_mrmc.runtime import computing
-from bayes_mrmc.simulation import Design, Simulator
-from bayes_mrmc.simulation.measured import DeviceEndpoint
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.model import reader_error
+from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.models.summary.reader_variance import case_sd
+
+if TYPE_CHECKING:
+    from bayes_mrmc.decisions.sizing.configured import Configured
 
 DRAWS = 4096
 READER = 3
 """The place of R among the components N, D, ND, R, NR, DR and RND."""
+IS_READER = np.arange(7) == READER
 PERSONAL = 4
 """NR and DR lie this far after N and D."""
-CASE_INFORMATION = 0.5
-"""Degrees of freedom per case in a case variance. Influence values have heavy tails, so a case
-tells about half of what a normal one would."""
+KURTOSIS = 5.0
+"""Of influence values, where the source does not show it. A case then tells half as much of a
+variance as a normal one would."""
+DESIGN_SCALE = 0.25
+"""Of the design prior of each reader SD, in SDs that one case gives one reader's estimate."""
+
+_NODES = 200
 
 type Components = Float[np.ndarray, "2 7"]
 """Of test - reference, then of test + reference. Both are variances, so neither is negative."""
@@ -40,8 +50,6 @@ class Variability:
     sampling: Sampling
     reference_level: float
     """The endpoint's value in the reference modality."""
-    prior_scales: tuple[float, float]
-    """Of the reader and modality x reader SDs, in the posterior that will decide the new study."""
     uncertain: bool = True
     has_sum: bool = True
     """False where only the difference's components are known."""
@@ -50,11 +58,17 @@ class Variability:
     effect: float | None = None
     """The source's own test - reference."""
     effect_draws: Series | None = None
-    simulator: Simulator | None = None
-    """The configuration, where these are its components and its effect."""
-    measurer: Callable[[Design], DeviceEndpoint] | None = None
-    """How the engine measures the endpoint in that simulator's studies."""
+    kurtosis: float = KURTOSIS
+    """Of the cases' influence on the difference."""
+    sd_slope: float | None = None
+    """How the log of the standard error changes with the difference, where that was measured."""
+    configured: "Configured | None" = None
+    """The configuration, where these are its components."""
     notes: tuple[str, ...] = ()
+
+    @cached_property
+    def typical(self) -> Components:
+        return np.median(self.draws, axis=0)
 
 
 def draw_variance(estimate: float, df: float, uniform: Series, least: Series | float = 0) -> Series:
@@ -86,39 +100,25 @@ def draw_case_terms(
     return np.maximum(averaged - personal / readers, 0), personal
 
 
-def draw_reader_sds(
-    weight: Float[np.ndarray, " node"], sd: Float[np.ndarray, "node 2"], source: Uniforms
-) -> tuple[Int[np.ndarray, " draw"], Series, Series]:
-    """From a product grid: each draw's node, its reader SD and its modality x reader SD."""
-    readers, interactions = (np.unique(column) for column in sd.T)
-    order = np.lexsort(sd.T).reshape(interactions.size, readers.size)
-    mass = np.asarray(weight, float)[order] + 1e-300
-    row, interaction = _between_nodes(interactions, mass.sum(axis=1)[None], source.modality_reader)
-    column, reader = _between_nodes(readers, mass[row], source.reader)
-    return order[row, column], reader, interaction
+def draw_reader_variance(
+    estimand: Estimand, evidence: Evidence, priors: SummaryPriors, uniform: Series
+) -> Series:
+    """The posterior of the component R of a difference or a sum, under the design prior.
 
-
-def _between_nodes(
-    nodes: Float[np.ndarray, " node"], mass: Float[np.ndarray, "#draw node"], uniform: Series
-) -> tuple[Int[np.ndarray, " draw"], Series]:
-    """Each node's mass is spread over the stretch that it stands for."""
-    mass = np.broadcast_to(mass / mass.sum(axis=1, keepdims=True), (uniform.size, nodes.size))
-    total = mass.cumsum(axis=1)
-    index = np.minimum((total < uniform[:, None]).sum(axis=1), nodes.size - 1)
-    at = np.arange(uniform.size), index
-    position = index + 0.5 - (total[at] - uniform) / mass[at]
-    mirrored = np.concatenate([[-nodes[0] if 2 * nodes[0] < nodes[1] else nodes[0]], nodes])
-    return index, np.abs(np.interp(position, np.arange(-1, nodes.size), mirrored))
-
-
-def default_prior_scales(endpoint: Endpoint, *levels: float) -> tuple[float, float]:
-    """The summary model's, for an endpoint at this level, or at two modalities' levels."""
-    pair = np.clip(np.resize(levels, 2) / endpoint.largest, 0.005, 0.995)
-    with computing("cpu"):
-        probit = special.ndtri(prior_level(pair, pair.mean(), float(repeated_share(pair))))
-    density = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
-    scale = float(endpoint.largest * (0.5 if endpoint.is_proportion else 0.25) * density)
-    return scale, scale
+    The analysis's default prior favours small SDs, which gives a test its power. A plan made under
+    it would count on what few readers cannot show, so an SD without a given scale is half-Cauchy.
+    """
+    if not estimand.reader_df:
+        return 0 * uniform
+    # A difference or a sum has the variance of two estimates.
+    scale = DESIGN_SCALE * float(case_sd(estimand, evidence)) / 2**0.5
+    priors = replace(
+        priors,
+        reader_scale=priors.reader_scale or scale,
+        modality_reader_scale=priors.modality_reader_scale or scale,
+    )
+    sd, weight = reader_error(estimand, evidence, priors, _NODES)
+    return estimand.readers * np.interp(uniform, weight.cumsum() - weight / 2, sd) ** 2
 
 
 def plain_sampling(endpoint: Endpoint, positive_share: float) -> Sampling:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import confirm as confirming
-from bayes_mrmc.decisions.sizing.claim import Claim
-from bayes_mrmc.decisions.sizing.power import make_scenario
+from bayes_mrmc.decisions.sizing.power import make_scenario, require_sizable
 from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
 from bayes_mrmc.decisions.sizing.solve import require_count
 from bayes_mrmc.decisions.sizing.variability import DRAWS
@@ -156,7 +157,8 @@ def size(
     require_count("draws", draws, 256, 2**16)
     if confirm is not None:
         require_count("The number of studies to simulate", confirm, 100, 10**9)
-    claim, device = Claim(margin, level, rule, fixed, equivalence), device_name(device)
+    claim, device = Claim(margin, equivalence, level), device_name(device)
+    require_sizable(claim, rule, fixed)
     start = Choices(
         endpoint=chosen,
         test=None if test is None else str(test),
@@ -169,7 +171,11 @@ def size(
         device=device,
         progress=progress,
     ).start(source)
-    scenario = make_scenario(start.variability, claim, effect, effect_sd, seed, device)
+    variability = start.variability
+    # A configuration keeps its modalities. Otherwise the test is simulated as the second of two.
+    pair = variability.configured.pair if variability.configured else (1, 0)
+    procedure = Procedure(variability.endpoint, (pair,), claim, start.priors, fixed=fixed)
+    scenario = make_scenario(variability, procedure, rule, effect, effect_sd, seed, device)
     if confirm is not None:
         confirming.require_confirmable(scenario)
     request = make_request(

@@ -134,7 +134,12 @@ class Sizing(Result):
             "endpoint": scenario.variability.endpoint.name,
             "test": test,
             "reference": reference,
-            "claim": asdict(scenario.claim) | {"text": wording.claim(self)},
+            "claim": asdict(scenario.claim)
+            | {
+                "rule": scenario.rule,
+                "fixed": scenario.procedure.fixed,
+                "text": wording.claim(self),
+            },
             "effect": {
                 "source": scenario.effect_source,
                 "plug_in": scenario.effect,

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
+from bayes_mrmc.decisions.sizing.variability import DESIGN_SCALE
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
@@ -204,25 +205,31 @@ def _components_section(result: "Sizing") -> Section:
 
 
 def _methods_section(result: "Sizing") -> Section:
-    scenario, rule = result.scenario, result.scenario.claim
+    scenario, procedure = result.scenario, result.scenario.procedure
     analysis = "the Obuchowski-Rockette test with Hillis' degrees of freedom"
-    if rule.rule == "posterior":
+    if scenario.rule == "posterior":
         analysis = "the summary model's posterior"
-    if rule.fixed is not None:
-        analysis += f", with fixed {rule.fixed}"
-    reader, interaction = scenario.variability.prior_scales
+    if procedure.fixed is not None:
+        analysis += f", with fixed {procedure.fixed}"
+    reader, interaction = (
+        f"{DESIGN_SCALE:g} of the SD that one case gives" if scale is None else f"{scale:.3g}"
+        for scale in (procedure.priors.reader_scale, procedure.priors.modality_reader_scale)
+    )
     blocks = [
-        f"The study succeeds if the two-sided {percent(rule.level)} interval of {analysis} shows "
-        f"that {claim(result)}. Power allows for that analysis estimating its own variance, and "
-        "for the skewness of a bounded endpoint. Assurance is the mean of power over "
+        f"The study succeeds if the two-sided {percent(procedure.claim.level)} interval of "
+        f"{analysis} shows that {claim(result)}. Power allows for that analysis estimating its own "
+        "variance, and for the skewness of the estimate. Assurance is the mean of power over "
         f"{scenario.effect_draws.size:,} quasi-random draws of the variance components and the "
         "effect. Plug-in power is the noncentral t of the classical test at the estimated "
         "components, with negative ones set to zero.",
-        "Where the summary model's priors enter, the reader SD is half-t(3) with scale "
-        f"{reader:.3g} and the modality x reader SD with scale {interaction:.3g}. Estimated case "
-        "variances have "
-        "a flat prior on the log of their mean squares, kept to where no component is negative.",
     ]
+    if scenario.variability.uncertain:
+        blocks.append(
+            "Where the components are estimated by the summary model, the reader SDs have "
+            f"half-Cauchy design priors. The scale is {reader} for the reader SD, and "
+            f"{interaction} for the modality x reader SD. Case variances have a flat prior on the "
+            "log of their mean squares, kept to where no component is negative."
+        )
     if (check := result.confirmation) is not None:
         blocks.append(
             f"The simulated studies came from {check.simulators}. The simulators' own components "

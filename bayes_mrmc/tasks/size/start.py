@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,20 +11,21 @@ from bayes_mrmc.decisions.sizing import configured, pilot, published
 from bayes_mrmc.decisions.sizing.strata import Pair
 from bayes_mrmc.decisions.sizing.variability import Variability
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.summary import SummaryFit
+from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.simulation import AidedReading
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.simulation.variants import layers
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
+from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze import Analysis, analyze
 from bayes_mrmc.tasks.latent_sections import latent_alerts, latent_warnings
+from bayes_mrmc.tasks.operating.scenarios import effects_of
 from bayes_mrmc.tasks.simulate.setup import Analyses, make_setup
 from bayes_mrmc.tasks.size.sources import Diagnostic, Quantitative
 
@@ -42,6 +44,8 @@ class Start(NamedTuple):
     """Of the test and the reference modality."""
     study: Study | None = None
     alerts: tuple[str, ...] = ()
+    priors: SummaryPriors = SummaryPriors()
+    """Those with which the planned study will be analysed."""
 
 
 @dataclass(frozen=True)
@@ -96,15 +100,14 @@ class Choices:
         refuse_unmatched(study, None if unasked else endpoint, "sizing")
         pair = (1, 0) if test > reference else (0, 1)
 
-        summary = self._summary(study, endpoint, saved)
-        variability = pilot.from_pilot(
-            study, measure(study, endpoint), summary, pair, self.draws, self.seed
-        )
+        refuse_reversed_scores(study)
+        own = saved.procedure.priors if saved else SummaryPriors()
+        priors, borrowed = replace(own, difference=None), own.difference is not None
+        variability = pilot.from_pilot(study, endpoint, priors, pair, self.draws, self.seed)
         variability = pilot.with_unbiased(variability, study, endpoint, pair)
         notes = [*whole.notes, *variability.notes]
         if not endpoint.is_proportion and _unchanged_share(study) >= _MOSTLY:
             notes.append(_AIDED)
-        borrowed = bool(saved and saved.summary and saved.summary.priors.difference)
         alerts: list[str] = []
         if self.model == "latent":
             latent = self._latent(study, endpoint, saved)
@@ -115,18 +118,7 @@ class Choices:
         if borrowed:
             notes.append("The fit's prior on the difference is not used in sizing.")
         labels = whole.modalities[test], whole.modalities[reference]
-        return Start(replace(variability, notes=tuple(notes)), labels, whole, tuple(alerts))
-
-    def _summary(self, study: Study, endpoint: Endpoint, saved: Analysis | None) -> SummaryFit:
-        """With a saved fit's priors on the reader SDs, and none on the difference."""
-        priors = None
-        if saved and saved.summary:
-            if saved.study is study and saved.summary.priors.difference is None:
-                return saved.summary
-            priors = replace(saved.summary.priors, difference=None)
-        fit = self._analyze(study, model="summary", endpoint=endpoint, summary_priors=priors)
-        assert fit.summary is not None
-        return fit.summary
+        return Start(replace(variability, notes=tuple(notes)), labels, whole, tuple(alerts), priors)
 
     def _latent(self, study: Study, endpoint: Endpoint, saved: Analysis | None) -> LatentFit:
         """With a saved fit's sampler and priors, but for the one that ties modalities together."""
@@ -138,14 +130,18 @@ class Choices:
                 return saved.latent
             priors = replace(saved.latent.priors, skill_correlation=0.0)
             sampler = saved.latent.settings
-        fit = self._analyze(
-            study, model="latent", endpoint=endpoint, latent_priors=priors, sampler=sampler
+        fit = analyze(
+            study,
+            model="latent",
+            endpoint=endpoint,
+            latent_priors=priors,
+            sampler=sampler,
+            seed=self.seed,
+            device=self.device,
+            progress=self.progress,
         )
         assert fit.latent is not None
         return fit.latent
-
-    def _analyze(self, study: Study, **options: Any) -> Analysis:
-        return analyze(study, seed=self.seed, device=self.device, progress=self.progress, **options)
 
     def _from_configuration(self, source: Configuration, endpoint: Endpoint) -> Start:
         setup = make_setup(
@@ -153,11 +149,15 @@ class Choices:
         )
         pair = setup.direction(self.reference).one_pair(self.test, "Sizing")
         model, design, labels = setup.simulator, setup.design(), source.labels
+        effects = cache(partial(effects_of, setup, design, pair))
+        if self.effect is not None:
+            model = effects().at(self.effect)
         truth = setup.truth(model, design) if setup.has_formula or self.effect is None else None
         variability = configured.from_simulator(
-            model, endpoint, pair, self.effect, design, truth, self.draws, self.seed, self.device
+            model, endpoint, pair, design, truth, self.draws, self.seed, self.device
         )
-        variability = replace(variability, measurer=setup.measure)
+        own = configured.Configured(model, pair, effects, setup.measure)
+        variability = replace(variability, configured=own)
         notes = source.notes
         if any(isinstance(layer, AidedReading) for layer in layers(model)):
             notes += (_AIDED,)
