@@ -31,7 +31,7 @@ class Estimand(NamedTuple):
     """What a variance of 1 in the reader, and in the modality x reader, effects adds."""
     cases: Any
     """One reader's cases as one number: a case's variance over the reader's estimate's."""
-    case_df: Any
+    case_df: int
     """The degrees of freedom of the variance over cases, or over clusters."""
     misjudged: Any
     """What one misjudged case moves the estimate by, as a share of the endpoint's range."""
