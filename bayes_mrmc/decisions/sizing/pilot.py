@@ -30,7 +30,6 @@ from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint
 from bayes_mrmc.estimators.ustat import u_statistics
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.models.summary.evidence import Evidence
-from bayes_mrmc.models.summary.fit import quantile_table
 from bayes_mrmc.models.summary.joint import DEVIATES
 from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.model import flat_posterior
@@ -88,7 +87,8 @@ def _draw_effects(
     """The analysis's posterior, ordered so that outlying effects go with readers who vary much."""
     errors = special.ndtri(uniform) * np.sqrt(readers / estimand.readers + evidence.variance.sum())
     deviates = special.ndtri((errors.argsort().argsort() + 0.5) / errors.size)
-    return np.interp(deviates, DEVIATES, quantile_table(flat_posterior(estimand, evidence, priors)))
+    table = flat_posterior(estimand, evidence, priors).quantile(special.ndtr(DEVIATES))
+    return np.interp(deviates, DEVIATES, table)
 
 
 def with_unbiased(
