@@ -4,7 +4,9 @@ import re
 
 from tests.support import ROOT
 
-LAYERS = "errors output runtime study estimators simulation models decisions report tasks cli"
+LAYERS = (
+    "errors arrays output runtime study estimators simulation models decisions report tasks cli"
+)
 
 
 def test_no_module_imports_from_a_later_layer():

@@ -55,7 +55,7 @@ class Procedure:
         prior, name, largest = self.priors.difference, self.endpoint.name, self.endpoint.largest
         for subject, value in (
             ("margin", self.claim.margin),
-            ("prior difference", prior and prior.mean),
+            ("prior difference", prior.mean if prior else None),
         ):
             if value is not None and abs(value) >= largest:
                 raise InputError(

@@ -64,7 +64,7 @@ class SimulatedStatistics(Statistics):
         total = sum(
             weight * mean for weight, mean in zip(weights.contrast, means, strict=True) if weight
         )
-        return total, (residuals**2).sum()
+        return jnp.asarray(total), (residuals**2).sum()
 
     @cached_property
     def u_statistics(self) -> UStatistics | None:

@@ -86,7 +86,7 @@ class StudyStatistics(Statistics):
 
     @cached_property
     def u_statistics(self) -> CellUStatistics | None:
-        return self.study and u_statistics(self.study, self.measurements.endpoint)
+        return None if self.study is None else u_statistics(self.study, self.layout.endpoint)
 
     def obuchowski_rockette(self, covariance: str, fixed: str | None) -> ObuchowskiRockette:
         found, matrix = self.measurements, self.covariance(covariance)

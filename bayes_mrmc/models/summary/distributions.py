@@ -95,7 +95,7 @@ class Posterior:
     """That a difference exceeds zero, or that one modality does better than chance."""
 
 
-def equal_tails(marginal: Marginal, level: float, limits: tuple[float, float]) -> Float[Any, "2"]:
+def equal_tails(marginal: Any, level: float, limits: tuple[float, float]) -> Float[Any, "2"]:
     """The interval of one posterior, within the limits of what is possible."""
     bounds = marginal.quantile((1 + np.array([-level, level])) / 2)
     return namespace(bounds).clip(bounds, *limits)

@@ -70,8 +70,7 @@ def fit_summary(
         for target in (*pairs, *((modality, None) for modality in modalities))
     }
     quantiles = {
-        at: each.quantile(special.ndtr(DEVIATES)).clip(*limits_of(limits, at))
-        for at, each in marginals.items()
+        at: quantile_table(each).clip(*limits_of(limits, at)) for at, each in marginals.items()
     }
     count = DRAWS if len(modalities) < 3 else DRAWS_OF_SEVERAL
     means = joint_draws(quantiles, limits, count, np.random.default_rng(seed))
@@ -81,3 +80,8 @@ def fit_summary(
 def limits_of(single: tuple[float, float], target: Target) -> tuple[float, float]:
     """The range of a modality or a difference, from that of one modality."""
     return single if target[1] is None else (single[0] - single[1], single[1] - single[0])
+
+
+def quantile_table(marginal: Marginal) -> Float[np.ndarray, " deviate"]:
+    """The quantiles at `DEVIATES`, between which draws are interpolated."""
+    return marginal.quantile(special.ndtr(DEVIATES))

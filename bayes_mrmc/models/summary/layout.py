@@ -155,7 +155,7 @@ class Layout:
         return table
 
     def _scatter(self, reader: Float[np.ndarray, "reader modality"]) -> tuple[float, float]:
-        """The correction and the degrees of freedom of Bell and McCaffrey (2002).
+        """The correction of the squared residuals, and Satterthwaite's degrees of freedom.
 
         They come from the first two moments of the squared residuals if readers vary as the
         weights assume. The residuals' covariance is diagonal but for a term of low rank.

@@ -84,7 +84,7 @@ def pool_subgroups(
     """
     measured, studies = zip(*parts.values(), strict=True)
     about, limits = [each.about(target) for each in studies], measured[0].endpoint.limits
-    alone, limits = [flat_posterior(*each, priors) for each in about], limits_of(limits, target)
+    alone, limits = [flat_posterior(a, b, priors) for a, b in about], limits_of(limits, target)
     errors = [contributions(each, *target, readers) for each in measured]
     correlation = np.clip(
         np.mean([error_correlation(*two) for two in combinations(errors, 2)]), 0, 0.9

@@ -1,6 +1,6 @@
 """The classical part of an analysis, and what must be said of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from bayes_mrmc.estimators.obuchowski_rockette import compared_cells
 from bayes_mrmc.estimators.ustat import COMPONENTS, UStatistics
 from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import Direction, Pair
+from bayes_mrmc.study.contrasts import Direction, Pair, Target
 from bayes_mrmc.tasks.analyze.findings import (
     Contrast,
     EndpointFacts,
@@ -60,7 +60,7 @@ def classical_findings(
             test=labels[test],
             reference=labels[reference],
             reference_basis=direction.basis((test, reference)),
-            ustat=ustat and _u_statistic(ustat, by_ustat[test, reference], test, reference, two),
+            ustat=_u_statistic(ustat, by_ustat, test, reference, two),
             obuchowski_rockette=two.answer(*difference),
             posterior=None,
             obuchowski_rockette_components=anova.components([test, reference]),
@@ -82,7 +82,7 @@ def classical_findings(
         settings=settings,
         modalities={
             label: Estimates(
-                ustat and _u_statistic(ustat, by_ustat[index, None], index, None, one),
+                _u_statistic(ustat, by_ustat, index, None, one),
                 one.answer(*by_anova[index, None]),
                 None,
             )
@@ -104,14 +104,20 @@ def classical_findings(
 
 
 def _u_statistic(
-    ustat: UStatistics, found: Estimate, test: int, reference: int | None, question: Question
-) -> UStatistic:
+    ustat: UStatistics | None,
+    answers: Mapping[Target, Estimate],
+    test: int,
+    reference: int | None,
+    question: Question,
+) -> UStatistic | None:
+    if ustat is None:
+        return None
     unbiased, mle = (ustat.result(test, reference, kind) for kind in (False, True))
     parts, mle_parts = (
         ustat.covariance(test, test if reference is None else reference, kind)
         for kind in (False, True)
     )
-    collapsed = bool(found.variance > 0 and np.isnan(found.df))
+    collapsed = bool(unbiased.variance > 0 and np.isnan(answers[test, reference].df))
     answer = question.answer(*unbiased)
     return UStatistic(
         **asdict(replace(answer, interval=None, p=None) if collapsed else answer),

@@ -80,8 +80,8 @@ def _tabulated(
         return Histogram(
             draws.mean(), draws.std(), edges, np.full(edges.size - 1, 1 / (edges.size - 1))
         )
-    chances = {null: held.probability_greater, **(above or {})}
-    known = {at: 1 - p for at, p in chances.items() if at is not None and p is not None}
+    chances = [(null, held.probability_greater), *(above or {}).items()]
+    known = {at: 1 - p for at, p in chances if at is not None and p is not None}
     known |= dict(zip(held.interval, ((1 - level) / 2, (1 + level) / 2), strict=True))
     points = np.array(sorted(known))
     edges = np.union1d(edges, [points[0] - held.sd, *points, points[-1] + held.sd])

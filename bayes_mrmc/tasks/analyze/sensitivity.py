@@ -84,19 +84,15 @@ def _summary_results(
     diffuse = replace(fit.priors, difference=None, widening=DIFFUSE_FACTOR * fit.priors.widening)
     for label, target in targets.items():
         under = {
-            "sceptical": sceptic
-            and difference_posterior(
-                *statistics.about(target), replace(fit.priors, difference=sceptic)
-            ),
             "default": fit.marginals[target],
             "diffuse": difference_posterior(*statistics.about(target), diffuse),
         }
+        if sceptic is not None:
+            doubting = replace(fit.priors, difference=sceptic)
+            under = {"sceptical": difference_posterior(*statistics.about(target), doubting)} | under
         for name, marginal in under.items():
-            if marginal is not None:
-                found = describe(
-                    marginal, findings.settings.level, null, limits_of(fit.limits, target)
-                )
-                yield _under("summary", name, label, found, null)
+            found = describe(marginal, findings.settings.level, null, limits_of(fit.limits, target))
+            yield _under("summary", name, label, found, null)
 
 
 def _latent_results(
