@@ -1,13 +1,16 @@
-"""Where and how a front function computes: device, precision, seed and progress."""
+"""Where and how a front function computes: device, precision, seed and progress.
+
+JAX is imported where it is used, since an analysis that samples nothing must not wait for it.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-import jax
-from rich.console import Console
-from rich.progress import Progress
+from typing import TYPE_CHECKING
 
 from bayes_mrmc.errors import InputError, require_choice
+
+if TYPE_CHECKING:
+    import jax
 
 type Advance = Callable[[float, float], None]
 """Reports (work done, work in all). The total may grow."""
@@ -16,8 +19,10 @@ REPEATABLE = {"xla_gpu_autotune_level": 0}
 """Compiler options. Kernels chosen by their timing would round differently from run to run."""
 
 
-def local_devices(device: str | None = None) -> list[jax.Device]:
+def local_devices(device: str | None = None) -> list["jax.Device"]:
     """This process's devices of one kind; by default the best kind present."""
+    import jax
+
     if device is None:
         return jax.local_devices()
     require_choice("device", device, ("cpu", "cuda"))
@@ -35,9 +40,18 @@ def device_name(device: str | None = None) -> str:
     return "cpu" if local_devices(device)[0].platform == "cpu" else "cuda"
 
 
+def host_device_name(device: str | None) -> str:
+    """For work that NumPy does on the CPU. A device that is named must exist all the same."""
+    if device not in (None, "cpu"):
+        local_devices(device)
+    return "cpu"
+
+
 @contextmanager
-def computing(device: str | None = None) -> Iterator[jax.Device]:
+def computing(device: str | None = None) -> Iterator["jax.Device"]:
     """Float64 on the chosen device, leaving the caller's JAX settings as they were."""
+    import jax
+
     chosen = local_devices(device)[0]
     with jax.enable_x64(True), jax.default_device(chosen):
         yield chosen
@@ -45,6 +59,8 @@ def computing(device: str | None = None) -> Iterator[jax.Device]:
 
 def for_cpu() -> bool:
     """Whether what is being traced will run on a CPU, where other forms are fast than on a GPU."""
+    import jax
+
     device = jax.config.jax_default_device or jax.default_backend()
     return getattr(device, "platform", device) == "cpu"
 
@@ -55,7 +71,9 @@ def require_seed(seed: int) -> None:
         raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}; got {seed}.")
 
 
-def key_from_seed(seed: int) -> jax.Array:
+def key_from_seed(seed: int) -> "jax.Array":
+    import jax
+
     require_seed(seed)
     return jax.random.key(seed)
 
@@ -63,6 +81,9 @@ def key_from_seed(seed: int) -> jax.Array:
 @contextmanager
 def progress_bar(description: str, show: bool = True) -> Iterator[Advance]:
     """A bar on standard error that leaves no trace, drawn only in a terminal or notebook."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     console = Console(stderr=True)
     visible = show and (console.is_terminal or console.is_jupyter)
     with Progress(console=console, transient=True, disable=not visible) as bar:

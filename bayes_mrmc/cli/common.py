@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
-    from bayes_mrmc.report.result import Result
+    from bayes_mrmc.tasks.result import Result
 
 _ANOVA = "Obuchowski-Rockette"
 _OUTPUT = "Output"

@@ -13,7 +13,6 @@ import pandas as pd
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError, require_probability
-from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
 from bayes_mrmc.output import NETCDF_KIND, PathLike, kind_of, whole_file
 from bayes_mrmc.study.study import Study
 
@@ -38,6 +37,8 @@ def summarise(
     draws: Float[np.ndarray, " draw"], chains: int, level: float = 0.95, than: float = 0.0
 ) -> DrawSummary:
     """Of draws that lie chain after chain, with the probability of exceeding `than`."""
+    from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
+
     require_probability("level", level)
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
     by_chain = draws.reshape(chains, -1)

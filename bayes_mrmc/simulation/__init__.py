@@ -1,38 +1,6 @@
 """Simulated studies, their exact moments, and the engine that runs many."""
 
-from bayes_mrmc.simulation.aided import AidedReading as AidedReading
-from bayes_mrmc.simulation.aided import make_aided_reading as make_aided_reading
-from bayes_mrmc.simulation.design import Design as Design
-from bayes_mrmc.simulation.design import make_design as make_design
-from bayes_mrmc.simulation.engine import Execution as Execution
-from bayes_mrmc.simulation.engine import Job as Job
-from bayes_mrmc.simulation.engine import Run as Run
-from bayes_mrmc.simulation.engine import run_jobs as run_jobs
-from bayes_mrmc.simulation.engine import run_studies as run_studies
-from bayes_mrmc.simulation.engine import run_sweep as run_sweep
-from bayes_mrmc.simulation.hosts import join_hosts as join_hosts
-from bayes_mrmc.simulation.moments import COMPONENTS as COMPONENTS
-from bayes_mrmc.simulation.moments import balanced_weights as balanced_weights
-from bayes_mrmc.simulation.moments import design_weights as design_weights
-from bayes_mrmc.simulation.moments import exact_components as exact_components
-from bayes_mrmc.simulation.moments import exact_covariance as exact_covariance
-from bayes_mrmc.simulation.moments import exact_moments as exact_moments
-from bayes_mrmc.simulation.moments import of_difference as of_difference
-from bayes_mrmc.simulation.presets import PRESETS as PRESETS
-from bayes_mrmc.simulation.presets import preset as preset
-from bayes_mrmc.simulation.roe_metz import RoeMetz as RoeMetz
-from bayes_mrmc.simulation.roe_metz import make_roe_metz as make_roe_metz
-from bayes_mrmc.simulation.scores import Scores as Scores
-from bayes_mrmc.simulation.scores import Simulator as Simulator
-from bayes_mrmc.simulation.scores import simulate_scores as simulate_scores
-from bayes_mrmc.simulation.scores import simulate_table as simulate_table
-from bayes_mrmc.simulation.scores import to_table as to_table
-from bayes_mrmc.simulation.streams import study_key as study_key
-from bayes_mrmc.simulation.tally import MonteCarlo as MonteCarlo
-from bayes_mrmc.simulation.tally import Tally as Tally
-from bayes_mrmc.simulation.variants import Clustered as Clustered
-from bayes_mrmc.simulation.variants import HiddenLesions as HiddenLesions
-from bayes_mrmc.simulation.variants import Ratings as Ratings
-from bayes_mrmc.simulation.variants import make_clustered as make_clustered
-from bayes_mrmc.simulation.variants import make_hidden_lesions as make_hidden_lesions
-from bayes_mrmc.simulation.variants import make_ratings as make_ratings
+import lazy_loader
+
+# The names in __init__.pyi load on first use, so that a design does not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

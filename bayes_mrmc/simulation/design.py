@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import jax
 import numpy as np
 from jaxtyping import Bool, Int
 
@@ -16,7 +15,6 @@ MOST_READINGS = 50_000_000
 """Modalities x readers x cases of one simulated study, read or not."""
 
 
-@jax.tree_util.register_static
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """A mask of readings. `make_design` builds the usual ones.

@@ -14,6 +14,8 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.streams import study_key
 
+jax.tree_util.register_static(Design)
+
 
 class Scores(NamedTuple):
     negative: Float[Array, "modality reader negative"]

@@ -10,7 +10,6 @@ import pandas as pd
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.output import PathLike, check_destination, whole_file
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import assign_roles
 from bayes_mrmc.study.design import detect_design
@@ -19,6 +18,7 @@ from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.read import source_paths
 from bayes_mrmc.study.table import quoted
 from bayes_mrmc.study.text import as_csv, write_text
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 type Format = Literal["tidy", "imrmc"]

@@ -23,7 +23,6 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.report.document import Block, Document, Section, Table, probability
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.runtime import device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
@@ -36,6 +35,7 @@ from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze.request import statistics_for
 from bayes_mrmc.tasks.operating.describe import interim_sentence, rule_sentence
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.simulate.wording import with_error
 from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 

@@ -1,14 +1,6 @@
 """The latent Roe-Metz model: normal reader and case effects behind each reader's cutpoints."""
 
-from bayes_mrmc.models.latent.fit import fit_latent, latent_refusal
-from bayes_mrmc.models.latent.priors import LatentPriors
-from bayes_mrmc.models.latent.result import LatentFit
-from bayes_mrmc.models.latent.sensitivity import power_scaling
+import lazy_loader
 
-__all__ = [
-    "LatentFit",
-    "LatentPriors",
-    "fit_latent",
-    "latent_refusal",
-    "power_scaling",
-]
+# The names in __init__.pyi load on first use, so that the priors do not wait for JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

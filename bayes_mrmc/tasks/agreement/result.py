@@ -13,11 +13,11 @@ from bayes_mrmc.models.draws import save_tree
 from bayes_mrmc.models.quantitative import QuantitativeFit, quantitative_refusal, storage
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.tasks.agreement import findings
 from bayes_mrmc.tasks.agreement.figures import draw_bland_altman, draw_pairs
 from bayes_mrmc.tasks.agreement.findings import AgainstReaders, Estimate, Finding, Question
 from bayes_mrmc.tasks.agreement.sections import describe
+from bayes_mrmc.tasks.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

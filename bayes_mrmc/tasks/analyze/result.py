@@ -16,7 +16,6 @@ from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import detect_design
 from bayes_mrmc.tasks import latent_sections
@@ -26,6 +25,7 @@ from bayes_mrmc.tasks.analyze.curves import RocCurves
 from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings
 from bayes_mrmc.tasks.analyze.methods import methods_section, prior_sections
 from bayes_mrmc.tasks.analyze.sensitivity import sensitivity_section
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 if TYPE_CHECKING:

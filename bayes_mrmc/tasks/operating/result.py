@@ -11,9 +11,9 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.rule import Interim
 from bayes_mrmc.report.document import Document, percent
 from bayes_mrmc.report.plots.operating import Curve, plot_success
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.tasks.operating.describe import describe
 from bayes_mrmc.tasks.operating.findings import Plan
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.simulate.setup import Setup
 from bayes_mrmc.tasks.simulate.wording import gate_warning, rate
 

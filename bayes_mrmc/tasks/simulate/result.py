@@ -10,9 +10,9 @@ import pandas as pd
 from bayes_mrmc.decisions.trial import ALL_METHODS, Verdict
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.simulation import Design, Simulator, simulate_table
 from bayes_mrmc.simulation.scores import modality_labels
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.simulate.describe import describe
 from bayes_mrmc.tasks.simulate.findings import Quantity
 from bayes_mrmc.tasks.simulate.setup import Setup

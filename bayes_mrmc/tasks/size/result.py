@@ -17,8 +17,8 @@ from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.output import PathLike, check_destination
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.result import Result
 from bayes_mrmc.study.text import write_csv
+from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.size import sections, wording
 from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Findings
 from bayes_mrmc.tasks.size.request import Request

@@ -5,23 +5,31 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from bayes_mrmc.output import PathLike, whole_file
-from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.html import as_fragment, as_page
-from bayes_mrmc.report.terminal import as_text
+
+if TYPE_CHECKING:
+    from bayes_mrmc.report.document import Document
 
 
 class Result(ABC):
-    """Subclasses are `dataclass(frozen=True, repr=False)`, so that this printing stands."""
+    """Subclasses are `dataclass(frozen=True, repr=False)`, so that this printing stands.
 
-    @abstractmethod
-    def document(self) -> Document:
+    The report knows the results, and not the other way round. This class alone calls up to it, and
+    only when something is to be shown.
+    """
+
+    described_by: ClassVar[str]
+    """The function in `report.documents` that gives this result's document, as "module:name"."""
+
+    def document(self) -> "Document":
         """The result in words, tables and figures."""
+        return resolve_name(f"bayes_mrmc.report.documents.{self.described_by}")(self)
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
@@ -40,15 +48,18 @@ class Result(ABC):
 
     def write_report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        page = as_page(self.document())
+        page = self._shown("html:as_page")
         with whole_file(path) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
 
     def __repr__(self) -> str:
-        return as_text(self.document())
+        return self._shown("terminal:as_text")
 
     def _repr_html_(self) -> str:
-        return as_fragment(self.document())
+        return self._shown("html:as_fragment")
+
+    def _shown(self, renderer: str) -> str:
+        return resolve_name(f"bayes_mrmc.report.{renderer}")(self.document())
 
 
 def _plain(value: Any) -> Any:
