@@ -13,10 +13,10 @@ from .estimators.proportions import Accuracy as Accuracy
 from .estimators.proportions import Sensitivity as Sensitivity
 from .estimators.proportions import Specificity as Specificity
 from .models.latent import LatentPriors as LatentPriors
-from .models.quantitative import QuantitativePriors as QuantitativePriors
 from .models.sampler import SamplerSettings as SamplerSettings
 from .models.summary import DifferencePrior as DifferencePrior
 from .models.summary import SummaryPriors as SummaryPriors
+from .quantitative.priors import QuantitativePriors as QuantitativePriors
 from .simulation import Design as Design
 from .simulation import RoeMetz as RoeMetz
 from .simulation import make_design as make_design

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from harness import hardware, print_table
 
-from bayes_mrmc.models.quantitative.simulated import fit_lightly
+from bayes_mrmc.quantitative.simulated import fit_lightly
 
 READERS, SLIDES, REGIONS = 5, 20, 5
 SD_SLIDE, SD_REGION, SD_READER, NOISE = 1.0, 1.0, 0.3, 0.8

@@ -20,17 +20,17 @@ import numpy as np
 from calibration_report import report
 from jaxtyping import Float
 
-from bayes_mrmc.estimators.agreement_pairs import make_panel
 from bayes_mrmc.models.calibration import Calibration, calibrate
-from bayes_mrmc.models.quantitative import QuantitativePriors
-from bayes_mrmc.models.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
-from bayes_mrmc.models.quantitative.packing import Data, pack
-from bayes_mrmc.models.quantitative.parameters import Parameters
-from bayes_mrmc.models.quantitative.scale import Scale
 from bayes_mrmc.models.sampler_core import run_chain
 from bayes_mrmc.models.sampler_target import Target, flatten_model
+from bayes_mrmc.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
+from bayes_mrmc.quantitative.packing import Data, pack
+from bayes_mrmc.quantitative.pairs import make_panel
+from bayes_mrmc.quantitative.parameters import Parameters
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.scale import Scale
+from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.simulation.quantitative import (
-    COMPARISONS,
     Plan,
     RandomEffects,
     make_random_effects,

@@ -16,10 +16,11 @@ import numpy as np
 from harness import hardware, print_table
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.models.quantitative import QuantitativeFit
-from bayes_mrmc.models.quantitative.simulated import fit_lightly, posterior_intervals
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.simulated import fit_lightly, posterior_intervals
+from bayes_mrmc.quantitative.trial import COMPARISONS
+from bayes_mrmc.quantitative.truth import population_pairs, true_differences
 from bayes_mrmc.simulation.quantitative import (
-    COMPARISONS,
     Measurer,
     Plan,
     RandomEffects,
@@ -27,9 +28,7 @@ from bayes_mrmc.simulation.quantitative import (
     make_hierarchical,
     make_random_effects,
     simulate_measurements,
-    true_differences,
 )
-from bayes_mrmc.simulation.quantitative.truth import population_pairs
 
 
 class Counts(NamedTuple):

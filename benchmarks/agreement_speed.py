@@ -17,9 +17,10 @@ import numpy as np
 from harness import hardware, print_table
 from jaxtyping import Float
 
+from bayes_mrmc.quantitative.trial import AgreementTrial
 from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Execution, run_studies
-from bayes_mrmc.simulation.quantitative import AgreementTrial, Plan, make_hierarchical
+from bayes_mrmc.simulation.quantitative import Plan, make_hierarchical
 from bayes_mrmc.simulation.quantitative.configuration import QUANTITATIVE_PRESETS
 
 SIZES = ((5, 100), (10, 200))

@@ -5,7 +5,8 @@ import re
 from tests.support import ROOT
 
 LAYERS = (
-    "errors arrays output runtime study estimators simulation models decisions report tasks cli"
+    "errors arrays output runtime study estimators simulation models decisions "
+    "quantitative report tasks cli"
 )
 
 

@@ -54,8 +54,8 @@ def agreement(
     common.check_outputs(report, agreement=save, inputs=study.paths)
     read = study.read()
 
-    from bayes_mrmc.models.quantitative.fit import SETTINGS
-    from bayes_mrmc.models.quantitative.priors import QuantitativePriors
+    from bayes_mrmc.quantitative.fit import SETTINGS
+    from bayes_mrmc.quantitative.priors import QuantitativePriors
     from bayes_mrmc.tasks import agreement as task
 
     cap = max(draws or 0, SETTINGS.most_draws) if most_draws is None else most_draws

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_mrmc.models.quantitative.fit import SETTINGS
+from bayes_mrmc.quantitative.fit import SETTINGS
 from bayes_mrmc.simulation.quantitative import Plan, make_random_effects, simulate_measurements
 from bayes_mrmc.tasks.agreement import agreement
 from tests.support import study_file

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayes_mrmc.estimators.agreement import classical_limits
-from bayes_mrmc.estimators.agreement_anova import three_way
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.anova import three_way
+from bayes_mrmc.quantitative.classical import classical_limits
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     REPEATED,

@@ -7,14 +7,14 @@ from numpyro import handlers
 from scipy import stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement_pairs import make_panel
 from bayes_mrmc.models.calibration import calibrate
-from bayes_mrmc.models.quantitative import QuantitativePriors
-from bayes_mrmc.models.quantitative.differences import Differences
-from bayes_mrmc.models.quantitative.effects import collapse, standard_effects
-from bayes_mrmc.models.quantitative.packing import Groups, pack
-from bayes_mrmc.models.quantitative.profile import Profile, fit_profile
-from bayes_mrmc.models.quantitative.scale import Scale, choose_scale, possible_scores
+from bayes_mrmc.quantitative.differences import Differences
+from bayes_mrmc.quantitative.effects import collapse, standard_effects
+from bayes_mrmc.quantitative.packing import Groups, pack
+from bayes_mrmc.quantitative.pairs import make_panel
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.profile import Profile, fit_profile
+from bayes_mrmc.quantitative.scale import Scale, choose_scale, possible_scores
 from bayes_mrmc.study import read_study
 from tests.support import assert_rate_at_most, assert_unbiased, assert_within_error
 

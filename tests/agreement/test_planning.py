@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc import simulate, size
-from bayes_mrmc.decisions import precision
-from bayes_mrmc.decisions.precision import Precision, first_rung
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement_pairs import BETWEEN_READERS, REPEATED
+from bayes_mrmc.quantitative import precision
+from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, REPEATED
+from bayes_mrmc.quantitative.precision import Precision, first_rung
 from bayes_mrmc.simulation.quantitative import Plan
 from bayes_mrmc.tasks.agreement import open_quantitative, sizing
 from tests.support import assert_rate_at_most, assert_within_error, study_file

@@ -4,13 +4,13 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement import classical_limits
-from bayes_mrmc.estimators.agreement_pairs import make_panel
-from bayes_mrmc.models.quantitative.parameters import Parameters
+from bayes_mrmc.quantitative.classical import classical_limits
+from bayes_mrmc.quantitative.pairs import make_panel
+from bayes_mrmc.quantitative.parameters import Parameters
+from bayes_mrmc.quantitative.trial import COMPARISONS, AgreementTrial
+from bayes_mrmc.quantitative.truth import population_pairs
 from bayes_mrmc.simulation import run_studies
 from bayes_mrmc.simulation.quantitative import (
-    COMPARISONS,
-    AgreementTrial,
     Plan,
     make_bounded,
     make_hierarchical,
@@ -19,7 +19,6 @@ from bayes_mrmc.simulation.quantitative import (
 )
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
 from bayes_mrmc.simulation.quantitative.terms import standard_terms
-from bayes_mrmc.simulation.quantitative.truth import population_pairs
 from bayes_mrmc.study import read_study
 from tests.support import FALSE_ALARM, assert_unbiased, assert_within_error
 

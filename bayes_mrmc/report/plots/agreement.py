@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.quantitative.differences import Differences
+from bayes_mrmc.quantitative.differences import Differences
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,6 +1,5 @@
 """Simulated studies of quantitative scores, which have no truth."""
 
-from bayes_mrmc.simulation.quantitative.analysis import COMPARISONS, AgreementTrial
 from bayes_mrmc.simulation.quantitative.hierarchical import Hierarchical, make_hierarchical
 from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan, simulate_measurements
 from bayes_mrmc.simulation.quantitative.random_effects import (
@@ -9,20 +8,15 @@ from bayes_mrmc.simulation.quantitative.random_effects import (
     make_bounded,
     make_random_effects,
 )
-from bayes_mrmc.simulation.quantitative.truth import Truth, true_differences
 
 __all__ = [
-    "COMPARISONS",
-    "AgreementTrial",
     "Bounded",
     "Hierarchical",
     "Measurer",
     "Plan",
     "RandomEffects",
-    "Truth",
     "make_bounded",
     "make_hierarchical",
     "make_random_effects",
     "simulate_measurements",
-    "true_differences",
 ]

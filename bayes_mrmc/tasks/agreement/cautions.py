@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from bayes_mrmc.estimators.agreement_pairs import BETWEEN_READERS, Panel
-from bayes_mrmc.models.quantitative import QuantitativeFit, quantitative_refusal
-from bayes_mrmc.models.quantitative.packing import is_clustered
-from bayes_mrmc.tasks.agreement.findings import AgainstReaders, Finding
+from bayes_mrmc.quantitative.findings import AgainstReaders, Finding
+from bayes_mrmc.quantitative.fit import quantitative_refusal
+from bayes_mrmc.quantitative.packing import is_clustered
+from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, Panel
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.tasks.agreement.wording import title
 
 LEAST_HELD, LEAST_HELD_IN_A_THIRD, FEWEST_CHECKED_CASES = 0.9, 0.85, 30

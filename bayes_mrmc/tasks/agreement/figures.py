@@ -3,8 +3,8 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bayes_mrmc.estimators.agreement import classical_limits
-from bayes_mrmc.estimators.agreement_pairs import BETWEEN_READERS, Comparison, Pairs
+from bayes_mrmc.quantitative.classical import classical_limits
+from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, Comparison, Pairs
 from bayes_mrmc.report.document import Block, Figure, Section, percent
 from bayes_mrmc.report.plots.agreement import Scores, plot_bland_altman, plot_pairs
 from bayes_mrmc.tasks.agreement.wording import title

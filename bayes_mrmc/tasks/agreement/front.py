@@ -4,23 +4,18 @@ import json
 from collections.abc import Sequence
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.agreement_pairs import Pairs, Panel, make_panel
 from bayes_mrmc.models.draws import load_tree
-from bayes_mrmc.models.quantitative import (
-    QuantitativeFit,
-    QuantitativePriors,
-    fit_quantitative,
-    quantitative_refusal,
-    storage,
-)
-from bayes_mrmc.models.quantitative.fit import SETTINGS, SPREADS
 from bayes_mrmc.models.sampler import SamplerSettings
 from bayes_mrmc.output import PathLike
+from bayes_mrmc.quantitative import findings, storage
+from bayes_mrmc.quantitative.findings import Question
+from bayes_mrmc.quantitative.fit import SETTINGS, SPREADS, fit_quantitative, quantitative_refusal
+from bayes_mrmc.quantitative.pairs import Pairs, Panel, make_panel
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.priors import QuantitativePriors
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.study import StudySource, read_study
-from bayes_mrmc.tasks.agreement import findings
 from bayes_mrmc.tasks.agreement.cautions import about_algorithms, cautions
-from bayes_mrmc.tasks.agreement.findings import Question
 from bayes_mrmc.tasks.agreement.result import Agreement
 
 

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.agreement_pairs import KINDS, Comparison, Pairs, Panel
 from bayes_mrmc.models.draws import save_tree
-from bayes_mrmc.models.quantitative import QuantitativeFit, quantitative_refusal, storage
 from bayes_mrmc.output import PathLike
+from bayes_mrmc.quantitative import findings, storage
+from bayes_mrmc.quantitative.findings import AgainstReaders, Estimate, Finding, Question
+from bayes_mrmc.quantitative.fit import quantitative_refusal
+from bayes_mrmc.quantitative.pairs import KINDS, Comparison, Pairs, Panel
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.report.document import Document
-from bayes_mrmc.tasks.agreement import findings
 from bayes_mrmc.tasks.agreement.figures import draw_bland_altman, draw_pairs
-from bayes_mrmc.tasks.agreement.findings import AgainstReaders, Estimate, Finding, Question
 from bayes_mrmc.tasks.agreement.sections import describe
 from bayes_mrmc.tasks.result import Result
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_mrmc.estimators.agreement_pairs import BETWEEN_READERS, KINDS, WITHIN_READER
-from bayes_mrmc.models.quantitative import QuantitativeFit
+from bayes_mrmc.quantitative import findings
+from bayes_mrmc.quantitative.findings import Finding
+from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, KINDS, WITHIN_READER
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
@@ -21,9 +23,7 @@ from bayes_mrmc.report.document import (
     probability,
     significant,
 )
-from bayes_mrmc.tasks.agreement import findings
 from bayes_mrmc.tasks.agreement.figures import plots_section
-from bayes_mrmc.tasks.agreement.findings import Finding
 from bayes_mrmc.tasks.agreement.wording import (
     CLASSICAL_SOURCE,
     KIND_TITLES,

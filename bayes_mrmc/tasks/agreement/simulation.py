@@ -11,28 +11,22 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_choice, require_probability
-from bayes_mrmc.estimators.agreement_pairs import Comparison
-from bayes_mrmc.models.quantitative.simulated import (
+from bayes_mrmc.output import PathLike
+from bayes_mrmc.quantitative.pairs import Comparison
+from bayes_mrmc.quantitative.simulated import (
     QUANTITIES,
     fit_lightly,
     posterior_intervals,
     unconverged_warnings,
 )
-from bayes_mrmc.output import PathLike
+from bayes_mrmc.quantitative.trial import AgreementTrial
+from bayes_mrmc.quantitative.truth import PAIRS, Truth, true_differences
 from bayes_mrmc.report.document import Document, Section, Table, percent, significant
 from bayes_mrmc.runtime import device_name, progress_bar
 from bayes_mrmc.simulation import Execution, Run, run_studies
-from bayes_mrmc.simulation.quantitative import (
-    AgreementTrial,
-    Hierarchical,
-    Measurer,
-    Truth,
-    simulate_measurements,
-    true_differences,
-)
+from bayes_mrmc.simulation.quantitative import Hierarchical, Measurer, simulate_measurements
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfiguration
 from bayes_mrmc.simulation.quantitative.plan import MODALITIES
-from bayes_mrmc.simulation.quantitative.truth import PAIRS
 from bayes_mrmc.tasks.agreement.wording import title
 from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.study_sections import provenance_section

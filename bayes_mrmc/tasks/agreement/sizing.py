@@ -6,10 +6,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from bayes_mrmc.decisions.precision import first_rung, simulate_precision
 from bayes_mrmc.decisions.sizing.solve import require_count
 from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.fit import fit_quantitative
+from bayes_mrmc.quantitative.packing import is_clustered
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_READERS,
     KINDS,
     REPEATED,
@@ -18,11 +19,12 @@ from bayes_mrmc.estimators.agreement_pairs import (
     Pairs,
     make_panel,
 )
-from bayes_mrmc.models.quantitative import QuantitativePriors, fit_quantitative
-from bayes_mrmc.models.quantitative.packing import is_clustered
-from bayes_mrmc.models.quantitative.simulated import unconverged_warnings
+from bayes_mrmc.quantitative.precision import first_rung, simulate_precision
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.simulated import unconverged_warnings
+from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.runtime import device_name, require_seed
-from bayes_mrmc.simulation.quantitative import COMPARISONS, Measurer, Plan
+from bayes_mrmc.simulation.quantitative import Measurer, Plan
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfiguration
 from bayes_mrmc.simulation.quantitative.plan import MODALITIES
 from bayes_mrmc.study import Study

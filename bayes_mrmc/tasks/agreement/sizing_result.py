@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_mrmc.decisions.precision import Precision
+from bayes_mrmc.quantitative.precision import Precision
 from bayes_mrmc.report.document import Document, Figure, Section, Table, percent, significant
 from bayes_mrmc.report.plots.agreement import plot_precision
 from bayes_mrmc.simulation.quantitative import Plan

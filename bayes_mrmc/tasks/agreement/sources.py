@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.draws import is_saved
-from bayes_mrmc.models.quantitative import storage
+from bayes_mrmc.quantitative import storage
 from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeConfiguration,
     load_quantitative,

@@ -2,14 +2,14 @@
 
 import math
 
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.findings import Estimate
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     REPEATED,
     WITHIN_READER,
 )
 from bayes_mrmc.report.document import MISSING, interval, number
-from bayes_mrmc.tasks.agreement.findings import Estimate
 
 KIND_TITLES = {
     WITHIN_READER: "Same reader, two modalities",

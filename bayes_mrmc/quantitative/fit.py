@@ -3,15 +3,15 @@
 import numpy as np
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.agreement_pairs import Comparison, Panel
-from bayes_mrmc.models.quantitative.model import quantitative_model
-from bayes_mrmc.models.quantitative.packing import pack
-from bayes_mrmc.models.quantitative.parameters import UNITLESS, Parameters
-from bayes_mrmc.models.quantitative.priors import QuantitativePriors
-from bayes_mrmc.models.quantitative.profile import fit_profile
-from bayes_mrmc.models.quantitative.result import QuantitativeFit
-from bayes_mrmc.models.quantitative.scale import Scale, choose_scale
 from bayes_mrmc.models.sampler import SamplerSettings, Sites, sample
+from bayes_mrmc.quantitative.model import quantitative_model
+from bayes_mrmc.quantitative.packing import pack
+from bayes_mrmc.quantitative.pairs import Comparison, Panel
+from bayes_mrmc.quantitative.parameters import UNITLESS, Parameters
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.profile import fit_profile
+from bayes_mrmc.quantitative.scale import Scale, choose_scale
 
 SPREADS = ("auto", "constant")
 MOST_READINGS = 200_000

@@ -12,8 +12,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse, stats
 
-from bayes_mrmc.estimators.agreement_pairs import MOST_LISTED_PAIRS, Comparison, Pairs, Panel
-from bayes_mrmc.models.quantitative.scale import FALSE_ALARM, Scale
+from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Comparison, Pairs, Panel
+from bayes_mrmc.quantitative.scale import FALSE_ALARM, Scale
 
 BINS = 32
 CASES_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 100, 3, 6

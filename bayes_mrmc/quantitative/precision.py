@@ -14,9 +14,9 @@ import pandas as pd
 from jaxtyping import ArrayLike, Float, Int
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement_pairs import FEWEST_CASES, Comparison
-from bayes_mrmc.models.quantitative.fit import MOST_READINGS
-from bayes_mrmc.models.quantitative.simulated import fit_lightly, posterior_intervals
+from bayes_mrmc.quantitative.fit import MOST_READINGS
+from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison
+from bayes_mrmc.quantitative.simulated import fit_lightly, posterior_intervals
 from bayes_mrmc.runtime import progress_bar
 from bayes_mrmc.simulation.quantitative import Measurer, Plan
 from bayes_mrmc.simulation.quantitative.plan import simulate_scores, to_table

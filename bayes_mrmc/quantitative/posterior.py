@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.models.diagnostics import Diagnostics
+from bayes_mrmc.quantitative.differences import Differences
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     Comparison,
     Pairs,
     Panel,
 )
-from bayes_mrmc.models.diagnostics import Diagnostics
-from bayes_mrmc.models.quantitative.differences import Differences
-from bayes_mrmc.models.quantitative.parameters import Each, Parameters
-from bayes_mrmc.models.quantitative.priors import QuantitativePriors
-from bayes_mrmc.models.quantitative.profile import Profile
-from bayes_mrmc.models.quantitative.scale import Scale, possible_scores
+from bayes_mrmc.quantitative.parameters import Each, Parameters
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.profile import Profile
+from bayes_mrmc.quantitative.scale import Scale, possible_scores
 from bayes_mrmc.simulation.quantitative import RandomEffects
 
 

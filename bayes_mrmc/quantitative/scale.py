@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy import optimize, stats
 
-from bayes_mrmc.estimators.agreement_anova import Scores, centred, reader_effects
-from bayes_mrmc.estimators.agreement_pairs import Panel
+from bayes_mrmc.quantitative.anova import Scores, centred, reader_effects
+from bayes_mrmc.quantitative.pairs import Panel
 
 FALSE_ALARM = 0.01
 """How often each of the two tests of the spread calls a constant one level-dependent."""

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
-from bayes_mrmc.estimators.agreement_anova import Codes, centred, combine, reader_effects
-from bayes_mrmc.estimators.agreement_pairs import Panel
-from bayes_mrmc.models.quantitative.priors import QuantitativePriors
-from bayes_mrmc.models.quantitative.scale import Scale
+from bayes_mrmc.quantitative.anova import Codes, centred, combine, reader_effects
+from bayes_mrmc.quantitative.pairs import Panel
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.scale import Scale
 
 
 class Groups(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement import multiplier
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.classical import multiplier
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     FEWEST_CASES,

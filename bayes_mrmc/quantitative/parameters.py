@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.estimators.agreement_pairs import REPEATED, WITHIN_READER, Comparison
+from bayes_mrmc.quantitative.pairs import REPEATED, WITHIN_READER, Comparison
 
 type Each = Float[np.ndarray, " draw"]
 type ByModality = Float[np.ndarray, "draw modality"]

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.agreement_anova import Codes, combine
+from bayes_mrmc.quantitative.anova import Codes, combine
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.standalone import set_apart

@@ -6,7 +6,7 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
 
-from bayes_mrmc.models.quantitative.packing import Groups
+from bayes_mrmc.quantitative.packing import Groups
 
 type Members = Float[Array, " member"]
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_mrmc.estimators.agreement_pairs import Panel
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.draws import (
     VERSION_ATTRIBUTE,
@@ -15,11 +14,12 @@ from bayes_mrmc.models.draws import (
     study_dataset,
     study_from_dataset,
 )
-from bayes_mrmc.models.quantitative.parameters import Parameters
-from bayes_mrmc.models.quantitative.priors import QuantitativePriors
-from bayes_mrmc.models.quantitative.profile import Profile
-from bayes_mrmc.models.quantitative.result import QuantitativeFit
-from bayes_mrmc.models.quantitative.scale import Scale
+from bayes_mrmc.quantitative.pairs import Panel
+from bayes_mrmc.quantitative.parameters import Parameters
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.priors import QuantitativePriors
+from bayes_mrmc.quantitative.profile import Profile
+from bayes_mrmc.quantitative.scale import Scale
 
 if TYPE_CHECKING:
     from xarray import DataTree

@@ -21,7 +21,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array, Float
 from scipy.linalg import helmert
 
-from bayes_mrmc.models.quantitative.effects import (
+from bayes_mrmc.quantitative.effects import (
     collapse,
     free,
     nested_effects,
@@ -31,7 +31,7 @@ from bayes_mrmc.models.quantitative.effects import (
     standard_effects,
     total,
 )
-from bayes_mrmc.models.quantitative.packing import Clusters, Data, Recurrences
+from bayes_mrmc.quantitative.packing import Clusters, Data, Recurrences
 
 MOST_CARRIED = 0.999
 LEAST_FRESH = 1e-4

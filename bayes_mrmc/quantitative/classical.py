@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from bayes_mrmc.estimators.agreement_anova import Anova, Source, combine, three_way, two_way
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.anova import Anova, Source, combine, three_way, two_way
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_READERS,
     REPEATED,
     WITHIN_READER,

@@ -6,17 +6,17 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
-from bayes_mrmc.estimators.agreement import ClassicalLimits, classical_limits
-from bayes_mrmc.estimators.agreement_pairs import (
+from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
+from bayes_mrmc.quantitative.differences import Differences
+from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     Comparison,
     Pairs,
     Panel,
 )
-from bayes_mrmc.models.quantitative import QuantitativeFit
-from bayes_mrmc.models.quantitative.differences import Differences
-from bayes_mrmc.models.quantitative.parameters import Each
+from bayes_mrmc.quantitative.parameters import Each
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
 
 CHECKED_PAIRS, CHECKED_LEVELS = 50_000, 100
 

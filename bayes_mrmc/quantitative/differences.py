@@ -8,10 +8,10 @@ from jaxtyping import Float
 from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
 
-from bayes_mrmc.estimators.agreement import multiplier
-from bayes_mrmc.models.quantitative.parameters import Each
-from bayes_mrmc.models.quantitative.profile import Profile
-from bayes_mrmc.models.quantitative.scale import FALSE_ALARM, Scale
+from bayes_mrmc.quantitative.classical import multiplier
+from bayes_mrmc.quantitative.parameters import Each
+from bayes_mrmc.quantitative.profile import Profile
+from bayes_mrmc.quantitative.scale import FALSE_ALARM, Scale
 
 type Levels = Float[np.ndarray, "#draw point"]
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from bayes_mrmc.estimators.agreement_pairs import Comparison, make_panel
-from bayes_mrmc.models.quantitative.fit import SETTINGS, fit_quantitative
-from bayes_mrmc.models.quantitative.result import QuantitativeFit
+from bayes_mrmc.quantitative.fit import SETTINGS, fit_quantitative
+from bayes_mrmc.quantitative.pairs import Comparison, make_panel
+from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.study import read_study
 
 LIGHT = replace(

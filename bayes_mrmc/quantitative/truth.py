@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from bayes_mrmc.estimators.agreement import multiplier
+from bayes_mrmc.quantitative.classical import multiplier
+from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.simulation.engine import Execution, run_studies
-from bayes_mrmc.simulation.quantitative.analysis import COMPARISONS
 from bayes_mrmc.simulation.quantitative.hierarchical import Hierarchical
 from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan
 

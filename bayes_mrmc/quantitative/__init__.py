@@ -1,0 +1,1 @@
+"""Agreement of quantitative scores: classical and posterior limits, simulation and sizing."""
