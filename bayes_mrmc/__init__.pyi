@@ -3,7 +3,6 @@ from .decisions.sizing.published import OrComponents as OrComponents
 from .decisions.sizing.published import UStatComponents as UStatComponents
 from .decisions.sizing.sizes import Costs as Costs
 from .decisions.sizing.sizes import Sizes as Sizes
-from .decisions.trial_latent import MappedSettings as MappedSettings
 from .errors import InputError as InputError
 from .estimators.curve_endpoints import Metric as Metric
 from .estimators.curve_endpoints import PartialAuc as PartialAuc
@@ -13,7 +12,8 @@ from .estimators.proportions import Accuracy as Accuracy
 from .estimators.proportions import Sensitivity as Sensitivity
 from .estimators.proportions import Specificity as Specificity
 from .models.latent import LatentPriors as LatentPriors
-from .models.sampler import SamplerSettings as SamplerSettings
+from .models.sampler_settings import MappedSettings as MappedSettings
+from .models.sampler_settings import SamplerSettings as SamplerSettings
 from .models.summary import DifferencePrior as DifferencePrior
 from .models.summary import SummaryPriors as SummaryPriors
 from .quantitative.priors import QuantitativePriors as QuantitativePriors

@@ -17,12 +17,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from calibration_report import report
+from calibration_report import Calibration, calibrate, report
 from jaxtyping import Float
 
-from bayes_mrmc.models.calibration import Calibration, calibrate
 from bayes_mrmc.models.sampler_core import run_chain
-from bayes_mrmc.models.sampler_target import Target, flatten_model
+from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 from bayes_mrmc.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
 from bayes_mrmc.quantitative.packing import Data, pack
 from bayes_mrmc.quantitative.pairs import make_panel
@@ -47,7 +46,7 @@ SHARED = Parameters._fields[:-2]
 
 
 @dataclass(frozen=True)
-class Squared(Target):
+class Squared(FlatModel):
     def log_density(self, position: jax.Array, data: Any) -> jax.Array:
         return 2 * super().log_density(position, data)
 
@@ -98,7 +97,7 @@ def quantities(sites: dict[str, np.ndarray]) -> dict[str, Float[np.ndarray, " dr
     return found
 
 
-def run(target: Target, models: list[RandomEffects], data: list[Data]) -> Calibration:
+def run(target: FlatModel, models: list[RandomEffects], data: list[Data]) -> Calibration:
     chain = jax.jit(partial(run_chain, target, warmup=200, draws=300, steps=150.0, trajectory=5.0))
     draws = []
     for study, each in enumerate(data):

@@ -16,17 +16,16 @@ from typing import Any
 
 import jax
 import numpy as np
-from calibration_report import report
+from calibration_report import Calibration, calibrate, report
 from jaxtyping import Float, Int
 from scipy import special, stats
 
-from bayes_mrmc.models.calibration import Calibration, calibrate
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.categories import Categories
 from bayes_mrmc.models.latent.model import SITES, LatentData, latent_data, latent_model
-from bayes_mrmc.models.latent.packing import Readings, pack_readings
+from bayes_mrmc.models.latent.packing import ReadingIndex, pack_readings
 from bayes_mrmc.models.sampler_core import run_chain
-from bayes_mrmc.models.sampler_target import Target, flatten_model
+from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 
 PRIORS, WRONG_POWER = LatentPriors(), 1.25
 MODALITIES, READERS, CASES, CLUSTERS, RATINGS = 2, 3, 40, 10, 4
@@ -36,7 +35,7 @@ READ = np.random.default_rng(0).random((MODALITIES, READERS, CASES)) > 0.15
 type Sites = dict[str, Any]
 
 
-class Powered(Target):
+class Powered(FlatModel):
     def log_density(self, position: jax.Array, data: tuple[LatentData, float]) -> jax.Array:
         return data[1] * super().log_density(position, data[0])
 
@@ -116,7 +115,7 @@ def packed(ratings: Int[np.ndarray, "modality reader case"]) -> LatentData:
     """Ratings that no one gave keep their cutpoints, as the prior may not depend on the data."""
     counts = np.ones((MODALITIES, READERS, 2, RATINGS), int)
     categories = Categories(ratings[READ], counts, None, None, None)
-    readings = Readings(*np.nonzero(READ), TRUTH == 1, CLUSTER)
+    readings = ReadingIndex(*np.nonzero(READ), TRUTH == 1, CLUSTER)
     return latent_data(pack_readings(readings, categories), PRIORS)
 
 

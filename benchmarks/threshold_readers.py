@@ -27,7 +27,8 @@ from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, categorise
 from bayes_mrmc.models.latent.curves import LatentDraws
-from bayes_mrmc.models.latent.mapped import MappedSettings, fit_scores
+from bayes_mrmc.models.latent.mapped import fit_scores
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.simulation import Scores, make_design
 from bayes_mrmc.study import read_study
 

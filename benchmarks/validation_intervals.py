@@ -11,7 +11,6 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
-from bayes_mrmc.decisions.trial_latent import Sampled, levels_of, of_targets
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.components import (
     SHARES,
@@ -20,7 +19,8 @@ from bayes_mrmc.models.latent.components import (
     corrected_tails,
 )
 from bayes_mrmc.models.latent.curves import LatentDraws
-from bayes_mrmc.models.latent.mapped import MappedSettings, fit_scores
+from bayes_mrmc.models.latent.mapped import Sampled, fit_scores, levels_of, of_targets
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.reader_sds import reader_sds
 from bayes_mrmc.simulation import (
     COMPONENTS,

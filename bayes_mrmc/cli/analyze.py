@@ -77,7 +77,7 @@ def analyze(
     from bayes_mrmc.estimators.cells import arrange
     from bayes_mrmc.estimators.choice import make_endpoint
     from bayes_mrmc.estimators.endpoints import Auc
-    from bayes_mrmc.models.sampler import SamplerSettings
+    from bayes_mrmc.models.sampler_settings import SamplerSettings
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks import analyze as task
 

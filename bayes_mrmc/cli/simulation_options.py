@@ -14,8 +14,8 @@ from bayes_mrmc.cli.common import option
 from bayes_mrmc.errors import InputError
 
 if TYPE_CHECKING:
-    from bayes_mrmc.decisions.trial_latent import MappedSettings
     from bayes_mrmc.estimators.endpoints import Endpoint
+    from bayes_mrmc.models.sampler_settings import MappedSettings
 
 
 Config = Annotated[
@@ -60,7 +60,7 @@ def endpoint(
 
 
 def sampler(draws: int | None) -> "MappedSettings | None":
-    from bayes_mrmc.decisions.trial_latent import MappedSettings
+    from bayes_mrmc.models.sampler_settings import MappedSettings
 
     return None if draws is None else MappedSettings(draws=draws)
 

@@ -12,17 +12,17 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from bayes_mrmc.decisions.procedure import METHODS, Procedure
 from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
-from bayes_mrmc.decisions.trial_latent import (
-    MappedSettings,
+from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.inference import Estimate, t_quantile
+from bayes_mrmc.models.latent import LatentPriors
+from bayes_mrmc.models.latent.mapped import (
     Sampled,
     latent_marginals,
     of_targets,
     require_fittable,
 )
-from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.endpoints import Auc
-from bayes_mrmc.estimators.inference import Estimate, t_quantile
-from bayes_mrmc.models.latent import LatentPriors
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.distributions import Marginal, equal_tails
 from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores

@@ -6,18 +6,37 @@ ArviZ's, and take any number of quantities at once, as NumPy's arrays or JAX's.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
-from scipy.fft import next_fast_len
+from jaxtyping import Bool, Float, Int
 
-from bayes_mrmc.models.libraries import libraries
+from bayes_mrmc.arrays import namespace, scipy_for
+from bayes_mrmc.models.sampler_settings import MappedSettings, SamplerSettings
 
-type Draws = Float[Any, "chain draw *quantity"]
+type Chains = Float[Any, "chain draw *quantity"]
 
 TOLERATED_DIVERGENCES = 0.01
 """The share of draws that may diverge before a fit is in doubt."""
+
+
+class Gate(NamedTuple):
+    """Whether each quantity's draws can be trusted, in NumPy's arrays or JAX's."""
+
+    unconverged: Bool[Any, "*quantity"]
+    """R-hat or the effective sample size is past its limit, or too many trajectories diverged."""
+    rhat: Float[Any, "*quantity"]
+    ess: Float[Any, "*quantity"]
+    divergences: Int[Any, ""]
+
+
+def gate(
+    draws: Chains, diverged: Bool[Any, "chain draw"], limits: SamplerSettings | MappedSettings
+) -> Gate:
+    """Judge the draws of some quantities. A figure that is NaN fails."""
+    rhat, ess = rank_rhat(draws), bulk_ess(draws)
+    passed = (rhat <= limits.most_rhat) & (ess >= limits.least_ess)
+    return Gate(~passed | (diverged.mean() > TOLERATED_DIVERGENCES), rhat, ess, diverged.sum())
 
 
 @dataclass(frozen=True)
@@ -90,19 +109,19 @@ class Diagnostics:
         )
 
 
-def rank_rhat(draws: Draws) -> Float[Any, "*quantity"]:
+def rank_rhat(draws: Chains) -> Float[Any, "*quantity"]:
     """The larger of the split R-hats of the ranks and of the ranks' distance from the median."""
-    xp, halves = libraries(draws).numpy, _split(draws)
+    xp, halves = namespace(draws), _split(draws)
     folded = abs(halves - xp.median(halves, axis=(-2, -1), keepdims=True))
     return xp.fmax(*_rhat(_normal_scores(xp.stack([halves, folded]))))
 
 
-def bulk_ess(draws: Draws) -> Float[Any, "*quantity"]:
+def bulk_ess(draws: Chains) -> Float[Any, "*quantity"]:
     """By Geyer's initial monotone sequence. NaN for a quantity that never moved."""
-    xp, scores = libraries(draws).numpy, _normal_scores(_split(draws))
+    xp, scores = namespace(draws), _normal_scores(_split(draws))
     chains, length = scores.shape[-2:]
     means = scores.mean(axis=-1)
-    padded = next_fast_len(2 * length)
+    padded = 2 * length
     power = abs(xp.fft.rfft(scores - means[..., None], padded)) ** 2
     covariance = xp.fft.irfft(power.mean(axis=-2), padded)[..., :length] / length
     within = covariance[..., :1] * length / (length - 1)
@@ -122,16 +141,16 @@ def bulk_ess(draws: Draws) -> Float[Any, "*quantity"]:
     return xp.where(xp.isnan(pairs[..., 0]), np.nan, size / xp.maximum(time, 1 / np.log10(size)))
 
 
-def _split(draws: Draws) -> Float[Any, "*quantity half draw"]:
-    xp, half = libraries(draws).numpy, draws.shape[1] // 2
+def _split(draws: Chains) -> Float[Any, "*quantity half draw"]:
+    xp, half = namespace(draws), draws.shape[1] // 2
     ends = [xp.moveaxis(end, (0, 1), (-2, -1)) for end in (draws[:, :half], draws[:, -half:])]
     return xp.concatenate(ends, axis=-2, dtype=float)
 
 
 def _normal_scores(halves: Any) -> Any:
-    scipy = libraries(halves).scipy
-    ranks = scipy.stats.rankdata(halves.reshape(*halves.shape[:-2], -1), axis=-1)
-    return scipy.special.ndtri((ranks - 3 / 8) / (ranks.shape[-1] + 1 / 4)).reshape(halves.shape)
+    ranks = scipy_for(halves, "stats").rankdata(halves.reshape(*halves.shape[:-2], -1), axis=-1)
+    shares = (ranks - 3 / 8) / (ranks.shape[-1] + 1 / 4)
+    return scipy_for(halves, "special").ndtri(shares).reshape(halves.shape)
 
 
 def _rhat(halves: Any) -> Any:

@@ -1,25 +1,12 @@
-"""Posterior draws for people: summaries, ArviZ trees and netCDF files."""
+"""The summary of one quantity's posterior draws."""
 
-import json
-import os
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float
 
-from bayes_mrmc.errors import InputError, require_probability
-from bayes_mrmc.output import NETCDF_KIND, PathLike, kind_of, whole_file
-from bayes_mrmc.study.study import Study
-
-if TYPE_CHECKING:
-    from xarray import Dataset, DataTree
-
-FORMAT, VERSION_ATTRIBUTE = NETCDF_KIND, "bayes_mrmc_format_version"
+from bayes_mrmc.errors import require_probability
+from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
 
 
 @dataclass(frozen=True)
@@ -27,7 +14,7 @@ class DrawSummary:
     mean: float
     sd: float
     interval: tuple[float, float]
-    """Equal-tailed."""
+    """The interval is equal-tailed."""
     probability_greater: float
     ess: float
     rhat: float
@@ -36,9 +23,7 @@ class DrawSummary:
 def summarise(
     draws: Float[np.ndarray, " draw"], chains: int, level: float = 0.95, than: float = 0.0
 ) -> DrawSummary:
-    """Of draws that lie chain after chain, with the probability of exceeding `than`."""
-    from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
-
+    """Summarise draws that lie chain after chain, with their probability of exceeding `than`."""
     require_probability("level", level)
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
     by_chain = draws.reshape(chains, -1)
@@ -49,134 +34,4 @@ def summarise(
         probability_greater=float(np.heaviside(draws - than, 0).mean()),
         ess=float(bulk_ess(by_chain)),
         rhat=float(rank_rhat(by_chain)),
-    )
-
-
-def draws_dataset(
-    variables: Mapping[str, tuple[Sequence[str], np.ndarray]],
-    chains: int,
-    labels: Mapping[str, Sequence[Any]],
-) -> "Dataset":
-    """One group of a tree, from each variable's own dimensions and its draws, chain after chain."""
-    from xarray import Dataset
-
-    dataset = Dataset(
-        {
-            name: (("chain", "draw", *dimensions), draws.reshape(chains, -1, *draws.shape[1:]))
-            for name, (dimensions, draws) in variables.items()
-        }
-    )
-    return dataset.assign_coords(
-        {name: list(labels.get(str(name), range(size))) for name, size in dataset.sizes.items()}
-    )
-
-
-def make_tree(
-    groups: Mapping[str, "Dataset"], kind: str, format_version: int, **attributes: Any
-) -> "DataTree":
-    """An ArviZ DataTree that says what it is, so that `load_tree` can tell it from others."""
-    from xarray import DataTree
-
-    tree = DataTree.from_dict(dict(groups))
-    tree.attrs = attributes | {
-        FORMAT: kind,
-        VERSION_ATTRIBUTE: format_version,
-        "bayes_mrmc_version": version("bayes-mrmc"),
-    }
-    return tree
-
-
-def save_tree(tree: "DataTree", path: PathLike) -> None:
-    with whole_file(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
-
-
-def is_saved(path: Path, kind: str | None = None) -> bool:
-    """Whether the file holds a tree of this kind; with no kind, whether it is netCDF at all.
-
-    A file that is only named as netCDF counts too, so that `load_tree` can say what is wrong.
-    """
-    import h5py
-
-    # A pipe can be read only once, so only plain files are looked into.
-    if not (os.access(path, os.R_OK) and path.is_file() and h5py.is_hdf5(path)):
-        return kind is None and path.suffix.lower() == ".nc"
-    try:
-        return kind is None or kind_of(path) == kind
-    except OSError:
-        return False
-
-
-def load_tree(path: PathLike, kind: str, format_version: int) -> "DataTree":
-    """A whole saved tree of this kind and of this version or an earlier one, in memory."""
-    import xarray as xr
-
-    try:
-        with open(path, "rb") as file, xr.open_datatree(file, engine="h5netcdf") as tree:
-            found = tree.attrs.get(FORMAT), tree.attrs.get(VERSION_ATTRIBUTE)
-            if found[0] == kind and found[1] in range(1, format_version + 1):
-                return tree.load()
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it is not a whole netCDF file"
-        raise InputError(f"Cannot read {path} as a saved {kind}: {reason}.") from error
-    if found[0] != kind:
-        raise InputError(f"{path} is a netCDF file, but holds no {kind} saved by bayes-mrmc.")
-    raise InputError(
-        f"{path} has format version {found[1]}, and this bayes-mrmc reads up to version "
-        f"{format_version}. Upgrade bayes-mrmc, or fit the study again."
-    )
-
-
-def study_dataset(study: Study, columns: Sequence[str] = ()) -> "Dataset":
-    """The readings. Of the table's other columns, which may be private, only those named."""
-    from xarray import Dataset
-
-    variables: dict[str, Any] = {
-        "score": ("reading", study.score),
-        "modality_index": ("reading", study.modality),
-        "reader_index": ("reading", study.reader),
-        "case_index": ("reading", study.case),
-    }
-    labels = {"modality": study.modalities, "reader": study.readers, "case": study.cases}
-    if study.truth is not None:
-        variables["positive"] = ("case", study.truth)
-    if study.cluster is not None:
-        variables["cluster_index"] = ("case", study.cluster)
-        labels["cluster"] = study.clusters
-    if study.replicate is not None:
-        variables["replicate"] = ("reading", study.replicate)
-    if columns:
-        labels["column"] = tuple(dict.fromkeys(columns))
-        variables["extras"] = (
-            ("reading", "column"),
-            study.extras[list(labels["column"])].to_numpy(object),
-        )
-    attributes = {
-        "notes": json.dumps(study.notes),
-        "modality_order": json.dumps(study.modality_order),
-        "negated": int(study.negated),
-        "partly_negated": int(study.partly_negated),
-    }
-    return Dataset(variables, {name: list(each) for name, each in labels.items()}, attributes)
-
-
-def study_from_dataset(readings: "Dataset") -> Study:
-    arrays = {name: variable.to_numpy() for name, variable in readings.variables.items()}
-    return Study(
-        modalities=tuple(map(str, arrays["modality"])),
-        readers=tuple(map(str, arrays["reader"])),
-        cases=tuple(map(str, arrays["case"])),
-        modality=arrays["modality_index"],
-        reader=arrays["reader_index"],
-        case=arrays["case_index"],
-        score=arrays["score"],
-        truth=arrays.get("positive"),
-        clusters=tuple(map(str, arrays.get("cluster", ()))),
-        cluster=arrays.get("cluster_index"),
-        replicate=arrays.get("replicate"),
-        extras=pd.DataFrame(arrays.get("extras"), columns=arrays.get("column"), dtype=str),
-        notes=tuple(json.loads(readings.attrs["notes"])),
-        modality_order=tuple(json.loads(readings.attrs.get("modality_order", "[]"))),
-        negated=bool(readings.attrs["negated"]),
-        partly_negated=bool(readings.attrs["partly_negated"]),
     )

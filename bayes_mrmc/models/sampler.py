@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,11 +12,9 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.errors import InputError, require_positive, require_probability
-from bayes_mrmc.models.diagnostics import Diagnostics, bulk_ess, rank_rhat
+from bayes_mrmc.models.diagnostics import Diagnostics, gate
 from bayes_mrmc.models.sampler_core import (
     FIRST_STEPS,
-    LEAST_WARMUP,
     START_RADIUS,
     Chain,
     Schedule,
@@ -26,49 +23,16 @@ from bayes_mrmc.models.sampler_core import (
     schedule,
     start_chain,
 )
-from bayes_mrmc.models.sampler_target import Model, Target, flatten_model
+from bayes_mrmc.models.sampler_settings import CHUNK, SamplerSettings
+from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 from bayes_mrmc.runtime import REPEATABLE, key_from_seed, local_devices, progress_bar
 
-CHUNK = 25
-"""Iterations between two returns to Python, for progress and interrupts."""
 FEWEST_STEPS, MOST_STEPS = 8.0, 400.0
 
 type Sites = Mapping[str, Float[np.ndarray, "chain draw *shape"]]
 type Watch = Callable[[Sites], Mapping[str, Float[np.ndarray, "chain draw"]]]
 """From the recorded sites to the quantities that must converge, by their names in a report."""
 type Step = Callable[[Chain, Schedule, float], tuple[Chain, Transitions]]
-
-
-@dataclass(frozen=True)
-class SamplerSettings:
-    """Counts are per chain, and multiples of 25."""
-
-    chains: int = 4
-    warmup: int = 300
-    draws: int = 1000
-    most_draws: int = 8000
-    """The cap: the draws are doubled up to here while a check fails."""
-    most_rhat: float = 1.01
-    least_ess: float = 400.0
-    acceptance: float = 0.9
-    """The acceptance rate to which the step size is tuned."""
-    trajectory: float = 5.0
-    """The mean length of a trajectory, in units of the tuned scales."""
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.chains, int) and self.chains >= 2):
-            raise InputError(f"chains must be a whole number, 2 or more; got {self.chains}.")
-        for name, least in ("warmup", LEAST_WARMUP), ("draws", CHUNK), ("most_draws", self.draws):
-            count = getattr(self, name)
-            if not (isinstance(count, int) and count >= least and count % CHUNK == 0):
-                raise InputError(
-                    f"{name} must be a multiple of {CHUNK}, {least} or more; got {count}."
-                )
-        if not self.most_rhat > 1:
-            raise InputError(f"most_rhat must exceed 1; got {self.most_rhat}.")
-        require_positive("least_ess", self.least_ess)
-        require_positive("trajectory", self.trajectory)
-        require_probability("acceptance", self.acceptance)
 
 
 class Samples(NamedTuple):
@@ -115,7 +79,7 @@ def sample(
 
 
 def _run(
-    target: Target,
+    target: FlatModel,
     step: Step,
     chains: Any,
     watch: Watch,
@@ -153,20 +117,25 @@ def _steps(chains: Any, trajectory: float) -> float:
 
 
 def _judge(
-    target: Target, chunks: list[Transitions], watch: Watch, settings: SamplerSettings, steps: float
+    target: FlatModel,
+    chunks: list[Transitions],
+    watch: Watch,
+    settings: SamplerSettings,
+    steps: float,
 ) -> Samples:
     run = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks)
     chunks[:] = [run]  # so that the draws are held once
     sites = target.unpack(run.draws.astype(float))
     watched = watch(sites)
+    checks = gate(np.stack(list(watched.values()), axis=-1), run.diverged, settings)
     diagnostics = Diagnostics(
         chains=settings.chains,
         warmup=settings.warmup,
         draws=run.diverged.shape[1],
-        divergences=int(run.diverged.sum()),
+        divergences=int(checks.divergences),
         steps=steps,
-        rhat={name: float(rank_rhat(values)) for name, values in watched.items()},
-        ess={name: float(bulk_ess(values)) for name, values in watched.items()},
+        rhat=dict(zip(watched, checks.rhat.tolist(), strict=True)),
+        ess=dict(zip(watched, checks.ess.tolist(), strict=True)),
         most_rhat=settings.most_rhat,
         least_ess=settings.least_ess,
     )
@@ -177,12 +146,12 @@ _advance_one = jax.jit(advance, static_argnums=0)
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=REPEATABLE)
-def _advance_all(target: Target, chains: Chain, keys: Any, *shared: Any) -> Any:
+def _advance_all(target: FlatModel, chains: Chain, keys: Any, *shared: Any) -> Any:
     return jax.vmap(lambda chain, key: advance(target, chain, key, *shared))(chains, keys)
 
 
 @contextmanager
-def _in_threads(target: Target, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
+def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
     """A thread for each core, all calling one compiled program, which frees Python's lock."""
     compiled = None
 
@@ -204,7 +173,7 @@ def _in_threads(target: Target, keys: Any, data: Any, acceptance: float) -> Iter
 
 
 @contextmanager
-def _mapped(target: Target, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
+def _mapped(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
     """All chains in each kernel, since one chain leaves most of a GPU idle."""
     yield lambda chains, plan, steps: jax.device_get(
         _advance_all(target, chains, keys, data, plan, np.float32(steps), np.float32(acceptance))

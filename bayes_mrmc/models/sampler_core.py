@@ -10,6 +10,7 @@ variances of the draws and of their gradients, which settles sooner than the fir
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +18,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from bayes_mrmc.models.sampler_target import Target
+from bayes_mrmc import runtime
+from bayes_mrmc.models.sampler_settings import MappedSettings
+from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 
 DIVERGENT_ENERGY = 1000.0
 START_RADIUS = 1.0
@@ -25,7 +28,6 @@ START_RADIUS = 1.0
 FIRST_STEP_SIZE, FIRST_STEPS = 0.02, 10.0
 WINDOW_ENDS = (0.08, 0.16, 0.28, 0.48, 0.84)
 """The shares of warm-up after which the scales are set from the window just ended."""
-LEAST_WARMUP = 50
 
 
 class Schedule(NamedTuple):
@@ -57,7 +59,7 @@ class Chain(NamedTuple):
 
 class Transitions(NamedTuple):
     draws: Float[Array, "iteration kept"]
-    """`Target.unpack` names them."""
+    """`FlatModel.unpack` names them."""
     acceptance: Float[Array, " iteration"]
     diverged: Bool[Array, " iteration"]
 
@@ -92,7 +94,7 @@ def start_chain(position: Any) -> Chain:
 
 
 def advance(
-    target: Target,
+    target: FlatModel,
     chain: Chain,
     key: Array,
     data: Any,
@@ -130,7 +132,7 @@ def advance(
 
 
 def run_chain(
-    target: Target,
+    target: FlatModel,
     key: Array,
     data: Any,
     *,
@@ -163,8 +165,38 @@ def run_chain(
         return jax.tree.map(lambda series: series[warmup:], transitions)
 
 
+class MappedRun(NamedTuple):
+    """The draws of `run_chains`."""
+
+    sites: dict[str, Float[Array, "chain draw ..."]]
+    diverged: Bool[Array, "chain draw"]
+
+
+def run_chains(
+    key: Array, model: Model, data: Any, keep: tuple[str, ...], settings: MappedSettings
+) -> MappedRun:
+    """Draw from the posterior of `model(data)` in one pure function, to be mapped over studies.
+
+    Only the sites in `keep` are returned. `diagnostics.gate` says whether to trust them.
+    """
+    target = flatten_model(model, data, keep)
+    chain = partial(
+        run_chain,
+        target,
+        data=data,
+        warmup=settings.warmup,
+        draws=settings.draws,
+        steps=settings.most_steps,
+        trajectory=settings.trajectory,
+        acceptance=settings.acceptance,
+    )
+    keys = jax.random.split(key, settings.chains)
+    run = jax.lax.map(chain, keys) if runtime.for_cpu() else jax.vmap(chain)(keys)
+    return MappedRun(target.unpack(run.draws.astype(float)), run.diverged)
+
+
 def _transition(
-    target: Target, start: Array, key: Array, data: Any, step: Array, scale: Array, steps: Array
+    target: FlatModel, start: Array, key: Array, data: Any, step: Array, scale: Array, steps: Array
 ) -> tuple[Array, Array, Array]:
     """The next position, the gradient there, and the energy error of the proposal."""
     # One call serves the momentum and the Metropolis test: random bits are slow to compile.

@@ -20,17 +20,17 @@ type Model = Callable[[Any], None]
 Its latent sites must be continuous. Chains start near zero on the unconstrained scale, so write
 it in units in which zero is plausible.
 """
-type Layout = tuple[tuple[str, tuple[int, ...]], ...]
+type SiteShapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
-class Target:
+class FlatModel:
     """Hashable, so that it can be a static argument while the data are traced."""
 
     model: Model
-    sites: Layout
+    sites: SiteShapes
     """The name and unconstrained shape of each latent site."""
-    keep: Layout
+    keep: SiteShapes
     """The sites, sampled or deterministic, that are recorded at each draw."""
 
     @property
@@ -62,7 +62,7 @@ class Target:
         return _trace(self.model, data, lambda name, _: free[name])
 
 
-def flatten_model(model: Model, data: Any, keep: tuple[str, ...]) -> Target:
+def flatten_model(model: Model, data: Any, keep: tuple[str, ...]) -> FlatModel:
     """Find the model's layout from the shapes of `data` alone, running nothing on a device.
 
     Those names in `keep` that the model has for such data are recorded.
@@ -78,7 +78,7 @@ def flatten_model(model: Model, data: Any, keep: tuple[str, ...]) -> Target:
         return {name: trace[name]["value"] for name in keep if name in trace}
 
     values = jax.eval_shape(kept, data)
-    return Target(
+    return FlatModel(
         model, tuple(shapes.items()), tuple((name, x.shape) for name, x in values.items())
     )
 
@@ -98,7 +98,7 @@ def _join(arrays: list[Array]) -> Array:
     return jnp.concatenate([jnp.ravel(array) for array in arrays])
 
 
-def _split(flat: Any, layout: Layout) -> dict[str, Any]:
+def _split(flat: Any, layout: SiteShapes) -> dict[str, Any]:
     # The gradient of one split is one concatenation; that of slices is a padded sum of each.
     ends = np.cumsum([math.prod(shape) for _, shape in layout])
     pieces = zip(layout, flat.__array_namespace__().split(flat, ends[:-1], axis=-1), strict=True)

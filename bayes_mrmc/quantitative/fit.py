@@ -3,7 +3,8 @@
 import numpy as np
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.models.sampler import SamplerSettings, Sites, sample
+from bayes_mrmc.models.sampler import Sites, sample
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.quantitative.model import quantitative_model
 from bayes_mrmc.quantitative.packing import pack
 from bayes_mrmc.quantitative.pairs import Comparison, Panel

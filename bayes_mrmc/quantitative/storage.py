@@ -1,16 +1,18 @@
 """A quantitative fit as an ArviZ DataTree, and back."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayes_mrmc.models.diagnostics import Diagnostics
-from bayes_mrmc.models.draws import (
+from bayes_mrmc.models.netcdf import (
     VERSION_ATTRIBUTE,
     draws_dataset,
+    json_attributes,
     make_tree,
+    read_draws,
     study_dataset,
     study_from_dataset,
 )
@@ -59,28 +61,24 @@ def as_tree(fit: QuantitativeFit, reference: str | None = None, **attributes: An
         "observed_data": study_dataset(panel.study),
         "constant_data": Dataset({"share": ("level", profile.shares)}, {"level": profile.levels}),
     }
-    facts = {
-        "algorithms": panel.algorithms,
-        "spread": fit.spread,
-        "scale": asdict(fit.scale),
-        "priors": asdict(fit.priors),
-        "diagnostics": asdict(fit.diagnostics),
-        "seed": fit.seed,
-    }
-    texts = {name: json.dumps(value) for name, value in (facts | attributes).items()}
-    return make_tree(groups, KIND, FORMAT_VERSION, **texts)
+    records = json_attributes(
+        algorithms=panel.algorithms,
+        spread=fit.spread,
+        scale=fit.scale,
+        priors=fit.priors,
+        diagnostics=fit.diagnostics,
+        seed=fit.seed,
+    )
+    return make_tree(groups, KIND, FORMAT_VERSION, **records | json_attributes(**attributes))
 
 
 def from_tree(tree: "DataTree") -> QuantitativeFit:
     """The inverse of `as_tree`. A part that is lost raises KeyError, TypeError or ValueError."""
 
-    def draws(name: str, group: str = "posterior") -> np.ndarray:
-        values = tree[group][name].transpose("chain", "draw", ...).to_numpy()
-        return values.reshape(-1, *values.shape[2:])
-
     def fact(name: str) -> Any:
         return json.loads(tree.attrs[name])
 
+    draws = read_draws(tree["posterior"])
     levels, study = tree["constant_data"], study_from_dataset(tree["observed_data"].dataset)
     if tree.attrs[VERSION_ATTRIBUTE] == 1:
         # Its differences took the earlier label as the reference, whatever the labels meant.
@@ -91,12 +89,12 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
         scale=Scale(**fact("scale")),
         profile=Profile(
             tree["posterior"]["knot"].to_numpy(),
-            draws("log_spread_factor"),
+            draws["log_spread_factor"],
             levels["level"].to_numpy(),
             levels["share"].to_numpy(),
         ),
-        draws=Parameters(*map(draws, Parameters._fields)),
-        diverged=draws("diverging", "sample_stats"),
+        draws=Parameters(*(draws[name] for name in Parameters._fields)),
+        diverged=read_draws(tree["sample_stats"])["diverging"],
         priors=QuantitativePriors(**fact("priors")),
         diagnostics=Diagnostics(**fact("diagnostics")),
         seed=fact("seed"),

@@ -3,11 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from calibration_report import calibrate
 from numpyro import handlers
 from scipy import stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.calibration import calibrate
 from bayes_mrmc.quantitative.differences import Differences
 from bayes_mrmc.quantitative.effects import collapse, standard_effects
 from bayes_mrmc.quantitative.packing import Groups, pack

@@ -13,18 +13,18 @@ from matplotlib.figure import Figure as Canvas
 from scipy import stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.draws import (
+from bayes_mrmc.models.latent import LatentPriors, fit_latent, power_scaling
+from bayes_mrmc.models.latent.check import empirical_aucs
+from bayes_mrmc.models.latent.storage import from_tree
+from bayes_mrmc.models.netcdf import (
     load_tree,
     make_tree,
     save_tree,
     study_dataset,
     study_from_dataset,
 )
-from bayes_mrmc.models.latent import LatentPriors, fit_latent, power_scaling
-from bayes_mrmc.models.latent.check import empirical_aucs
-from bayes_mrmc.models.latent.storage import from_tree
 from bayes_mrmc.models.power_scaling import SENSITIVE
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.report.document import Figure
 from bayes_mrmc.simulation import (
     exact_components,

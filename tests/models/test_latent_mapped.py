@@ -4,17 +4,18 @@ import jax
 import numpy as np
 import pytest
 
-from bayes_mrmc.decisions.trial_latent import (
-    MappedSettings,
-    Sampled,
-    latent_marginals,
-    require_fittable,
-)
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent import fit_latent
 from bayes_mrmc.models.latent.categories import categorise
-from bayes_mrmc.models.latent.mapped import MappedFit, pack_scores
+from bayes_mrmc.models.latent.mapped import (
+    MappedFit,
+    Sampled,
+    latent_marginals,
+    pack_scores,
+    require_fittable,
+)
 from bayes_mrmc.models.latent.packing import pack
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.simulation import (
     Design,
     Execution,

@@ -15,8 +15,9 @@ from scipy import stats
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models import sampler
 from bayes_mrmc.models.diagnostics import bulk_ess
-from bayes_mrmc.models.sampler import SamplerSettings, sample
+from bayes_mrmc.models.sampler import sample
 from bayes_mrmc.models.sampler_core import run_chain
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.sampler_target import flatten_model
 from tests.support import assert_within_error
 
@@ -144,10 +145,15 @@ def test_bad_settings_are_refused(settings):
         SamplerSettings(**settings)
 
 
-def test_sampling_imports_nothing_heavy():
-    code = (
-        "import sys, bayes_mrmc.models.latent.storage;"
-        "print(*{'arviz', 'arviz_stats', 'xarray', 'matplotlib'} & set(sys.modules))"
-    )
+@pytest.mark.parametrize(
+    ("modules", "heavy"),
+    [
+        ("latent.storage", "arviz arviz_stats xarray matplotlib"),
+        ("draws netcdf sampler_settings latent.priors", "jax scipy.stats xarray"),
+    ],
+)
+def test_imports_are_light(modules, heavy):
+    imports = ", ".join(f"bayes_mrmc.models.{name}" for name in modules.split())
+    code = f"import sys, {imports}; print(*set({heavy.split()}) & set(sys.modules))"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == ""

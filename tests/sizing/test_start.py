@@ -6,7 +6,7 @@ import pytest
 
 from bayes_mrmc import analyze, size
 from bayes_mrmc.models.latent import LatentPriors
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors
 from bayes_mrmc.simulation import make_aided_reading, make_design, simulate_table
 from bayes_mrmc.tasks.latent_sections import latent_warnings

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from calibration_report import calibrate
 from latent_calibration import WRONG_POWER, run
 from matplotlib.figure import Figure
 from scipy import signal, stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.calibration import calibrate
 from bayes_mrmc.report.plots.calibration import plot_ranks
 from tests.support import FALSE_ALARM, assert_rate_at_most
 

@@ -11,7 +11,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
 from bayes_mrmc.models.device_forms import look_up, product
-from bayes_mrmc.models.latent.packing import OF_READERS, Block, Packed, effect_layout
+from bayes_mrmc.models.latent.packing import OF_READERS, CaseBlock, Packed, effect_layout
 
 
 def normal(name: str, *shape: int) -> Array:
@@ -34,14 +34,14 @@ class SymmetricBeta(dist.Distribution):
         return (self.concentration - 1) * jnp.log(value * (1 - value))
 
 
-class Clusters(NamedTuple):
+class ClusterEffects(NamedTuple):
     shares: Float[Array, " 2"]
     """Of the case variance and of the modality x case variance."""
     case: Float[Array, "cluster truth"]
     modality_case: Float[Array, "modality_cluster truth"]
 
 
-def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> Clusters:
+def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> ClusterEffects:
     """A patient's positives and negatives share effects, to a degree that is estimated.
 
     A correlation of 1 moves all of a patient's scores alike; -1 makes them all easier or harder.
@@ -58,7 +58,7 @@ def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> Clusters:
         )
         return jnp.stack([alike - apart, alike + apart], axis=-1)
 
-    return Clusters(
+    return ClusterEffects(
         shares,
         effects("cluster", readings.clusters),
         effects("modality_cluster", readings.modality_clusters),
@@ -79,11 +79,11 @@ class CaseEffects(NamedTuple):
 
 def case_effects(
     number: int,
-    block: Block,
+    block: CaseBlock,
     paired: bool,
     shares: Float[Array, "truth 4"],
     noise: Float[Array, "modality truth"],
-    clusters: Clusters | None,
+    clusters: ClusterEffects | None,
 ) -> CaseEffects:
     rows, columns, cases = jnp.shape(block.cell)
     incidence, pooling, rest = effect_layout(rows, columns, paired)

@@ -22,7 +22,7 @@ REPLICATES = 1000
 FALSE_ALARM = 0.01
 
 
-class Comparison(NamedTuple):
+class Prediction(NamedTuple):
     """All four have one shape, and are NaN where there is nothing to compare."""
 
     observed: Float[np.ndarray, "modality reader ..."]
@@ -43,14 +43,14 @@ class Comparison(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class PredictiveCheck:
     level: float
-    auc: Comparison
-    false_positive_rate: Comparison
-    true_positive_rate: Comparison
+    auc: Prediction
+    false_positive_rate: Prediction
+    true_positive_rate: Prediction
     """The ROC points, with a last axis for the cut."""
 
     @property
-    def comparisons(self) -> dict[str, Comparison]:
-        return {name: each for name, each in vars(self).items() if isinstance(each, Comparison)}
+    def comparisons(self) -> dict[str, Prediction]:
+        return {name: each for name, each in vars(self).items() if isinstance(each, Prediction)}
 
     @property
     def passed(self) -> bool:
@@ -108,7 +108,7 @@ def _rates(counts: np.ndarray) -> np.ndarray:
 
 def _compare(
     observed: np.ndarray, fitted: np.ndarray, replicated: np.ndarray, level: float
-) -> Comparison:
+) -> Prediction:
     low, high = np.quantile(replicated, [(1 - level) / 2, (1 + level) / 2], axis=0)
     predicted = (np.where(np.isnan(observed), np.nan, x) for x in (fitted.mean(axis=0), low, high))
-    return Comparison(observed, *predicted)
+    return Prediction(observed, *predicted)

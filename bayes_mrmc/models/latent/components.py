@@ -6,8 +6,8 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.latent.curves import LatentDraws, total_variance
-from bayes_mrmc.models.libraries import libraries
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation.bivariate import indicator_covariance
 from bayes_mrmc.simulation.roe_metz import RoeMetz
@@ -24,7 +24,7 @@ def auc_covariances(draws: LatentDraws, first: int, second: int) -> Float[np.nda
     set of N, D and R are two correlated normals exceeding zero, and inclusion-exclusion over those
     sets gives the components. Every reader is given the modality's median spread.
     """
-    xp, same = libraries(draws.skill).numpy, first == second
+    xp, same = namespace(draws.skill), first == second
     case, modality_case, reader_case, residual = xp.moveaxis(draws.shares, -1, 0)
     loadings = _loadings(draws, slice(None))
     both = loadings[:, first] * loadings[:, second]
@@ -45,7 +45,7 @@ def auc_covariances(draws: LatentDraws, first: int, second: int) -> Float[np.nda
 
 def central_draw(draws: LatentDraws) -> LatentDraws:
     """One draw, in the middle of the posterior of every parameter of `auc_covariances`."""
-    xp = libraries(draws.skill).numpy
+    xp = namespace(draws.skill)
     names = "skill", "sd_reader", "sd_modality_reader", "variety", "noise", "modality_spread"
     medians = {name: xp.median(getattr(draws, name), axis=0, keepdims=True) for name in names}
     return draws._replace(shares=draws.shares.mean(axis=0, keepdims=True), **medians)
@@ -63,11 +63,10 @@ def corrected_tails(
     bias-corrected bootstrap. Only the end that falls short is moved, so the interval holds the
     equal-tailed one.
     """
-    xp, scipy = libraries(values)
-    ndtr, ndtri = scipy.special.ndtr, scipy.special.ndtri
-    shift = 2 * ndtri(xp.heaviside(central - values, 0.5).mean(axis=0))
-    z = ndtri((1 + level) / 2)
-    return ndtr(xp.stack([xp.minimum(shift, 0) - z, xp.maximum(shift, 0) + z]))
+    xp, special = namespace(values), scipy_for(values, "special")
+    shift = 2 * special.ndtri(xp.heaviside(central - values, 0.5).mean(axis=0))
+    z = special.ndtri((1 + level) / 2)
+    return special.ndtr(xp.stack([xp.minimum(shift, 0) - z, xp.maximum(shift, 0) + z]))
 
 
 def as_roe_metz(draws: LatentDraws, index: int | slice | np.ndarray) -> RoeMetz:
@@ -100,7 +99,7 @@ def _loadings(
     draws: LatentDraws, index: int | slice | np.ndarray
 ) -> Float[np.ndarray, "... modality truth"]:
     """What carries each class's terms to SDs of a positive less a negative."""
-    xp, spread = libraries(draws.skill).numpy, draws.modality_spread[index]
+    xp, spread = namespace(draws.skill), draws.modality_spread[index]
     variance = total_variance(draws.shares[index], draws.noise[index])
     sds = xp.stack([xp.ones_like(spread), spread], axis=-1)
     return sds / xp.sqrt(variance * (1 + spread[..., None] ** 2))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.latent.categories import Categories
-from bayes_mrmc.models.libraries import libraries
 
-type Rates = Float[np.ndarray, "... cut"]
+type CutRates = Float[np.ndarray, "... cut"]
 
 CUTS_AT_ONCE = 2**20
 """Areas take several temporary copies of the cutpoints, so large fits go in blocks of draws."""
@@ -74,7 +74,7 @@ def derive_weighted(
     sites: Mapping[str, Any], categories: Categories, bootstrap: Float[Any, "draw reader"]
 ) -> LatentDraws:
     """The same on NumPy's arrays or JAX's, given standard exponential weights for the readers."""
-    xp, scipy = libraries(bootstrap)
+    xp = namespace(bootstrap)
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in sites.items()}
     flat["shares"] = flat["shares"] / flat["shares"].sum(axis=-1, keepdims=True)  # were float32
     read = categories.read
@@ -82,7 +82,7 @@ def derive_weighted(
     cuts = np.arange(1, categories.counts.shape[-1]) < categories.used[..., None]
     cutpoint = xp.where(cuts, flat["cutpoint"], np.nan)
 
-    smooth = scipy.special.ndtr(separation / xp.hypot(1, spread))
+    smooth = scipy_for(bootstrap, "special").ndtr(separation / xp.hypot(1, spread))
     blocks = math.ceil(cutpoint.size / CUTS_AT_ONCE)
     parts = zip(*(xp.array_split(x, blocks) for x in (separation, spread, cutpoint)), strict=True)
     loss = smooth - xp.concatenate([trapezoid_area(*operating_points(*part)) for part in parts])
@@ -107,23 +107,23 @@ def total_variance(
 
 
 def operating_points(
-    separation: Float[np.ndarray, "..."], spread: Float[np.ndarray, "..."], cutpoint: Rates
-) -> tuple[Rates, Rates]:
+    separation: Float[np.ndarray, "..."], spread: Float[np.ndarray, "..."], cutpoint: CutRates
+) -> tuple[CutRates, CutRates]:
     """The false and true positive rates of calling all above each cutpoint positive."""
-    ndtr = libraries(cutpoint).scipy.special.ndtr
+    ndtr = scipy_for(cutpoint, "special").ndtr
     return ndtr(-cutpoint), ndtr((separation[..., None] - cutpoint) / spread[..., None])
 
 
-def with_corners(rates: Rates) -> Rates:
+def with_corners(rates: CutRates) -> CutRates:
     """From 1 down to 0, with unused cuts at 0."""
-    xp = libraries(rates).numpy
+    xp = namespace(rates)
     ones = xp.ones((*rates.shape[:-1], 1))
     return xp.concatenate([ones, xp.fmax(rates, 0), 0 * ones], axis=-1)
 
 
-def trapezoid_area(false_rate: Rates, true_rate: Rates) -> Float[np.ndarray, "..."]:
+def trapezoid_area(false_rate: CutRates, true_rate: CutRates) -> Float[np.ndarray, "..."]:
     """The AUC of the categories, ties counting half."""
-    return -libraries(true_rate).numpy.trapezoid(with_corners(true_rate), with_corners(false_rate))
+    return -namespace(true_rate).trapezoid(with_corners(true_rate), with_corners(false_rate))
 
 
 def _tied_share(
@@ -134,7 +134,7 @@ def _tied_share(
     All of it for ratings, and next to none for continuous scores, whose ties are only those of
     the grouping. Between the two, categories count by their bulge on the mean curve.
     """
-    xp = libraries(cutpoint).numpy
+    xp = namespace(cutpoint)
     reach = (6 + abs(separation) + 6 * spread)[..., None]
     edges = xp.concatenate([-reach, xp.fmin(cutpoint, reach), reach], axis=-1)
     fine = xp.linspace(edges[..., :-1], edges[..., 1:], 33, axis=-1)

@@ -9,7 +9,8 @@ from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import pack
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.latent.result import LatentFit
-from bayes_mrmc.models.sampler import SamplerSettings, Sites, sample
+from bayes_mrmc.models.sampler import Sites, sample
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.study.read import StudySource, read_study
 from bayes_mrmc.study.study import Study

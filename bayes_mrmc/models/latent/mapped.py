@@ -1,76 +1,34 @@
 """`fit_latent` as one pure function of a study's scores, to be mapped over many studies."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
-from bayes_mrmc import runtime
-from bayes_mrmc.errors import InputError, require_positive, require_probability
-from bayes_mrmc.models.diagnostics import TOLERATED_DIVERGENCES, bulk_ess, rank_rhat
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.models.diagnostics import Gate, gate
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, Categories, categorise_on_device
 from bayes_mrmc.models.latent.curves import LatentDraws, derive_weighted
+from bayes_mrmc.models.latent.fit import size_refusal
 from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
-from bayes_mrmc.models.latent.packing import Packed, Readings, pack_readings
+from bayes_mrmc.models.latent.packing import Packed, ReadingIndex, pack_readings
 from bayes_mrmc.models.latent.priors import LatentPriors
-from bayes_mrmc.models.sampler_core import LEAST_WARMUP, run_chain
-from bayes_mrmc.models.sampler_target import flatten_model
-from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores
-
-LEAST_DRAWS = 25
-
-
-@dataclass(frozen=True)
-class MappedSettings:
-    """A run of fixed length, with a lighter gate than a user's own fit. Counts are per chain."""
-
-    chains: int = 2
-    warmup: int = 100
-    draws: int = 300
-    trajectory: float = 3.5
-    most_steps: float = 100.0
-    """The cap on the mean leapfrog steps of a trajectory."""
-    acceptance: float = 0.75
-    most_rhat: float = 1.05
-    least_ess: float = 100.0
-
-    def __post_init__(self) -> None:
-        for name, least in ("chains", 2), ("warmup", LEAST_WARMUP), ("draws", LEAST_DRAWS):
-            count = getattr(self, name)
-            if not (isinstance(count, int) and count >= least):
-                raise InputError(f"{name} must be a whole number, {least} or more; got {count}.")
-        if not self.most_rhat > 1:
-            raise InputError(f"most_rhat must exceed 1; got {self.most_rhat}.")
-        for name in "least_ess", "trajectory", "most_steps":
-            require_positive(name, getattr(self, name))
-        require_probability("acceptance", self.acceptance)
-
-
-class Gate(NamedTuple):
-    """Whether each quantity's draws can be trusted."""
-
-    unconverged: Bool[Array, " quantity"]
-    """R-hat or the effective sample size is past its limit, or too many trajectories diverged."""
-    rhat: Float[Array, " quantity"]
-    ess: Float[Array, " quantity"]
-    divergences: Int[Array, ""]
+from bayes_mrmc.models.sampler_core import run_chains
+from bayes_mrmc.models.sampler_settings import MappedSettings
+from bayes_mrmc.simulation import Design, Ratings, Scores, Simulator
+from bayes_mrmc.study.contrasts import Target
 
 
 class MappedFit(NamedTuple):
     draws: LatentDraws
     diverged: Bool[Array, "chain draw"]
 
-    def gate(self, series: Float[Array, "draw quantity"], settings: MappedSettings) -> Gate:
-        by_chain = series.reshape(*self.diverged.shape, -1)
-        rhat, ess = rank_rhat(by_chain), bulk_ess(by_chain)
-        passed = (rhat <= settings.most_rhat) & (ess >= settings.least_ess)
-        passed &= self.diverged.mean() <= TOLERATED_DIVERGENCES
-        return Gate(~passed, rhat, ess, self.diverged.sum())
+    def gate(self, series: Float[Array, "_ quantity"], settings: MappedSettings) -> Gate:
+        """Judge quantities whose draws lie chain after chain."""
+        return gate(series.reshape(*self.diverged.shape, -1), self.diverged, settings)
 
 
 def fit_scores(
@@ -81,26 +39,12 @@ def fit_scores(
     settings: MappedSettings,
     levels: int = MOST_CATEGORIES,
 ) -> MappedFit:
-    """Needs float64. Where scores take at most `levels` values, saying so saves time."""
+    """Fit one study, under float64. A bound on the number of distinct scores saves time."""
     chain_key, bootstrap_key = jax.random.split(key)
     categories, readings = pack_scores(scores, design, levels)
-    data = latent_data(readings, priors)
-    target = flatten_model(latent_model, data, SITES)
-    chain = partial(
-        run_chain,
-        target,
-        data=data,
-        warmup=settings.warmup,
-        draws=settings.draws,
-        steps=settings.most_steps,
-        trajectory=settings.trajectory,
-        acceptance=settings.acceptance,
-    )
-    keys = jax.random.split(chain_key, settings.chains)
-    run = jax.lax.map(chain, keys) if runtime.for_cpu() else jax.vmap(chain)(keys)
+    run = run_chains(chain_key, latent_model, latent_data(readings, priors), SITES, settings)
     bootstrap = jax.random.exponential(bootstrap_key, (run.diverged.size, design.readers))
-    draws = derive_weighted(target.unpack(run.draws.astype(float)), categories, bootstrap)
-    return MappedFit(draws, run.diverged)
+    return MappedFit(derive_weighted(run.sites, categories, bootstrap), run.diverged)
 
 
 def pack_scores(scores: Scores, design: Design, levels: int) -> tuple[Categories, Packed]:
@@ -111,5 +55,64 @@ def pack_scores(scores: Scores, design: Design, levels: int) -> tuple[Categories
     categories = categorise_on_device(table, design.truth, min(levels, MOST_CATEGORIES))
     modality, reader, case = np.nonzero(design.reads)
     categories = categories._replace(category=categories.category[modality, reader, case])
-    readings = Readings(modality, reader, case, design.truth, design.cluster)
+    readings = ReadingIndex(modality, reader, case, design.truth, design.cluster)
     return categories, pack_readings(readings, categories)
+
+
+class Sampled(NamedTuple):
+    """A posterior that is known by its draws."""
+
+    draws: Float[Array, " draw"]
+
+    @property
+    def mean(self) -> Array:
+        return self.draws.mean()
+
+    @property
+    def sd(self) -> Array:
+        return self.draws.std(ddof=1)
+
+    def cdf(self, value: ArrayLike) -> Array:
+        return jnp.mean(self.draws <= jnp.asarray(value)[..., None], axis=-1, dtype=float)
+
+    def quantile(self, probability: np.ndarray) -> Array:
+        # At these plotting positions one more draw falls below the quantile with just that chance.
+        size = len(self.draws)
+        return jnp.quantile(self.draws, jnp.clip((probability * (size + 1) - 1) / (size - 1), 0, 1))
+
+
+def require_fittable(design: Design) -> None:
+    if reason := size_refusal(design.readings, design.modalities * design.readers):
+        raise InputError(reason)
+
+
+def levels_of(model: Simulator) -> int:
+    """How many categories the latent model can need for this simulator's scores."""
+    return model.cutpoints.shape[-1] + 1 if isinstance(model, Ratings) else MOST_CATEGORIES
+
+
+def latent_marginals(
+    key: PRNGKeyArray,
+    scores: Scores,
+    model: Simulator,
+    design: Design,
+    targets: Sequence[Target],
+    priors: LatentPriors | None = None,
+    settings: MappedSettings | None = None,
+) -> tuple[list[Sampled], Gate]:
+    """The posteriors that `fit_latent` gives for the study's table, and the gate of each.
+
+    They are of the AUC of scores as tied as the study's, on which `analyze` decides too. Without
+    ties that is the smooth AUC.
+    """
+    settings = settings or MappedSettings()
+    fit = fit_scores(key, scores, design, priors or LatentPriors(), settings, levels_of(model))
+    series = of_targets(fit.draws.tied_auc if model.tied else fit.draws.auc, targets)
+    return [Sampled(draws) for draws in series.T], fit.gate(series, settings)
+
+
+def of_targets(
+    aucs: Float[Array, "... modality"], targets: Sequence[Target]
+) -> Float[Array, "... target"]:
+    each = [aucs[..., a] if b is None else aucs[..., a] - aucs[..., b] for a, b in targets]
+    return jnp.stack(each, axis=-1)

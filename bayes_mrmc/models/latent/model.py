@@ -22,7 +22,7 @@ from bayes_mrmc.models.latent.cases import (
 )
 from bayes_mrmc.models.latent.curves import total_variance
 from bayes_mrmc.models.latent.interval import log_interval_probability
-from bayes_mrmc.models.latent.packing import Block, Packed
+from bayes_mrmc.models.latent.packing import CaseBlock, Packed
 from bayes_mrmc.models.latent.priors import LatentPriors
 
 FAR = 1e4
@@ -88,7 +88,7 @@ def latent_model(data: LatentData) -> None:
     numpyro.factor("readings", numpyro.deterministic("log_likelihood", total))
 
 
-def _bounds(edges: Float[Array, "modality reader truth cut"], block: Block) -> list[Array]:
+def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) -> list[Array]:
     """The ends of each reading's category. An empty slot gets the whole line."""
     end = jnp.full((*edges.shape[:-1], 1), FAR)
     low = jnp.append(jnp.concatenate([-end, edges], axis=-1), -FAR)

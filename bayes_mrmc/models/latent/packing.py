@@ -16,8 +16,8 @@ import pandas as pd
 from jaxtyping import ArrayLike, Bool, Float, Int
 from scipy.linalg import helmert
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.models.latent.categories import Categories
-from bayes_mrmc.models.libraries import libraries
 from bayes_mrmc.study.study import Study
 
 OF_READERS = np.array([False, False, True, True])
@@ -26,7 +26,7 @@ LEAST_FILL = 0.5
 """One block serves while readings fill this share of it. Each further one costs compilation."""
 
 
-class Readings(NamedTuple):
+class ReadingIndex(NamedTuple):
     """Who read what: a study less its scores."""
 
     modality: Int[np.ndarray, " reading"]
@@ -36,7 +36,7 @@ class Readings(NamedTuple):
     cluster: Int[np.ndarray, " case"] | None
 
 
-class Block(NamedTuple):
+class CaseBlock(NamedTuple):
     cell: Int[ArrayLike, "modality_slot reader_slot case"]
     """The flat index of each reading in (modality, reader, truth, category); one past for none."""
     kind: Int[ArrayLike, "modality_slot case"]
@@ -52,7 +52,7 @@ class Block(NamedTuple):
 class Packed:
     """A pytree. Studies of one design and one number of categories can be stacked and mapped."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[CaseBlock, ...]
     used: Int[ArrayLike, "modality reader"]
     """How many categories each curve has."""
     categories: int = field(metadata={"static": True})
@@ -64,14 +64,14 @@ class Packed:
 
 def pack(study: Study, categories: Categories) -> Packed:
     assert study.truth is not None
-    readings = Readings(study.modality, study.reader, study.case, study.truth, study.cluster)
+    readings = ReadingIndex(study.modality, study.reader, study.case, study.truth, study.cluster)
     return pack_readings(readings, categories)
 
 
-def pack_readings(readings: Readings, categories: Categories) -> Packed:
+def pack_readings(readings: ReadingIndex, categories: Categories) -> Packed:
     """The layout follows from `readings` alone, so the categories may be traced."""
     modality, reader, case, truth, cluster = readings
-    shape, xp = categories.counts.shape, libraries(categories.category).numpy
+    shape, xp = categories.counts.shape, namespace(categories.category)
     first = np.ravel_multi_index((modality, reader, truth[case].astype(int), 0), shape)
     cell = xp.append(first + categories.category, math.prod(shape)).astype(np.int32)
     table = pd.DataFrame({"modality": modality, "reader": reader, "case": case})
@@ -97,11 +97,11 @@ def pack_readings(readings: Readings, categories: Categories) -> Packed:
         kind = np.zeros(slots.shape[::2], np.int32)
         kind[part.row, place] = 2 * part.modality + truth[part.case]
         if cluster is None:
-            blocks.append(Block(cell[slots], kind, truth[cases], None, None))
+            blocks.append(CaseBlock(cell[slots], kind, truth[cases], None, None))
         else:
             pairs = np.zeros_like(kind)
             pairs[part.row, place] = part.pair
-            blocks.append(Block(cell[slots], kind, truth[cases], cluster[cases], pairs))
+            blocks.append(CaseBlock(cell[slots], kind, truth[cases], cluster[cases], pairs))
     counts = () if cluster is None else (int(cluster.max()) + 1, int(table.pair.max()) + 1)
     return Packed(tuple(blocks), categories.used, shape[-1], paired, *counts)
 

@@ -8,14 +8,14 @@ from scipy.special import ndtr
 
 from bayes_mrmc.models.latent.curves import LatentDraws
 
-type Points = Float[np.ndarray, " point"]
+type CurvePoints = Float[np.ndarray, " point"]
 
 
 class Band(NamedTuple):
-    fpr: Points
-    mean: Points
-    low: Points
-    high: Points
+    fpr: CurvePoints
+    mean: CurvePoints
+    low: CurvePoints
+    high: CurvePoints
     """A pointwise posterior interval for the sensitivity."""
 
 

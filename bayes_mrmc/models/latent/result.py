@@ -21,7 +21,7 @@ from bayes_mrmc.models.latent.components import (
 )
 from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.priors import LatentPriors
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.simulation.roe_metz import RoeMetz
 from bayes_mrmc.study.contrasts import Pair
 from bayes_mrmc.study.study import Study
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 type Modality = int | str
 """A modality's label, or its index in `study.modalities`."""
-type Series = Float[np.ndarray, " draw"]
+type DrawSeries = Float[np.ndarray, " draw"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +43,7 @@ class LatentFit:
     settings: SamplerSettings
     seed: int
     draws: LatentDraws
-    acceptance: Series
+    acceptance: DrawSeries
     diverged: Bool[np.ndarray, " draw"]
     diagnostics: Diagnostics
     pairs: tuple[Pair, ...]
@@ -56,14 +56,14 @@ class LatentFit:
         """Cut k of a curve lies between the scores `highest[k]` and `lowest[k + 1]`."""
         return categorise(self.study)
 
-    def auc(self, modality: Modality, tied: bool = False) -> Series:
+    def auc(self, modality: Modality, tied: bool = False) -> DrawSeries:
         """The reader population's AUC: smooth, or for scores as tied as the study's."""
         return (self.draws.tied_auc if tied else self.draws.auc)[:, self._index(modality)]
 
-    def difference(self, test: Modality, reference: Modality, tied: bool = False) -> Series:
+    def difference(self, test: Modality, reference: Modality, tied: bool = False) -> DrawSeries:
         return self.auc(test, tied) - self.auc(reference, tied)
 
-    def summarise(self, draws: Series, level: float = 0.95, than: float = 0.0) -> DrawSummary:
+    def summarise(self, draws: DrawSeries, level: float = 0.95, than: float = 0.0) -> DrawSummary:
         """Mean, SD, interval, P(> `than`), effective sample size and R-hat of any quantity."""
         return summarise(draws, self.diagnostics.chains, level, than)
 

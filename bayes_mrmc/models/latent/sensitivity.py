@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
-from bayes_mrmc.models.latent.result import LatentFit, Series
+from bayes_mrmc.models.latent.result import DrawSeries, LatentFit
 from bayes_mrmc.models.power_scaling import prior_sensitivity
 
 
-def power_scaling(fit: LatentFit, quantities: Mapping[str, Series]) -> dict[str, float]:
+def power_scaling(fit: LatentFit, quantities: Mapping[str, DrawSeries]) -> dict[str, float]:
     """How far each posterior moves when the priors are raised to a power near 1. It refits nothing.
 
     This is `arviz.psense` for any draws of the fit, such as `{"B - A": fit.difference("B", "A")}`.
@@ -20,7 +20,7 @@ def power_scaling(fit: LatentFit, quantities: Mapping[str, Series]) -> dict[str,
     return prior_sensitivity(total.reshape(fit.diagnostics.chains, -1), quantities)
 
 
-def log_priors(fit: LatentFit) -> dict[str, Series]:
+def log_priors(fit: LatentFit) -> dict[str, DrawSeries]:
     """Up to constants, on the scales on which `LatentPriors` states them.
 
     The reader and case effects are left out: their normal laws are the model, and scaling them
@@ -62,12 +62,12 @@ def log_priors(fit: LatentFit) -> dict[str, Series]:
     return terms
 
 
-def _exchangeable(values: np.ndarray, common: float, own: float) -> Series:
+def _exchangeable(values: np.ndarray, common: float, own: float) -> DrawSeries:
     covariance = common + own * np.eye(values.shape[1])
     return stats.multivariate_normal(cov=covariance).logpdf(values)
 
 
-def _cutpoints(fit: LatentFit) -> Series:
+def _cutpoints(fit: LatentFit) -> DrawSeries:
     """Cutpoints that are not used are NaN, and count for nothing."""
     cuts, prior = fit.draws.cutpoint, fit.priors
     anchor = np.maximum(fit.categories.used - 1, 0) // 2

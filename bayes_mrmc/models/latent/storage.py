@@ -1,20 +1,19 @@
 """A latent fit as an ArviZ DataTree, and back."""
 
 import json
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.models.diagnostics import Diagnostics
-from bayes_mrmc.models.draws import draws_dataset, study_dataset
 from bayes_mrmc.models.latent.components import SHARES
 from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.latent.result import LatentFit
 from bayes_mrmc.models.latent.sensitivity import log_priors
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.netcdf import draws_dataset, json_attributes, read_draws, study_dataset
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.study.contrasts import Pair
 from bayes_mrmc.study.study import Study
 
@@ -86,31 +85,24 @@ def as_tree(fit: LatentFit) -> "DataTree":
         "constant_data": Dataset(around_cuts, {name: list(labels[name]) for name in CURVE}),
     }
     tree = DataTree.from_dict(groups)
-    tree.attrs = {
-        "seed": fit.seed,
-        "priors": json.dumps(asdict(fit.priors)),
-        "settings": json.dumps(asdict(fit.settings)),
-        "diagnostics": json.dumps(asdict(fit.diagnostics)),
-    }
+    records = json_attributes(priors=fit.priors, settings=fit.settings, diagnostics=fit.diagnostics)
+    tree.attrs = {"seed": fit.seed, **records}
     return tree
 
 
 def from_tree(tree: "DataTree", study: Study, pairs: tuple[Pair, ...]) -> LatentFit:
     """The inverse of `as_tree`. A part that is lost raises KeyError, TypeError or ValueError."""
-
-    def draws(group: str, name: str) -> np.ndarray:
-        values = tree[group][name].transpose("chain", "draw", *DIMENSIONS.get(name, ())).to_numpy()
-        return values.reshape(-1, *values.shape[2:])
-
-    stored = {name: draws("posterior", name) for name in DIMENSIONS if name in tree["posterior"]}
+    posterior = read_draws(tree["posterior"], DIMENSIONS)
+    stored = {name: draws for name, draws in posterior.items() if name in DIMENSIONS}
+    statistics = read_draws(tree["sample_stats"])
     return LatentFit(
         study=study,
         priors=LatentPriors(**json.loads(tree.attrs["priors"])),
         settings=SamplerSettings(**json.loads(tree.attrs["settings"])),
         seed=int(tree.attrs["seed"]),
-        draws=LatentDraws(**stored, log_likelihood=draws("log_likelihood", "total")),
-        acceptance=draws("sample_stats", "acceptance_rate"),
-        diverged=draws("sample_stats", "diverging"),
+        draws=LatentDraws(**stored, log_likelihood=read_draws(tree["log_likelihood"])["total"]),
+        acceptance=statistics["acceptance_rate"],
+        diverged=statistics["diverging"],
         diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
         pairs=pairs,
     )

@@ -1,11 +1,11 @@
 """Rank histograms of simulation-based calibration."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from jaxtyping import Float, Int
 from scipy import stats
-
-from bayes_mrmc.models.calibration import Calibration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,12 +13,22 @@ if TYPE_CHECKING:
 _COLUMNS = 4
 
 
-def plot_ranks(calibration: Calibration, axes: "Axes") -> "Axes":
+class RankTest(Protocol):
+    """The binned ranks of true values among posterior draws, and a test that they are uniform."""
+
+    counts: Int[np.ndarray, "quantity bin"]
+    shares: Float[np.ndarray, " bin"]
+    """A right sampler puts these shares of the ranks in the bins."""
+    p_values: Mapping[str, float]
+    failed: tuple[str, ...]
+
+
+def plot_ranks(calibration: RankTest, axes: "Axes") -> "Axes":
     """A panel for each quantity, within these axes. Those that fail the test are red.
 
     The grey band holds each bar with probability 0.99 if the sampler is right.
     """
-    names, shares, studies = calibration.names, calibration.shares, len(calibration.ranks)
+    names, shares, studies = calibration.p_values, calibration.shares, calibration.counts[0].sum()
     columns = min(len(names), _COLUMNS)
     rows = -(-len(names) // columns)
     edges = np.append(0, np.cumsum(shares))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayes_mrmc.models.latent import LatentFit
-    from bayes_mrmc.models.latent.check import Comparison, PredictiveCheck
+    from bayes_mrmc.models.latent.check import Prediction, PredictiveCheck
 
 
 def term_name(key: str) -> str:
@@ -52,7 +52,7 @@ def plot_auc_check(check: "PredictiveCheck", modalities: "Sequence[str]", axes: 
 
 def plot_roc_check(check: "PredictiveCheck", modalities: "Sequence[str]", axes: "Axes") -> "Axes":
     """Each observed ROC point, joined by a line to where the model puts it."""
-    rates: tuple[Comparison, ...] = check.false_positive_rate, check.true_positive_rate
+    rates: tuple[Prediction, ...] = check.false_positive_rate, check.true_positive_rate
     markers = []
     for index in range(len(modalities)):
         x, y = (

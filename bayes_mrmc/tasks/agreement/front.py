@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.models.draws import load_tree
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.netcdf import load_tree
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings, storage
 from bayes_mrmc.quantitative.findings import Question

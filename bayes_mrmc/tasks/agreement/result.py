@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.models.draws import save_tree
+from bayes_mrmc.models.netcdf import save_tree
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings, storage
 from bayes_mrmc.quantitative.findings import AgainstReaders, Estimate, Finding, Question

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.draws import is_saved
+from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.quantitative import storage
 from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeConfiguration,

@@ -17,7 +17,7 @@ from bayes_mrmc.estimators.matched import (
     mixes_calls_and_scores,
 )
 from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent_refusal
-from bayes_mrmc.models.sampler import SamplerSettings
+from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.models.summary.fit import fit_summary
 from bayes_mrmc.models.summary.subgroups import split_readings

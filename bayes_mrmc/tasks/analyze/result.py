@@ -11,8 +11,8 @@ import pandas as pd
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.proportions import Proportion
-from bayes_mrmc.models.draws import save_tree
 from bayes_mrmc.models.latent import LatentFit
+from bayes_mrmc.models.netcdf import save_tree
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.report.document import Document

@@ -12,16 +12,17 @@ from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, Sensitivit
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import MatchedSensitivity
 from bayes_mrmc.estimators.proportions import Accuracy, Sensitivity, Specificity
-from bayes_mrmc.models.draws import (
+from bayes_mrmc.models.latent import LatentFit
+from bayes_mrmc.models.latent.storage import from_tree
+from bayes_mrmc.models.netcdf import (
     VERSION_ATTRIBUTE,
     draws_dataset,
     load_tree,
     make_tree,
+    read_draws,
     study_dataset,
     study_from_dataset,
 )
-from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.latent.storage import from_tree
 from bayes_mrmc.models.summary import SummaryFit
 from bayes_mrmc.models.summary.distributions import Histogram, Marginal, Mixture
 from bayes_mrmc.models.summary.fit import DRAWS
@@ -96,11 +97,7 @@ def read_parts(
         )
         summary, priors = None, findings.summary_priors
         if priors is not None:
-            group = tree.children.get("summary_posterior", tree["posterior"])
-            draws = {
-                str(name): each.to_numpy().reshape(-1, *each.shape[2:])
-                for name, each in group.data_vars.items()
-            }
+            draws = read_draws(tree.children.get("summary_posterior", tree["posterior"]))
             marginals = (
                 migration.posteriors(findings, draws)
                 if is_old

@@ -13,11 +13,11 @@ from bayes_mrmc.decisions.operating.rule import (
     require_cutoff,
 )
 from bayes_mrmc.decisions.operating.study import RuledTrial
-from bayes_mrmc.decisions.trial_latent import MappedSettings
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.choice import Thresholds
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.latent import LatentPriors
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import device_name, require_seed

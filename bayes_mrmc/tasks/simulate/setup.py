@@ -13,15 +13,15 @@ import numpy as np
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Trial
-from bayes_mrmc.decisions.trial_latent import MappedSettings
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.curve_endpoints import PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
-from bayes_mrmc.models.draws import is_saved
 from bayes_mrmc.models.latent import LatentPriors
+from bayes_mrmc.models.netcdf import is_saved
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import computing, device_name

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_mrmc.decisions.trial_latent import MappedSettings
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.borrowing import VAGUE_SD
 from bayes_mrmc.report.document import MISSING, Section, Table, number
 from bayes_mrmc.simulation import MonteCarlo

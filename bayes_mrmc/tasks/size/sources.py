@@ -9,7 +9,7 @@ from typing import Any
 from bayes_mrmc.decisions.sizing import published
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.models.draws import is_saved
+from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.simulation.configuration import (
     Configuration,
     ConfigurationSource,
