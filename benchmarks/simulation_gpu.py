@@ -8,18 +8,18 @@ Both ways of counting successes are timed. The exit status is 1 if the devices d
 import argparse
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import jax
 import numpy as np
 from harness import hardware, print_table
 
-from bayes_mrmc import InputError
+from bayes_mrmc import Auc, InputError
 from bayes_mrmc.decisions.trial import Scenario, Trial
+from bayes_mrmc.estimators.counting import Form, by_matrices, by_words, measure_auc
 from bayes_mrmc.models.summary.reader_variance import NODES
 from bayes_mrmc.runtime import local_devices
 from bayes_mrmc.simulation import Execution, Run, make_design, preset, run_studies
-from bayes_mrmc.simulation.counting import by_matrices, by_words
-from bayes_mrmc.simulation.endpoints import DeviceAuc
 
 SCENARIO = Scenario(preset("HH-1.5"))
 TARGETS = {(5, 50): 20e6, (10, 100): 4e6}
@@ -59,6 +59,16 @@ def disagreement(found: Run, expected: Run) -> tuple[float, float]:
     return max(changed), float(np.max(gaps))
 
 
+@dataclass(frozen=True)
+class CountedAuc(Auc):
+    """The AUC, with its successes counted in a chosen form."""
+
+    form: Form
+
+    def measure_dense(self, scores: object, frame: object, tied: bool) -> object:
+        return measure_auc(scores, frame, tied, self.form)
+
+
 def rows(options: argparse.Namespace, failures: list[str]) -> Iterator[list[object]]:
     cpu, card = (Execution(device, progress=False) for device in ("cpu", options.device))
     for (readers, cases), target in TARGETS.items():
@@ -66,7 +76,7 @@ def rows(options: argparse.Namespace, failures: list[str]) -> Iterator[list[obje
         expected = run_studies(Trial(design), SCENARIO, options.checked, keep=True, execution=cpu)
         count = sum(operations(readers, cases).values())
         for form in (by_matrices, by_words):
-            trial = Trial(design, measured_by=DeviceAuc(form))
+            trial = Trial(design, measured_by=CountedAuc(form))
             found = run_studies(trial, SCENARIO, options.checked, keep=True, execution=card)
             changed, gap = disagreement(found, expected)
             name = f"{readers} x {cases}+{cases}"

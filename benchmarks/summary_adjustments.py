@@ -21,12 +21,11 @@ from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
 from bayes_mrmc import SummaryPriors
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.simulated_statistics import layout_of
+from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial
 from bayes_mrmc.models.summary import model
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
-from bayes_mrmc.simulation.measured import Frame
 
 PAGE = Path(__file__).parents[1] / "docs" / "summary-model.md"
 COLUMNS = ["Adjustment", "Equation", "Source", "Setting", "Figure", "With it", "Without"]
@@ -150,7 +149,7 @@ ADJUSTMENTS = (
 
 def row(adjustment: Adjustment, studies: int) -> list[str]:
     trial = adjustment.trial
-    layout = layout_of(Frame(trial.design, trial.endpoint.classes), trial.procedure.endpoint)
+    layout = layout_of(trial.design, trial.procedure.endpoint)
     estimand = layout.weights(trial.targets[0]).estimand
     found = sim.run_studies(Gather(trial), adjustment.population, studies, keep=True).per_study
 

@@ -5,12 +5,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options, prior_options
+from bayes_mrmc.cli import common, prior_options
 from bayes_mrmc.cli.common import option
+from bayes_mrmc.cli.endpoint_options import takes_endpoint
 from bayes_mrmc.cli.study_options import StudyInput, takes_study
+from bayes_mrmc.estimators.endpoints import Endpoint
 
 
 @takes_study
+@takes_endpoint
 def analyze(
     study: StudyInput,
     model: Annotated[
@@ -18,12 +21,7 @@ def analyze(
     ] = "both",
     reference: common.Reference = None,
     level: common.Level = 0.95,
-    endpoint: endpoint_options.EndpointName = None,
-    positive_from: endpoint_options.PositiveFrom = None,
-    decision_column: endpoint_options.DecisionColumn = None,
-    specificity_range: endpoint_options.SpecificityRange = None,
-    sensitivity_range: endpoint_options.SensitivityRange = None,
-    at_specificity: endpoint_options.AtSpecificity = None,
+    endpoint: Endpoint | None = None,
     margin: Annotated[
         float | None, option("Claims", "The largest acceptable loss, such as 0.05.")
     ] = None,
@@ -75,7 +73,6 @@ def analyze(
     read = study.read()
 
     from bayes_mrmc.estimators.cells import arrange
-    from bayes_mrmc.estimators.choice import make_endpoint
     from bayes_mrmc.estimators.endpoints import Auc
     from bayes_mrmc.models.sampler_settings import SamplerSettings
     from bayes_mrmc.study.text import write_csv
@@ -90,18 +87,10 @@ def analyze(
         first = min(SamplerSettings.draws, cap) if draws is None else draws
         sampler = SamplerSettings(draws=first, most_draws=cap)
 
-    chosen = make_endpoint(
-        endpoint or "auc",
-        endpoint_options.thresholds(positive_from),
-        decision_column,
-        specificity_range,
-        sensitivity_range,
-        at_specificity,
-    )
     result = task.analyze(
         read,
         model=model,
-        endpoint=endpoint and chosen,
+        endpoint=endpoint,
         reference=reference,
         level=level,
         margin=margin,

@@ -4,13 +4,16 @@ from typing import Annotated
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options, operating, prior_options
+from bayes_mrmc.cli import common, operating, prior_options
 from bayes_mrmc.cli import simulation_options as shared
+from bayes_mrmc.cli.endpoint_options import takes_endpoint
 from bayes_mrmc.cli.study_options import StudyInput, takes_study
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.endpoints import Endpoint
 
 
 @takes_study
+@takes_endpoint
 def interim(
     study: StudyInput,
     negatives: Annotated[int, typer.Option(help="Planned in all, those read so far included.")],
@@ -23,12 +26,7 @@ def interim(
     standalone: shared.Standalone = None,
     test: operating.Test = None,
     reference: common.Reference = None,
-    endpoint: endpoint_options.EndpointName = None,
-    positive_from: endpoint_options.PositiveFrom = None,
-    decision_column: endpoint_options.DecisionColumn = None,
-    specificity_range: endpoint_options.SpecificityRange = None,
-    sensitivity_range: endpoint_options.SensitivityRange = None,
-    at_specificity: endpoint_options.AtSpecificity = None,
+    endpoint: Endpoint | None = None,
     prior: prior_options.Prior = None,
     prior_difference: prior_options.PriorDifference = None,
     prior_weight: prior_options.PriorWeight = None,
@@ -44,20 +42,11 @@ def interim(
     read = study.read()
 
     from bayes_mrmc.decisions.operating.rule import DEFAULT_CUTOFF, Interim
-    from bayes_mrmc.estimators.choice import make_endpoint
     from bayes_mrmc.tasks import interim as task
 
     summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
     if latent_priors is not None:
         raise InputError("An interim look uses the summary model, so latent priors do not apply.")
-    chosen = make_endpoint(
-        endpoint or "auc",
-        endpoint_options.thresholds(positive_from),
-        decision_column,
-        specificity_range,
-        sensitivity_range,
-        at_specificity,
-    )
     result = task.interim(
         read,
         negatives=negatives,
@@ -67,7 +56,7 @@ def interim(
         cutoff=DEFAULT_CUTOFF if cutoff is None else cutoff,
         stop_success=Interim.success if stop_success is None else stop_success,
         stop_futility=Interim.futility if stop_futility is None else stop_futility,
-        endpoint=endpoint and chosen,
+        endpoint=endpoint,
         standalone=standalone or (),
         test=test,
         reference=reference,

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options, prior_options
+from bayes_mrmc.cli import common, prior_options
 from bayes_mrmc.cli import simulation_options as shared
 from bayes_mrmc.cli.common import option
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.endpoints import Endpoint
 
 Size = Annotated[str | None, option("Designs", "One total, or one for each design.", "N,N,...")]
 Equivalence = Annotated[
@@ -26,6 +27,7 @@ StopFutility = Annotated[
 Test = Annotated[str | None, typer.Option(help="The modality that the claim is about.")]
 
 
+@shared.takes_endpoint
 def operating(
     config: shared.Config,
     effects: Annotated[
@@ -56,11 +58,7 @@ def operating(
     standalone: shared.Standalone = None,
     test: Test = None,
     reference: common.Reference = None,
-    endpoint: shared.EndpointName = None,
-    positive_from: endpoint_options.PositiveFrom = None,
-    specificity_range: endpoint_options.SpecificityRange = None,
-    sensitivity_range: endpoint_options.SensitivityRange = None,
-    at_specificity: endpoint_options.AtSpecificity = None,
+    endpoint: Endpoint | None = None,
     prior: prior_options.Prior = None,
     prior_difference: prior_options.PriorDifference = None,
     prior_weight: prior_options.PriorWeight = None,
@@ -86,9 +84,6 @@ def operating(
     given = {name: value for name, value in stops.items() if value is not None}
     if given and interim is None:
         raise InputError("--stop-success and --stop-futility need --interim.")
-    chosen = shared.endpoint(
-        loaded, endpoint, positive_from, specificity_range, sensitivity_range, at_specificity
-    )
     summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
     with shared.running(checkpoint, coordinator, hosts, host):
         result = task.operating(
@@ -105,7 +100,7 @@ def operating(
             type_one_error=type_one_error,
             interim=None if interim is None else Interim(interim, **given),
             model=model,
-            endpoint=chosen,
+            endpoint=endpoint,
             standalone=standalone or (),
             test=test,
             reference=reference,

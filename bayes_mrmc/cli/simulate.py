@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options, prior_options
+from bayes_mrmc.cli import common, prior_options
 from bayes_mrmc.cli import simulation_options as shared
 from bayes_mrmc.cli.common import option
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.endpoints import Endpoint
 
 
+@shared.takes_endpoint
 def simulate(
     config: shared.Config,
     studies: Annotated[
@@ -47,11 +49,7 @@ def simulate(
             rich_help_panel="Analysis",
         ),
     ] = False,
-    endpoint: shared.EndpointName = None,
-    positive_from: endpoint_options.PositiveFrom = None,
-    specificity_range: endpoint_options.SpecificityRange = None,
-    sensitivity_range: endpoint_options.SensitivityRange = None,
-    at_specificity: endpoint_options.AtSpecificity = None,
+    endpoint: Endpoint | None = None,
     prior: prior_options.Prior = None,
     prior_difference: prior_options.PriorDifference = None,
     prior_weight: prior_options.PriorWeight = None,
@@ -92,9 +90,6 @@ def simulate(
         require_study_number(study_number)
         if write_study is None:
             raise InputError("--study-number needs --write-study.")
-    chosen = shared.endpoint(
-        loaded, endpoint, positive_from, specificity_range, sensitivity_range, at_specificity
-    )
     summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
     run = partial(
         task.simulate,
@@ -107,7 +102,7 @@ def simulate(
         cases_per_cluster=cases_per_cluster,
         replicates=replicates,
         model=model,
-        endpoint=chosen,
+        endpoint=endpoint,
         standalone=standalone or (),
         reference=reference,
         level=level,

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,17 +13,14 @@ import typer
 from bayes_mrmc.cli import common, endpoint_options
 from bayes_mrmc.cli.common import option
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.registry import usual_name
 
 if TYPE_CHECKING:
-    from bayes_mrmc.estimators.endpoints import Endpoint
     from bayes_mrmc.models.sampler_settings import MappedSettings
 
 
 Config = Annotated[
     str, typer.Argument(help="A preset such as HH-1.5, an .irm or .toml file, or a saved fit.")
-]
-EndpointName = Annotated[
-    str | None, option("Endpoint", "As in analyze. Default: a saved fit's, or auc.", "NAME")
 ]
 Standalone = Annotated[
     list[str] | None, option("Analysis", "A modality that is an algorithm.", "LABEL")
@@ -40,23 +38,16 @@ Hosts = Annotated[int | None, option("Several hosts", "How many there are.")]
 Host = Annotated[int | None, option("Several hosts", "Which this is, from 0.")]
 
 
-def endpoint(
-    source: object,
-    name: str | None,
-    positive_from: list[str] | None,
-    specificity_range: tuple[float, float] | None,
-    sensitivity_range: tuple[float, float] | None,
-    at_specificity: float | None,
-) -> "Endpoint | None":
-    """None if no option spoke of it."""
-    from bayes_mrmc.estimators.choice import make_endpoint
-    from bayes_mrmc.tasks.simulate.setup import endpoint_name
+def _fitted_endpoint(values: Mapping[str, Any]) -> str:
+    """Settings that come without a name are about a saved fit's own endpoint."""
+    from bayes_mrmc.models.netcdf import is_saved
+    from bayes_mrmc.tasks.analyze import load_analysis
 
-    thresholds = endpoint_options.thresholds(positive_from)
-    settings = thresholds, None, specificity_range, sensitivity_range, at_specificity
-    if name is None and all(each is None for each in settings):
-        return None
-    return make_endpoint(name or endpoint_name(source), *settings)
+    path = Path(values["config"])
+    return usual_name(load_analysis(path).endpoint) if is_saved(path) else "auc"
+
+
+takes_endpoint = partial(endpoint_options.takes_endpoint, usual=_fitted_endpoint)
 
 
 def sampler(draws: int | None) -> "MappedSettings | None":

@@ -6,16 +6,19 @@ from typing import Annotated, Literal
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options
+from bayes_mrmc.cli import common
 from bayes_mrmc.cli.common import option
+from bayes_mrmc.cli.endpoint_options import takes_endpoint
 from bayes_mrmc.cli.study_options import StudyInput, takes_study
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.endpoints import Endpoint
 
 _QUANTITATIVE = "Quantitative scores"
 _COMPARISON = re.compile(r"(\d{1,9}):(\d{1,9})\+(\d{1,9})(?::(\d{1,9}))?(?::([a-z,]+))?")
 
 
 @takes_study
+@takes_endpoint
 def size(
     pilot: StudyInput,
     readers: Annotated[
@@ -73,14 +76,7 @@ def size(
     standalone: Annotated[
         list[str] | None, option("Claim", "A reader or modality that is an algorithm.", "LABEL")
     ] = None,
-    endpoint: Annotated[
-        str | None, option("Endpoint", "As in analyze. Default: a saved fit's, or auc.", "NAME")
-    ] = None,
-    positive_from: endpoint_options.PositiveFrom = None,
-    decision_column: endpoint_options.DecisionColumn = None,
-    specificity_range: endpoint_options.SpecificityRange = None,
-    sensitivity_range: endpoint_options.SensitivityRange = None,
-    at_specificity: endpoint_options.AtSpecificity = None,
+    endpoint: Endpoint | None = None,
     reader_cost: Annotated[float | None, option("Costs and limits", "Of each reader.")] = None,
     negative_cost: Annotated[
         float | None, option("Costs and limits", "Of each negative case.")
@@ -141,7 +137,6 @@ def size(
     common.check_outputs(report, plan=plan, key=plan_key, inputs=pilot.paths)
 
     from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
-    from bayes_mrmc.estimators.choice import make_endpoint
     from bayes_mrmc.simulation.configuration import Configuration
     from bayes_mrmc.tasks import size as task
     from bayes_mrmc.tasks.agreement import refuse_for_quantitative
@@ -153,16 +148,7 @@ def size(
     source = open_source(pilot.files if pilot.files[1:] else pilot.files[0], **pilot.options)
     if isinstance(source, Configuration):
         common.check_outputs(report, plan=plan, key=plan_key, inputs=(source.like,))
-    settings = (
-        endpoint_options.thresholds(positive_from),
-        decision_column,
-        specificity_range,
-        sensitivity_range,
-        at_specificity,
-    )
-    named = any(each is not None for each in (endpoint, *settings))
-    chosen = make_endpoint(endpoint or "auc", *settings) if named else None
-    if is_quantitative(source, chosen):
+    if is_quantitative(source, endpoint):
         refuse_for_quantitative(plan=plan)
     prices = reader_cost, negative_cost, positive_cost, read_cost
     result = task.size(
@@ -182,7 +168,7 @@ def size(
         level=level,
         rule=rule,
         fixed=fixed,
-        endpoint=chosen,
+        endpoint=endpoint,
         test=test,
         reference=reference,
         standalone=standalone or (),

@@ -13,21 +13,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from bayes_mrmc.decisions.statistics import Statistics
+from bayes_mrmc.decisions.statistics import Statistics, layout_of
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.dense import ByCell, ByUnit, Frame, Measured, pair_sums
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.ustat import UStatistics, moment_totals, pair_terms
-from bayes_mrmc.models.summary.layout import Layout, Weights
-from bayes_mrmc.simulation.measured import ByCell, ByUnit, Frame, Measured, pair_sums
+from bayes_mrmc.models.summary.layout import Weights
 
 type _Terms = list[tuple[float, ByUnit, ByCell]]
 """The case covariance as a sum of factor x the Gram matrix of values x scale."""
-
-
-def layout_of(frame: Frame, endpoint: Endpoint) -> Layout:
-    cases, units = ([mask[frame.used] for mask in each] for each in (frame.masks, frame.units))
-    return Layout.of(frame.cells, endpoint, cases, None if frame.design.cluster is None else units)
 
 
 @dataclass(eq=False)
@@ -37,7 +32,7 @@ class SimulatedStatistics(Statistics):
     endpoint: Endpoint
 
     def __post_init__(self) -> None:
-        self.layout = layout_of(self.frame, self.endpoint)
+        self.layout = layout_of(self.frame.design, self.endpoint)
 
     @property
     def estimates(self) -> ByUnit:
@@ -46,7 +41,7 @@ class SimulatedStatistics(Statistics):
     @cached_property
     def shares(self) -> Sequence[ByUnit]:
         scaled = [
-            values * self._table(scale)[..., None]
+            values * self.frame.table(scale)[..., None]
             for values, scale in zip(self.measured.influence, self.layout.share, strict=True)
         ]
         return [sum(self.frame.by_patient(scaled))] if self.layout.clustered else scaled
@@ -59,7 +54,7 @@ class SimulatedStatistics(Statistics):
     def combine(self, weights: Weights, values: ByUnit) -> tuple[Float[Array, " unit"], Array]:
         reader = np.zeros(self.frame.used.shape)
         reader[:, : len(weights.reader)] = weights.reader.T
-        means = [_weighted(self._table(row), values).sum(axis=0) for row in self.layout.means]
+        means = [_weighted(self.frame.table(row), values).sum(axis=0) for row in self.layout.means]
         residuals = _weighted(reader, [own - mean for own, mean in zip(values, means, strict=True)])
         total = sum(
             weight * mean for weight, mean in zip(weights.contrast, means, strict=True) if weight
@@ -71,7 +66,7 @@ class SimulatedStatistics(Statistics):
         frame, counts = self.frame, self.measured.successes
         if counts is None or self.layout.clustered:
             return None
-        sampled = self._table(frame.cells.sampled).any(axis=0)
+        sampled = self.frame.table(frame.cells.sampled).any(axis=0)
         everyone = np.ones(frame.used.shape)
         by_case = counts.positive, counts.negative, counts.positive.sum(axis=-1, keepdims=True)
         within = [pair_sums(values, everyone * sampled)[0] for values in by_case]
@@ -92,7 +87,7 @@ class SimulatedStatistics(Statistics):
         terms = self._jackknife() if covariance == "jackknife" else self._delong()
 
         def sums(used: Bool[np.ndarray, " cell"]) -> Any:
-            chosen = self._table(used)
+            chosen = self.frame.table(used)
             return sum(
                 factor * pair_sums(values, scale * chosen) for factor, values, scale in terms
             )
@@ -131,11 +126,6 @@ class SimulatedStatistics(Statistics):
             either = bessel(frame.units[0] | frame.units[1])
             terms += [(1.0, sum(shares), either), *((-1.0, each, either) for each in shares)]
         return terms
-
-    def _table(self, by_cell: np.ndarray) -> Float[np.ndarray, "modality reader"]:
-        table = np.zeros(self.frame.used.shape)
-        table[self.frame.used] = by_cell
-        return table
 
 
 def _weighted(

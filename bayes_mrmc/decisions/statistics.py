@@ -13,6 +13,8 @@ from scipy import sparse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators import case_covariance
 from bayes_mrmc.estimators.cells import CellMatrix, Measurements
+from bayes_mrmc.estimators.dense import DenseDesign, Frame
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.ustat import CellUStatistics, UStatistics, u_statistics
 from bayes_mrmc.models.summary.evidence import Influences
@@ -30,6 +32,13 @@ class Statistics(Influences):
 
     @abstractmethod
     def obuchowski_rockette(self, covariance: str, fixed: str | None) -> ObuchowskiRockette: ...
+
+
+def layout_of(design: DenseDesign, endpoint: Endpoint) -> Layout:
+    """The layout of a planned or simulated study."""
+    frame = Frame(design, endpoint.strata)
+    cases, units = ([mask[frame.used] for mask in each] for each in (frame.masks, frame.units))
+    return Layout.of(frame.cells, endpoint, cases, None if design.cluster is None else units)
 
 
 class _Values(NamedTuple):

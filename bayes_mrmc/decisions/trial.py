@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from bayes_mrmc.decisions.procedure import METHODS, Procedure
 from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.dense import Frame
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Estimate, t_quantile
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.mapped import (
@@ -26,8 +27,6 @@ from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.distributions import Marginal, equal_tails
 from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores
-from bayes_mrmc.simulation.endpoints import for_engine
-from bayes_mrmc.simulation.measured import DeviceEndpoint, Frame
 from bayes_mrmc.study.contrasts import Target
 
 ALL_METHODS = (*METHODS, "latent")
@@ -89,8 +88,8 @@ class Trial:
     """Whether to find the bounds too. Verdicts need none, and the posterior's take time."""
     latent_priors: LatentPriors = field(default_factory=LatentPriors)
     sampler: MappedSettings = field(default_factory=MappedSettings)
-    measured_by: DeviceEndpoint | None = None
-    """By default the engine's own form of the procedure's endpoint, with modalities A, B, ..."""
+    measured_by: Endpoint | None = None
+    """The procedure's endpoint, if it needs other settings for simulated modalities A, B, ..."""
 
     def __post_init__(self) -> None:
         for method in self.methods:
@@ -98,7 +97,7 @@ class Trial:
         self.procedure.require_modalities(self.design.modalities)
         if "latent" in self.methods:
             require_fittable(self.design)
-            if not isinstance(self.procedure.endpoint, Auc):
+            if not self.procedure.endpoint.is_auc:
                 raise InputError("The latent model applies to the AUC only.")
 
     @property
@@ -106,8 +105,8 @@ class Trial:
         return self.procedure.targets
 
     @property
-    def endpoint(self) -> DeviceEndpoint:
-        return self.measured_by or for_engine(self.procedure.endpoint, self.design)
+    def endpoint(self) -> Endpoint:
+        return self.measured_by or self.procedure.endpoint
 
     def __call__(self, key: PRNGKeyArray, scenario: Scenario) -> dict[str, Verdict]:
         return self.analyse(self.draw(key, scenario), scenario, key)
@@ -116,12 +115,13 @@ class Trial:
         return jax.lax.optimization_barrier(simulate_scores(key, scenario.model, self.design))
 
     def truth(self, model: Simulator) -> ByTarget:
-        return of_targets(self.endpoint.truth(model), self.targets)
+        frame = Frame(self.design, self.endpoint.strata)
+        return of_targets(self.endpoint.true_values(model, frame), self.targets)
 
     def statistics(self, scores: Scores, design: Design, tied: bool) -> SimulatedStatistics:
         """Of the trial's design, or of the part of it that an interim look has seen."""
-        frame = Frame(design, self.endpoint.classes)
-        measured = self.endpoint.measure(scores, frame, tied)
+        frame = Frame(design, self.endpoint.strata)
+        measured = self.endpoint.measure_dense(scores, frame, tied)
         return SimulatedStatistics(measured, frame, self.procedure.endpoint)
 
     def analyse(self, scores: Scores, scenario: Scenario, key: PRNGKeyArray) -> dict[str, Verdict]:

@@ -8,7 +8,8 @@ from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Cell, Endpoint, Sample, Values
+from bayes_mrmc.estimators.endpoints import Cell, Endpoint, Sample
+from bayes_mrmc.estimators.ranks import Values
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import stands_for_population
 

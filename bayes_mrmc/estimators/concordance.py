@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy import stats
 
 from bayes_mrmc.estimators.cells import CellMatrix, Readings, gram, values_by_cell
-from bayes_mrmc.estimators.endpoints import Values, count_below
+from bayes_mrmc.estimators.ranks import Values, count_below
 
 _CHUNK = 2**21  # pairs held at once; float32 sums of this many quarters are exact
 

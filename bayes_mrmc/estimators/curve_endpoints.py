@@ -1,28 +1,70 @@
 """Endpoints read off part of the ROC curve, and any that the user gives as a function."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
 
-import numpy as np
-from jaxtyping import Bool, Float
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import InitVar, dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
-from bayes_mrmc.estimators.endpoints import Endpoint, Values
-from bayes_mrmc.estimators.roc import Tally, tally
+from bayes_mrmc.estimators.deferred import np
+from bayes_mrmc.estimators.endpoints import Endpoint, setting
 
-type PerStep = Float[np.ndarray, " step"]
+if TYPE_CHECKING:
+    from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
+    from bayes_mrmc.estimators.ranks import ByCase, Ranks, Values
+
+_RANGE = tuple[float, float]
+
+
+class CurveEndpoint(Endpoint):
+    """An endpoint that follows from ranks, with one formula for real and simulated studies."""
+
+    depends_on_mix = False
+
+    @abstractmethod
+    def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:
+        """The estimates and the influence values, as `Ranks.jackknife` gives them."""
+
+    def measure(self, values: Sequence[Values], alone: bool = False) -> tuple[float, Any]:
+        from bayes_mrmc.estimators.ranks import Ranks
+
+        negative, positive = values
+        estimate, influence = self.measure_ranks(
+            Ranks(negative, positive, negative.size, positive.size, alone)
+        )
+        return float(estimate), influence
+
+    def measure_alone(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
+        return self.measure(values, alone=True)
+
+    def measure_dense(self, scores: Sequence[ByUnit], frame: Frame, tied: bool) -> Measured:
+        return frame.measured(*self.measure_ranks(frame.ranks(scores, tied)))
 
 
 @dataclass(frozen=True)
-class PartialAuc(Endpoint):
+class PartialAuc(CurveEndpoint):
     """The area over a range of specificity or sensitivity. It is not divided by the range."""
 
     low: float = 0.8
     high: float = 1.0
     over: str = "specificity"
+    specificity_range: InitVar[_RANGE | None] = setting(
+        None, _RANGE, "Of the partial AUC. Default: 0.8 1.", metavar="LOW HIGH"
+    )
+    sensitivity_range: InitVar[_RANGE | None] = setting(
+        None, _RANGE, "Of the partial AUC, in its place.", metavar="LOW HIGH"
+    )
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, specificities: _RANGE | None, sensitivities: _RANGE | None) -> None:
+        if specificities and sensitivities:
+            raise InputError("Give either specificity_range or sensitivity_range, not both.")
+        if given := specificities or sensitivities:
+            over = "specificity" if specificities else "sensitivity"
+            vars(self).update(low=given[0], high=given[1], over=over)
         require_choice("The partial AUC's axis", self.over, ("specificity", "sensitivity"))
         if not 0 <= self.low < self.high <= 1:
             raise InputError(
@@ -44,23 +86,29 @@ class PartialAuc(Endpoint):
     @property
     def misjudgement(self) -> tuple[float, ...]:
         # Only the cases within the range count, so each weighs more.
-        return (0.5, 0.5 / self.largest)[:: 1 if self.over == "sensitivity" else -1]
+        within = 0.5 / self.largest
+        return (0.5, within) if self.over == "sensitivity" else (within, 0.5)
 
-    def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        # Swapping the classes and the sign of the scores swaps sensitivity and specificity.
-        mirrored = self.over == "sensitivity"
-        counts = tally(-values[1], -values[0]) if mirrored else tally(*values)
-        far, near = _read_curve(counts, 1 - self.low), _read_curve(counts, 1 - self.high)
-        area, *omitted = (a - b for a, b in zip(far.areas, near.areas, strict=True))
-        influence = _influence(counts, area, *omitted)
-        return float(area), influence[::-1] if mirrored else influence
+    def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:
+        def credit(*place: ByCase) -> ByCase:
+            return _area(1 - self.low, *place) - _area(1 - self.high, *place)
+
+        if self.over == "specificity":
+            return ranks.jackknife(credit)
+        area, (of_positives, of_negatives) = ranks.mirrored().jackknife(credit)
+        return area, (of_negatives, of_positives)
 
 
 @dataclass(frozen=True)
-class SensitivityAtSpecificity(Endpoint):
+class SensitivityAtSpecificity(CurveEndpoint):
     """The height of each reader's own ROC curve."""
 
-    specificity: float = 0.9
+    specificity: float = setting(
+        0.9,
+        float,
+        "Where sensitivity is read off the ROC curve. Default: 0.9.",
+        option="at_specificity",
+    )
     is_proportion = True
 
     def __post_init__(self) -> None:
@@ -70,24 +118,38 @@ class SensitivityAtSpecificity(Endpoint):
     def name(self) -> str:  # type: ignore[override]
         return f"sensitivity at specificity {self.specificity:g}"
 
-    def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        counts = tally(*values)
-        height, *omitted = _read_curve(counts, 1 - self.specificity).heights
-        return float(height), _influence(counts, height, *omitted)
+    def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:
+        fpr = 1 - self.specificity
+        height, (of_negatives, of_positives) = ranks.jackknife(partial(_height, fpr))
+        if np.any(ranks.alone):
+            # The jackknife takes the curve's slope from one step, and for a lone reader is often
+            # far too small. Woodruff's method takes it across the false positive rate's 95% range.
+            half_width = 1.96 * np.sqrt(fpr * (1 - fpr) / np.maximum(ranks.negatives, 1))
+            ends = np.maximum(fpr - half_width, 0.0), np.minimum(fpr + half_width, 1.0)
+            low, high = (ranks.mean(partial(_height, end)) for end in ends)
+            called = _height(fpr, *ranks.among_negatives(ranks.negative), ranks.negatives)
+            woodruff = (high - low) / (ends[1] - ends[0]) * (fpr - called)
+            of_negatives = called.__array_namespace__().where(ranks.alone, woodruff, of_negatives)
+        return height, (of_negatives, of_positives)
 
-    def measure_alone(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        """The jackknife takes the curve's slope from one step, and is often far too small.
 
-        This takes it across the false positive rate's own 95% range (Woodruff's method).
-        """
-        height, (_, of_positives) = self.measure(values)
-        counts, fpr = tally(*values), 1 - self.specificity
-        reach = 1.96 * math.sqrt(fpr * (1 - fpr) / values[0].size)
-        ends = max(fpr - reach, 0.0), min(fpr + reach, 1.0)
-        low, high = (_read_curve(counts, end).heights[0] for end in ends)
-        run, width = fpr * values[0].size - counts.false[:-1], np.diff(counts.false)
-        called = np.clip(run / np.maximum(width, 1), 0, 1)[counts.negative_step]
-        return height, [(high - low) / (ends[1] - ends[0]) * (fpr - called), of_positives]
+def _run(fpr: Any, above: ByCase, negatives: Any) -> ByCase:
+    """How many negatives lie between the start of a positive's step of the curve and `fpr`."""
+    # Rounded, so that 1 - 0.9 of 50 negatives is 5 of them and lands on top of any jump there.
+    return np.round(fpr * negatives, 9) - above
+
+
+def _height(fpr: Any, above: ByCase, tied: ByCase, negatives: Any) -> ByCase:
+    """A positive's part in the height of the curve at `fpr`. Its step is as wide as its ties."""
+    run, xp = _run(fpr, above, negatives), above.__array_namespace__()
+    return xp.where(run >= tied, 1.0, xp.maximum(run, 0) / xp.maximum(tied, 1))
+
+
+def _area(fpr: float, above: ByCase, tied: ByCase, negatives: Any) -> ByCase:
+    """A positive's part in the area under the curve up to `fpr`."""
+    run = _run(fpr, above, negatives)
+    length = run - above.__array_namespace__().minimum(run, tied) / 2
+    return _height(fpr, above, tied, negatives) * length / np.maximum(negatives, 1)
 
 
 @dataclass(frozen=True)
@@ -97,7 +159,7 @@ class Metric(Endpoint):
     It is called once more for each distinct score in each class, with one such case left out.
     """
 
-    function: Callable[[Bool[np.ndarray, " case"], Values], float]
+    function: Callable[[np.ndarray, Values], float]
     name: str = "metric"
     largest: float = 1.0
     """It only checks the function's values: no posterior depends on it."""
@@ -106,76 +168,20 @@ class Metric(Endpoint):
     def __post_init__(self) -> None:
         require_positive("The metric's largest value", self.largest)
 
-    def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        sizes = [each.size for each in values]
-        truth, score = np.repeat([False, True], sizes), np.concatenate(values)
-        estimate = self._checked(truth.copy(), score.copy())
-        influence = []
-        for start, each in zip((0, sizes[0]), values, strict=True):
-            _, first, kind = np.unique(each, return_index=True, return_inverse=True)
-            omitted = [
-                self._checked(np.delete(truth, case), np.delete(score, case))
-                for case in (start + first if each.size > 1 else [])
-            ]
-            influence.append((each.size - 1) * (estimate - np.array(omitted or [0.0])[kind]))
-        return estimate, influence
-
-    def _checked(self, truth: Bool[np.ndarray, " case"], score: Values) -> float:
-        value = float(self.function(truth, score))
+    def estimate(self, values: Sequence[Values]) -> float:
+        truth = np.repeat([False, True], [each.size for each in values])
+        value = float(self.function(truth, np.concatenate(values)))
         if not (math.isfinite(value) and 0 <= value <= self.largest * (1 + 1e-12)):
             raise InputError(f"The {self.name} must lie from 0 to {self.largest:g}; got {value}.")
         return value
 
-
-@dataclass(frozen=True)
-class _Reading:
-    """Of the whole curve, then without a negative of each step, then without a positive."""
-
-    heights: tuple[np.ndarray, PerStep, PerStep]
-    areas: tuple[np.ndarray, PerStep, PerStep]
-
-
-def _read_curve(counts: Tally, fpr: float) -> _Reading:
-    """The height at `fpr` and the area up to it, with every leave-one-out value in N log N."""
-    false, true = counts.false, counts.true
-    negatives, positives = false[-1], true[-1]
-    width, rise = np.diff(false), np.diff(true)
-    middle = true[:-1] + rise / 2
-    area_before = np.concatenate([[0.0], (width * middle).cumsum()])
-
-    def along(step: np.ndarray | slice, run: np.ndarray, width: np.ndarray) -> np.ndarray:
-        height = true[:-1][step] + rise[step] * np.where(width > 0, run / np.maximum(width, 1), 1)
-        return np.array([height, area_before[:-1][step] + run * (true[:-1][step] + height) / 2])
-
-    def at(x: float) -> np.ndarray:
-        step = np.minimum(false.searchsorted(x, "right") - 1, width.size - 1)
-        return along(step, x - false[step], width[step])
-
-    # Rounded, so that 1 - 0.9 of 50 negatives is 5 of them and lands on top of any jump there.
-    x, fewer = round(fpr * negatives, 9), round(fpr * (negatives - 1), 9)
-    whole = at(x)
-
-    # Omitting a negative narrows its step by one and moves all later steps to the left.
-    run = fewer - false[:-1]
-    later = at(fewer + 1)[:, None] - np.array([0 * middle, middle])
-    inside = np.where(run >= width - 1, later, along(slice(None), run, width - 1))
-    no_negative = np.where(run < 0, at(fewer)[:, None], inside)
-
-    # Omitting a positive lowers the curve by a ramp across its step.
-    run = x - false[:-1]
-    ramp = np.where(run >= width, 1.0, np.maximum(run, 0) / np.maximum(width, 1))
-    no_positive = whole[:, None] - np.array([ramp, ramp * (run - np.minimum(run, width) / 2)])
-
-    sizes = (negatives, positives), (negatives - 1, positives), (negatives, positives - 1)
-    scaled = [
-        (height / max(n1, 1), area / max(n0 * n1, 1))
-        for (height, area), (n0, n1) in zip((whole, no_negative, no_positive), sizes, strict=True)
-    ]
-    return _Reading(*zip(*scaled, strict=True))
-
-
-def _influence(
-    counts: Tally, estimate: np.ndarray, no_negative: PerStep, no_positive: PerStep
-) -> list[Values]:
-    pairs = (no_negative, counts.negative_step), (no_positive, counts.positive_step)
-    return [(step.size - 1) * (estimate - omitted[step]) for omitted, step in pairs]
+    def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
+        estimate, influence = self.estimate(values), []
+        for truth, each in enumerate(values):
+            _, first, kind = np.unique(each, return_index=True, return_inverse=True)
+            omitted = [
+                self.estimate([*values[:truth], np.delete(each, case), *values[truth + 1 :]])
+                for case in (first if each.size > 1 else [])
+            ]
+            influence.append((each.size - 1) * (estimate - np.array(omitted or [0.0])[kind]))
+        return estimate, influence

@@ -5,19 +5,51 @@ those strata into an estimate and an influence value per case. Every variance, p
 simulation downstream needs no more than that.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-from jaxtyping import Float, Int
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.deferred import np
 
-from bayes_mrmc.study import Study
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float, Int
 
-type Values = Float[np.ndarray, " case"]
+    from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
+    from bayes_mrmc.estimators.ranks import Values
+    from bayes_mrmc.study import Study
+    from bayes_mrmc.study.contrasts import Pair
 
 UNUSED = -1
+
+
+class Setting(NamedTuple):
+    """A field of an endpoint, as the command line offers it."""
+
+    field: str
+    kind: Any
+    help: str
+    metavar: str | None
+    parse: Callable[[Any], Any] | None
+
+
+def setting(
+    default: Any,
+    kind: Any,
+    help: str,
+    *,
+    option: str | None = None,
+    metavar: str | None = None,
+    parse: Callable[[Any], Any] | None = None,
+) -> Any:
+    """A dataclass field that is also an option, under its own name unless `option` gives another.
+
+    The command line reads a value of the type `kind`, and passes it through any `parse`.
+    """
+    return field(default=default, metadata={"option": (option, kind, help, metavar, parse)})
 
 
 class Sample(NamedTuple):
@@ -25,7 +57,7 @@ class Sample(NamedTuple):
 
     value: Float[np.ndarray, " reading"]
     stratum: Int[np.ndarray, " case"]
-    """Indexes the endpoint's `strata`, or is UNUSED."""
+    """It indexes the endpoint's `strata`, or is UNUSED."""
 
 
 class Cell(NamedTuple):
@@ -34,7 +66,7 @@ class Cell(NamedTuple):
     modality: int
     reader: int
     sampled: bool
-    cases: Sequence[Int[np.ndarray, " case"]]
+    cases: Sequence[Int[np.ndarray, " _case"]]
     values: Sequence[Values]
 
 
@@ -44,16 +76,40 @@ class CellEstimate(NamedTuple):
     influence: Sequence[Values]
 
 
+def distinct_scores(study: Study) -> list[Values]:
+    return [np.unique(study.score[study.modality == each]) for each in range(len(study.modalities))]
+
+
+def mixes_calls_and_scores(study: Study) -> bool:
+    levels = [scores.size for scores in distinct_scores(study)]
+    return 2 in levels and max(levels) > 2
+
+
 class Endpoint(ABC):
+    """A subclass is a frozen dataclass, and needs only a `name` and `measure`."""
+
     name: str
     strata: tuple[str, ...] = ("negative", "positive")
     largest: float = 1.0
     """Estimates lie between 0 and this."""
     chance: float | None = None
     """What guessing would score, where that is one number."""
+    is_auc: ClassVar[bool] = False
+    """Whether it is the whole AUC, to which the latent model and the exact moments apply."""
     is_proportion: ClassVar[bool] = False
     is_bounded: ClassVar[bool] = True
     """Whether readers come near 0 or `largest`, so that the posterior should allow for it."""
+    depends_on_mix: ClassVar[bool] = True
+    """Whether its true value can depend on the share of positive cases."""
+    counts_calls: ClassVar[bool] = False
+    """Whether it is the share of `decisions` that are right."""
+
+    @classmethod
+    def settings(cls) -> dict[str, Setting]:
+        """The fields that were declared with `setting`, by the names of their options."""
+        declared = getattr(cls, "__dataclass_fields__", {}).values()
+        offered = ((f.name, *f.metadata["option"]) for f in declared if "option" in f.metadata)
+        return {option or name: Setting(name, *rest) for name, option, *rest in offered}
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -68,6 +124,8 @@ class Endpoint(ABC):
         """
         return (1.0 if self.is_proportion else 0.5,) * len(self.strata)
 
+    # A real study
+
     def sample(self, study: Study) -> Sample:
         return Sample(study.score, study.require_truth().astype(int))
 
@@ -79,19 +137,101 @@ class Endpoint(ABC):
         """The same for a modality's only reader, whose variance is pooled with no other's."""
         return self.measure(values)
 
+    def estimate(self, values: Sequence[Values]) -> float:
+        """One reader's estimate, where the influence values are not needed."""
+        return self.measure(values)[0]
+
     def measure_cells(self, study: Study, cells: Sequence[Cell]) -> Iterator[CellEstimate]:
-        """Each cell by itself, unless the endpoint sets cells against each other."""
+        """Measure each cell by itself, unless the endpoint sets cells against each other."""
         for cell in cells:
             measure = self.measure if cell.sampled else self.measure_alone
             yield CellEstimate(cell, *measure(cell.values))
+
+    def ranking(self, study: Study) -> Sample | None:
+        """A sample whose AUC or mean is this endpoint, or None if it is no such U-statistic."""
+        return None
 
     def rule(self, study: Study) -> str | None:
         """Where the decisions come from, in words, if the endpoint rests on any."""
         return None
 
-    def ranking(self, study: Study) -> Sample | None:
-        """A sample whose AUC or mean is this endpoint; None if it is no such U-statistic."""
+    def decisions(self, study: Study) -> Bool[np.ndarray, " reading"]:
+        """Which readings call their case positive, for an endpoint that `counts_calls`."""
+        raise NotImplementedError
+
+    def column(self, study: Study) -> str | None:
+        """The further column of the table that the endpoint reads, if there is one."""
         return None
+
+    def check(self, study: Study, standalone: Collection[str]) -> None:  # noqa: B027
+        """Refuse settings that do not suit the study, whose `standalone` modalities are named."""
+
+    def cautions(self, study: Study) -> list[str]:
+        """What a reader of the results must be told about this endpoint in this study."""
+        if len(self.strata) < 2 or not mixes_calls_and_scores(study):
+            return []
+        return [
+            f"Some modalities have only calls, whose {self.name} is lower than that of the scores "
+            "behind them, so it favours a modality that has scores. Leave out --endpoint to "
+            "compare them at equal specificity."
+        ]
+
+    def is_fair(self, study: Study, pair: Pair) -> bool:
+        """Whether the endpoint can compare these two modalities."""
+        return True
+
+    def counterpart(self) -> Endpoint | None:
+        """The endpoint that is co-primary with this one, if there is such an endpoint."""
+        return None
+
+    def without(self, modalities: Collection[str]) -> Self:
+        """The endpoint for a study from which these modalities were dropped."""
+        return self
+
+    # A simulated study
+
+    def for_simulation(
+        self, labels: Mapping[str, str], standalone: Collection[str], calls: bool
+    ) -> Self:
+        """The endpoint for simulated scores, which may be 0/1 `calls`.
+
+        `labels` leads from the user's labels of the modalities to those of the simulated design.
+        """
+        return self
+
+    def of_calls(self) -> Self:
+        """The endpoint for scores in which any calls that it counts have been made already."""
+        return self
+
+    def measure_dense(self, scores: Sequence[ByUnit], frame: Frame, tied: bool) -> Measured:
+        """`measure` for every cell of a simulated study at once, in code that JAX can trace.
+
+        Unread scores are NaN, and `tied` says whether a negative and a positive can score the
+        same. By default the host calls `measure` for each cell, which is far slower.
+        """
+        from bayes_mrmc.estimators.callback import measure_on_host
+
+        if type(self).sample is not Endpoint.sample:
+            raise InputError(
+                f"The {self.name} cannot be simulated: it is no function of one reader's scores "
+                "and their truth."
+            )
+        return measure_on_host(self, scores, frame)
+
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Array, " modality"]:
+        """The endpoint over a simulator's populations of readers and cases, by formula."""
+        raise InputError(
+            f"The true {self.name} has no formula. Give the scenario the values that "
+            "`population_values` finds."
+        )
+
+    @property
+    def has_formula(self) -> bool:
+        return type(self).true_values is not Endpoint.true_values
+
+    @property
+    def has_dense_form(self) -> bool:
+        return type(self).measure_dense is not Endpoint.measure_dense
 
 
 @dataclass(frozen=True)
@@ -100,8 +240,12 @@ class Auc(Endpoint):
 
     name = "AUC"
     chance = 0.5
+    is_auc = True
+    depends_on_mix = False
 
     def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
+        from bayes_mrmc.estimators.ranks import wins
+
         negative, positive = values
         negative_wins, positive_wins = wins(negative, positive)
         auc = positive_wins.sum() / (negative.size * positive.size)
@@ -110,13 +254,10 @@ class Auc(Endpoint):
     def ranking(self, study: Study) -> Sample:
         return self.sample(study)
 
+    def measure_dense(self, scores: Sequence[ByUnit], frame: Frame, tied: bool) -> Measured:
+        from bayes_mrmc.estimators.counting import measure_auc
 
-def wins(negative: Values, positive: Values) -> tuple[Values, Values]:
-    """For each case, the rightly ordered pairs that it is part of."""
-    return positive.size - count_below(negative, positive), count_below(positive, negative)
+        return measure_auc(scores, frame, tied)
 
-
-def count_below(values: Values, others: Values) -> Values:
-    """How many of `others` lie below each value, ties counting half."""
-    ordered = np.sort(others)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Array, " modality"]:
+        return simulator.auc()

@@ -4,16 +4,29 @@ The ROC curve of calls is two straight lines through one point, so its area is l
 the very scores that were cut to make the calls.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Cell, CellEstimate, Endpoint, Values
-from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import Direction, Pair
+from bayes_mrmc.estimators.deferred import np
+from bayes_mrmc.estimators.endpoints import (
+    Cell,
+    CellEstimate,
+    Endpoint,
+    distinct_scores,
+    mixes_calls_and_scores,
+)
+
+if TYPE_CHECKING:
+    from bayes_mrmc.estimators.ranks import Values
+    from bayes_mrmc.study import Study
+    from bayes_mrmc.study.contrasts import Pair
+
+FEW_FALSE_CALLS = 3
 
 
 @dataclass(frozen=True)
@@ -29,7 +42,7 @@ class MatchedSensitivity(Endpoint):
     is_proportion = True
 
     def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        """Of calls, coded 0 and 1."""
+        """The values are calls, coded 0 and 1."""
         negative, positive = values
         return positive.mean(), (0 * negative, positive - positive.mean())
 
@@ -68,6 +81,20 @@ class MatchedSensitivity(Endpoint):
         wrong = ~study.require_truth()[study.case] & (study.score == _call_values(study)[modality])
         return float(wrong[rows].sum() / np.unique(study.reader[rows]).size)
 
+    def cautions(self, study: Study) -> list[str]:
+        said = [
+            f"Modality {self.calls} has only calls, whose AUC does not compare with that of "
+            "scores. The endpoint is therefore sensitivity, with scores cut at each reader's "
+            "own specificity there."
+        ]
+        if self.false_calls(study) < FEW_FALSE_CALLS:
+            said.append(
+                f"Readers made {self.false_calls(study):.1f} false calls each, too few to place "
+                "the matched thresholds, so intervals may be too narrow. It takes more negative "
+                "cases."
+            )
+        return said if mixes_calls_and_scores(study) else []
+
     def rule(self, study: Study) -> str:
         return (
             f"Scores are cut where their specificity equals that of each reader's calls in "
@@ -82,6 +109,8 @@ _ALTERNATIVES = (
 
 def default_endpoint(study: Study, reference: str | None) -> MatchedSensitivity | None:
     """What takes the AUC's place where some modalities have calls and others scores."""
+    from bayes_mrmc.study.contrasts import Direction
+
     if not mixes_calls_and_scores(study):
         return None
     calls = next(
@@ -90,13 +119,8 @@ def default_endpoint(study: Study, reference: str | None) -> MatchedSensitivity 
     return MatchedSensitivity(study.modalities[calls])
 
 
-def mixes_calls_and_scores(study: Study) -> bool:
-    levels = [scores.size for scores in _distinct_scores(study)]
-    return 2 in levels and max(levels) > 2
-
-
 def refuse_unmatched(study: Study, endpoint: Endpoint | None, task: str) -> None:
-    """For a task that cannot match specificities, and must not fall back on the AUC unasked."""
+    """A task that cannot match specificities must not fall back on the AUC unasked."""
     unasked = endpoint is None and mixes_calls_and_scores(study)
     if unasked or isinstance(endpoint, MatchedSensitivity):
         raise InputError(
@@ -105,20 +129,16 @@ def refuse_unmatched(study: Study, endpoint: Endpoint | None, task: str) -> None
         )
 
 
-def _distinct_scores(study: Study) -> list[Values]:
-    return [np.unique(study.score[study.modality == each]) for each in range(len(study.modalities))]
-
-
 def _call_values(study: Study) -> dict[int, float]:
     """The score of a positive call, in each modality that has no more than two scores."""
-    distinct = enumerate(_distinct_scores(study))
+    distinct = enumerate(distinct_scores(study))
     return {modality: scores[-1] for modality, scores in distinct if scores.size <= 2}
 
 
 def _match(
     scores: Cell, calls: Cell, positive_call: float, per_reader: bool
 ) -> CellEstimate | None:
-    """None if the two share no negative or no positive case."""
+    """Return None if the two share no negative or no positive case."""
     cases, at_scores, at_calls = zip(
         *(
             np.intersect1d(*both, assume_unique=True, return_indices=True)
@@ -141,8 +161,8 @@ def _match(
 
     # The threshold errs as far as calls and scores disagree on the negatives. That costs the
     # curve's slope, which is taken across the false positive rate's 95% range (Woodruff's method).
-    reach = max(1.96 * math.sqrt(count * (1 - count / negative.size)), 1)
-    ends = max(count - reach, 0), min(count + reach, negative.size)
+    half_width = max(1.96 * math.sqrt(count * (1 - count / negative.size)), 1)
+    ends = max(count - half_width, 0), min(count + half_width, negative.size)
     low, high = (_called(positive, negative, end).mean() for end in ends)
     slope = (high - low) / (ends[1] - ends[0]) * negative.size
     discord = false_calls - _called(negative, negative, count)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bayes_mrmc.errors import require_choice
-from bayes_mrmc.estimators.endpoints import Values
+from bayes_mrmc.estimators.ranks import Values
 
 type Points = Float[np.ndarray, " point"]
 

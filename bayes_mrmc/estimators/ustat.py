@@ -16,8 +16,9 @@ from jaxtyping import Float
 from bayes_mrmc.arrays import namespace
 from bayes_mrmc.estimators.cells import Cells, Readings, arrange, gram, values_by_cell
 from bayes_mrmc.estimators.concordance import joint_successes
-from bayes_mrmc.estimators.endpoints import Endpoint, wins
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Estimate
+from bayes_mrmc.estimators.ranks import wins
 from bayes_mrmc.study import Study
 
 type Moments = Float[Any, "8"]

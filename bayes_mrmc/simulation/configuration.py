@@ -12,12 +12,12 @@ from typing import Any
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation.aided import AidedReading, make_aided_reading
-from bayes_mrmc.simulation.design import Design, make_design
+from bayes_mrmc.simulation.design import Design, make_design, modality_labels
 from bayes_mrmc.simulation.irm import parse_irm
 from bayes_mrmc.simulation.presets import PRESETS, is_preset, preset
 from bayes_mrmc.simulation.resizing import with_own_patients
 from bayes_mrmc.simulation.roe_metz import RoeMetz, make_roe_metz
-from bayes_mrmc.simulation.scores import Simulator, modality_labels
+from bayes_mrmc.simulation.scores import Simulator
 from bayes_mrmc.simulation.variants import make_clustered, make_hidden_lesions, make_ratings
 from bayes_mrmc.study import Study, read_study
 from bayes_mrmc.study.contrasts import Direction

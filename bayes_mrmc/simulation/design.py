@@ -1,6 +1,7 @@
 """Who reads which case in which modality."""
 
 import hashlib
+import string
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -65,6 +66,10 @@ class Design:
         return self.reads.shape[0]
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        return modality_labels(self.modalities)
+
+    @property
     def readers(self) -> int:
         return self.reads.shape[1]
 
@@ -107,6 +112,11 @@ class Design:
             f"Design({self.modalities} modalities, {self.readers} readers, "
             f"{self.negatives}+{self.positives} cases, {self.readings} readings)"
         )
+
+
+def modality_labels(count: int) -> tuple[str, ...]:
+    letters = string.ascii_uppercase
+    return tuple(letters[:count] if count <= len(letters) else map(str, range(1, count + 1)))
 
 
 def make_design(

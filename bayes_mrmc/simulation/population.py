@@ -6,8 +6,8 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from bayes_mrmc.estimators.curve_endpoints import Metric
-from bayes_mrmc.estimators.endpoints import Endpoint, Values, count_below
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.ranks import count_below
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation.design import make_design
 from bayes_mrmc.simulation.scores import Simulator, simulate_scores
@@ -48,7 +48,9 @@ def population_values(
     for modality in range(model.modalities):
         own = slice(modality, None, model.modalities)
         pairs = list(zip(negative[:, modality], positive[:, modality], strict=True))
-        values[:, modality] = [_estimate(endpoint, *pair) for pair in pairs]
+        values[:, modality] = [
+            endpoint.estimate([each.astype(float) for each in pair]) for pair in pairs
+        ]
         wins = np.array([count_below(np.sort(high), low).mean() for low, high in pairs])
         controls.append(wins / design.negatives - auc[modality])
         for threshold, known in zip(thresholds[own], rates[own, modality], strict=True):
@@ -62,11 +64,3 @@ def population_values(
     adjusted = values - excess @ slopes
     covariance = np.atleast_2d(np.cov(adjusted.T, ddof=1 + int(rank))) / readers
     return Population(adjusted.mean(axis=0), covariance)
-
-
-def _estimate(endpoint: Endpoint, negative: Values, positive: Values) -> float:
-    negative, positive = negative.astype(float), positive.astype(float)
-    if isinstance(endpoint, Metric):  # whose influence values would take a call for each case
-        truth = np.repeat([False, True], [negative.size, positive.size])
-        return endpoint._checked(truth, np.concatenate([negative, positive]))
-    return endpoint.measure((negative, positive))[0]

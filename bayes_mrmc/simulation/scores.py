@@ -1,6 +1,5 @@
 """One simulated study: its scores as arrays, and as a table that `analyze` reads."""
 
-import string
 from typing import NamedTuple, Protocol
 
 import jax
@@ -70,11 +69,6 @@ def _with_last_bit(values: Float[Array, "..."], bit: int) -> Float[Array, "..."]
     return values + jax.lax.stop_gradient(moved - values)
 
 
-def modality_labels(count: int) -> tuple[str, ...]:
-    letters = string.ascii_uppercase
-    return tuple(letters[:count] if count <= len(letters) else map(str, range(1, count + 1)))
-
-
 def to_table(scores: Scores, design: Design) -> pd.DataFrame:
     """A row per reading. Modalities are A, B, ...; readers, cases and clusters count from 1."""
     values = np.empty(design.reads.shape)
@@ -83,7 +77,7 @@ def to_table(scores: Scores, design: Design) -> pd.DataFrame:
     table = {
         "reader": reader + 1,
         "case": case + 1,
-        "modality": np.array(modality_labels(design.modalities))[modality],
+        "modality": np.array(design.labels)[modality],
         "score": values[design.reads],
         "truth": design.truth[case].astype(int),
     }

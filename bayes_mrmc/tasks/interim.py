@@ -16,18 +16,16 @@ from bayes_mrmc.decisions.operating.rule import (
     require_cutoff,
 )
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.simulated_statistics import layout_of
+from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
+from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.report.document import Block, Document, Section, Table, probability
 from bayes_mrmc.runtime import device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
-from bayes_mrmc.simulation.endpoints import for_engine
-from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.resizing import completed, extended
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
@@ -181,14 +179,13 @@ def interim(
     refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
     pair = Direction.of(study, reference).one_pair(test, "An interim look")
-    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
+    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from=positive_from)
     refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
     procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
     statistics, design = statistics_for(study, procedure), Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
-    frame = Frame(planned, for_engine(chosen, design, 1.0).classes)
-    prediction = Prediction(procedure, layout_of(frame, chosen))
+    prediction = Prediction(procedure, layout_of(planned, chosen))
     (posterior,) = procedure(statistics, ["posterior"]).posterior or ()
 
     random, finals = np.random.default_rng(seed), []

@@ -8,12 +8,10 @@ from bayes_mrmc import Auc, DifferencePrior, Interim, SummaryPriors, read_study
 from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.simulated_statistics import layout_of
-from bayes_mrmc.decisions.statistics import StudyStatistics
+from bayes_mrmc.decisions.statistics import StudyStatistics, layout_of
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_table
-from bayes_mrmc.simulation.measured import Frame
 from tests.support import assert_within_error
 
 READERS, SEEN, PLANNED, SCALE = 6, 60, 180, 0.02
@@ -24,7 +22,7 @@ def test_final_statistics_are_those_of_weighted_whole_studies(prior):
     """Draw readers from the prior, weigh them by what was seen, and let the other cases be read."""
     study = read_study(simulate_table(preset("HH-1.5"), make_design(READERS, SEEN, SEEN)))
     now = StudyStatistics(measure(study, Auc()))
-    final = layout_of(Frame(make_design(READERS, PLANNED, PLANNED), (0, 1)), Auc())
+    final = layout_of(make_design(READERS, PLANNED, PLANNED), Auc())
     prediction = Prediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
     random = np.random.default_rng(0)
     drawn = prediction.final_evidence(now, random.standard_normal((NORMALS, 40_000)))

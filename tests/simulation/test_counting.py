@@ -2,8 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from bayes_mrmc.simulation import Scores, counting, make_design
-from bayes_mrmc.simulation.counting import by_matrices, by_words, count_successes
+from bayes_mrmc.estimators import counting
+from bayes_mrmc.estimators.counting import by_matrices, by_words, count_successes
+from bayes_mrmc.simulation import Scores, make_design
 
 
 @pytest.mark.parametrize("form", [by_words, by_matrices])

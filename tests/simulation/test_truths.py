@@ -6,6 +6,7 @@ import pytest
 from scipy import integrate, special
 
 from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity
+from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.simulation import (
     make_design,
     make_hidden_lesions,
@@ -13,7 +14,6 @@ from bayes_mrmc.simulation import (
     preset,
     simulate_scores,
 )
-from bayes_mrmc.simulation.endpoints import for_engine
 from bayes_mrmc.simulation.population import population_values
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from tests.support import assert_unbiased, assert_within_error
@@ -68,7 +68,9 @@ def test_true_accuracy_and_an_algorithms_scores():
     threshold = np.array([3, 0.8])[:, None, None]
     right = np.concatenate([negative < threshold, positive >= threshold], axis=-1)
     with jax.enable_x64(True):
-        truth = np.asarray(jax.jit(for_engine(Accuracy(), design, (3, 0.8)).truth)(model))
+        accuracy = Accuracy({"A": 3, "B": 0.8})
+        frame = Frame(design, accuracy.strata)
+        truth = np.asarray(jax.jit(lambda model: accuracy.true_values(model, frame))(model))
     assert_unbiased(right.mean(axis=(2, 3), where=design.reads), truth)
 
     # With no reader term, two of the algorithm's scores are independent.

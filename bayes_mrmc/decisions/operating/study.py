@@ -9,11 +9,10 @@ from jaxtyping import Bool, PRNGKeyArray
 
 from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
 from bayes_mrmc.decisions.operating.rule import Evidence, Interim
-from bayes_mrmc.decisions.simulated_statistics import layout_of
+from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation import Design, Scores, Simulator
-from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.resizing import with_cases
 
 
@@ -49,7 +48,7 @@ class RuledTrial:
 
         seen, truth = cases_seen(trial.design, self.interim.share), trial.design.truth
         read = Scores(scores.negative[..., seen[~truth]], scores.positive[..., seen[truth]])
-        planned = layout_of(Frame(trial.design, trial.endpoint.classes), procedure.endpoint)
+        planned = layout_of(trial.design, procedure.endpoint)
         draws = Prediction(procedure, planned).final_probability(
             trial.statistics(read, self.look, model.tied),
             jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws)),

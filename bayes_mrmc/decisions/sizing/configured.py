@@ -31,7 +31,6 @@ from bayes_mrmc.simulation import (
     simulate_table,
 )
 from bayes_mrmc.simulation.effects import Effects
-from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.simulation.standalone import WithAlgorithms, design_with_algorithms
 from bayes_mrmc.study import read_study
@@ -49,7 +48,7 @@ class Configured(NamedTuple):
     """At the effect that is sized for."""
     pair: Pair
     effects: Callable[[], Effects]
-    measure: Callable[[Design], DeviceEndpoint]
+    measure: Callable[[Design], Endpoint]
 
 
 def from_latent(variability: Variability, fit: LatentFit, pair: Pair, seed: int = 0) -> Variability:

@@ -14,13 +14,10 @@ from bayes_mrmc.decisions.sizing.rules import RULES
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.decisions.sizing.variability import IS_READER
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Proportion, Sensitivity
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
-from bayes_mrmc.simulation.endpoints import DeviceAuc, DeviceProportion
-from bayes_mrmc.simulation.host_endpoint import HostEndpoint
-from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
 _DRAWS = 256
@@ -52,7 +49,7 @@ class Studies(NamedTuple):
 
     design: Design
     simulators: Simulator
-    measured_by: DeviceEndpoint
+    measured_by: Endpoint
 
     def success(
         self, scenario: Scenario, count: int, seed: int, progress: bool
@@ -64,7 +61,7 @@ class Studies(NamedTuple):
         )
         # Only success is counted, which does not depend on the truth that a trial is told.
         truth = np.zeros((len(jax.tree.leaves(self.simulators)[0]), 1))
-        batch = _HOST_BATCH if isinstance(self.measured_by, HostEndpoint) else None
+        batch = None if self.measured_by.has_dense_form else _HOST_BATCH
         execution = Execution(device=scenario.device, progress=progress, batch=batch)
         settings = trial.Scenario(self.simulators, truth=truth)
         run = run_studies(study, settings, count, seed=seed, cycle=True, execution=execution)
@@ -99,9 +96,7 @@ def confirm(
     (models, matched), sampling = _matched(scenario, sizes), scenario.variability.sampling
     design = _design(sizes, sampling, sampling.pooled)
     design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
-    planned = Studies(
-        design, models, DeviceProportion(True, 0.0) if sampling.pooled else DeviceAuc()
-    )
+    planned = Studies(design, models, Sensitivity(0.0) if sampling.pooled else Auc())
     found = planned.success(scenario, studies, scenario.seed, progress)
     return Confirmation(studies, *found, computed, matched, words, stand_in)
 

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from scipy import stats
 
 from bayes_mrmc.errors import require_probability
-from bayes_mrmc.estimators.endpoints import wins
+from bayes_mrmc.estimators.ranks import wins
 from bayes_mrmc.models.latent.categories import Categories, curve_rows
 from bayes_mrmc.models.latent.curves import (
     LatentDraws,

@@ -9,13 +9,11 @@ from rich.console import Console
 from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements
-from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
-from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import (
-    MatchedSensitivity,
     default_endpoint,
-    mixes_calls_and_scores,
 )
+from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent_refusal
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
@@ -36,8 +34,6 @@ from bayes_mrmc.tasks.analyze.findings import Contrast, Settings
 from bayes_mrmc.tasks.analyze.request import statistics_for
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.sensitivity import with_prior_sensitivity
-
-FEW_FALSE_CALLS = 3
 
 
 def analyze(
@@ -93,7 +89,7 @@ def analyze(
         progress: Show the summary result on standard error while the latent model samples.
     """
     require_seed(seed)
-    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from)
+    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from=positive_from)
     priors = summary_priors or SummaryPriors()
     study = read_study(study)
     refuse_reversed_scores(study)
@@ -118,8 +114,7 @@ def analyze(
         device=device_name(device),
     )
     pairs = Direction.of(study, settings.reference).pairs
-    if isinstance(chosen, MatchedSensitivity):
-        pairs = tuple(pair for pair in pairs if chosen.is_fair(study, pair))
+    pairs = tuple(pair for pair in pairs if chosen.is_fair(study, pair))
     procedure = settings.procedure(chosen, pairs, len(study.modalities), priors)
     _check_request(study, settings, priors)
     statistics = statistics_for(study, procedure)
@@ -164,7 +159,7 @@ def analyze(
     if prior_sensitivity:
         findings = with_prior_sensitivity(findings, statistics, summary, latent, sample)
 
-    warnings = [*_about_calls(study, chosen), *([no_latent] if no_latent else [])]
+    warnings = [*chosen.cautions(study), *([no_latent] if no_latent else [])]
     if margin or co_primary_margin or priors.difference:
         warnings += _about_direction(findings.contrasts)
     if priors.difference is not None:
@@ -175,27 +170,6 @@ def analyze(
     return Analysis(
         study, chosen, posteriors.with_margin(findings, summary, latent), summary, latent
     )
-
-
-def _about_calls(study: Study, endpoint: Endpoint) -> list[str]:
-    if len(endpoint.strata) < 2 or not mixes_calls_and_scores(study):
-        return []
-    if isinstance(endpoint, MatchedSensitivity):
-        sparse = (
-            f"Readers made {endpoint.false_calls(study):.1f} false calls each, too few to place "
-            "the matched thresholds, so intervals may be too narrow. It takes more negative cases."
-        )
-        return [
-            f"Modality {endpoint.calls} has only calls, whose AUC does not compare with that of "
-            "scores. The endpoint is therefore sensitivity, with scores cut at each reader's "
-            "own specificity there.",
-            *[sparse] * (endpoint.false_calls(study) < FEW_FALSE_CALLS),
-        ]
-    return [
-        f"Some modalities have only calls, whose {endpoint.name} is lower than that of the scores "
-        "behind them, so it favours a modality that has scores. Leave out --endpoint to compare "
-        "them at equal specificity."
-    ]
 
 
 def _about_direction(contrasts: Sequence[Contrast]) -> list[str]:
@@ -215,7 +189,7 @@ def _about_direction(contrasts: Sequence[Contrast]) -> list[str]:
 
 
 def _why_no_latent(study: Study, measurements: Measurements) -> str | None:
-    if not isinstance(measurements.endpoint, Auc):
+    if not measurements.endpoint.is_auc:
         return f"The latent model does not apply to the {measurements.endpoint.name}."
     if len(study.readers) > 1 and not measurements.cells.sampled.all():
         return (

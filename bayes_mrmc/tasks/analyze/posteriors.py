@@ -1,6 +1,6 @@
 """Add what each posterior says to an analysis's findings."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool
@@ -10,8 +10,7 @@ from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.correlation import contributions, error_correlation
-from bayes_mrmc.estimators.matched import mixes_calls_and_scores
-from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
+from bayes_mrmc.estimators.endpoints import mixes_calls_and_scores
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.models.summary.borrowing import describe_borrowing
@@ -117,10 +116,9 @@ def with_co_primary(
         statistics.layout.endpoint,
     )
     assert settings.co_primary_margin is not None
-    if not isinstance(endpoint, Sensitivity | Specificity):
+    if (counterpart := endpoint.counterpart()) is None:
         raise InputError("Co-primary claims need the endpoint sensitivity or specificity.")
-    counterpart = Specificity if isinstance(endpoint, Sensitivity) else Sensitivity
-    other = measure(study, counterpart(**asdict(endpoint)))
+    other = measure(study, counterpart)
     of_other = StudyStatistics(other)
 
     def contrast(old: Contrast, pair: tuple[int, int]) -> Contrast:

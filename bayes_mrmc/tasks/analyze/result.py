@@ -10,7 +10,6 @@ import pandas as pd
 
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.netcdf import save_tree
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
@@ -146,9 +145,7 @@ class Analysis(Result):
     @property
     def _columns(self) -> list[str]:
         """The table's other columns that the analysis used."""
-        decisions = (
-            self.endpoint.column(self.study) if isinstance(self.endpoint, Proportion) else None
-        )
+        decisions = self.endpoint.column(self.study)
         return [
             name
             for name in (decisions, *self.findings.settings.subgroup_columns)

@@ -3,15 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, SensitivityAtSpecificity
-from bayes_mrmc.estimators.endpoints import Auc, Endpoint
-from bayes_mrmc.estimators.matched import MatchedSensitivity
-from bayes_mrmc.estimators.proportions import Accuracy, Sensitivity, Specificity
+from bayes_mrmc.estimators.curve_endpoints import Metric
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.registry import ENDPOINTS, name_of
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.latent.storage import from_tree
 from bayes_mrmc.models.netcdf import (
@@ -39,17 +38,6 @@ KIND, VERSION = "analysis", 2
 CHAINS = 4
 _ARRAYS = (*Mixture._fields[2:], *Histogram._fields[2:])
 
-# The keys are part of the format, so they stay if a class is renamed.
-_ENDPOINTS: dict[str, Any] = {
-    "auc": Auc,
-    "sensitivity": Sensitivity,
-    "specificity": Specificity,
-    "accuracy": Accuracy,
-    "partial-auc": PartialAuc,
-    "sensitivity-at-specificity": SensitivityAtSpecificity,
-    "matched-sensitivity": MatchedSensitivity,
-}
-
 
 def as_tree(
     study: Study,
@@ -67,7 +55,7 @@ def as_tree(
     if summary is not None:
         groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
         groups["summary_fit"] = _marginals_dataset(summary.marginals)
-    key = next((key for key, kind in _ENDPOINTS.items() if type(endpoint) is kind), "metric")
+    key = name_of(endpoint) or "metric"
     records = {
         "findings": json.dumps(asdict(findings)),
         "endpoint": json.dumps([key, {} if key == "metric" else vars(endpoint)]),
@@ -93,7 +81,7 @@ def read_parts(
         endpoint: Endpoint = (
             Metric(_unsaved, facts.name, facts.largest)
             if key == "metric"
-            else TypeAdapter(_ENDPOINTS[key]).validate_python(settings)
+            else TypeAdapter(ENDPOINTS[key]).validate_python(settings)
         )
         summary, priors = None, findings.summary_priors
         if priors is not None:

@@ -14,8 +14,8 @@ from bayes_mrmc.decisions.operating.rule import (
 )
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.choice import Thresholds
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.registry import Thresholds
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors

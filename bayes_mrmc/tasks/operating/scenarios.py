@@ -8,7 +8,6 @@ import numpy as np
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.proportions import Specificity
 from bayes_mrmc.simulation import Design, Simulator
 from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.population import READERS
@@ -49,7 +48,7 @@ def effects_of(setup: Setup, design: Design, pair: tuple[int, int]) -> Effects:
         values = setup.truth(simulator, design, readers).value
         return float(values[test] - values[reference])
 
-    path = effect_path(setup.simulator, test, isinstance(setup.endpoint, Specificity))
+    path = effect_path(setup.simulator, test, setup.endpoint.strata == ("negative",))
     rough = None if setup.has_formula else partial(difference, readers=_ROUGH_READERS)
     return Effects(path, difference, rough)
 

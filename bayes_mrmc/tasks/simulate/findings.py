@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from bayes_mrmc.decisions.trial import ALL_METHODS, Trial
-from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.obuchowski_rockette import compared_cells
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import (
@@ -20,7 +20,6 @@ from bayes_mrmc.simulation import (
     exact_components,
     of_difference,
 )
-from bayes_mrmc.simulation.measured import Frame
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.simulate.setup import Setup
@@ -82,7 +81,7 @@ def true_values(population: Population, targets: Sequence[Target]) -> MonteCarlo
 
 def quantities(setup: Setup, trial: Trial, truths: MonteCarlo, run: Run) -> tuple[Quantity, ...]:
     labels, components, found = setup.labels, None, []
-    if isinstance(setup.simulator, RoeMetz) and isinstance(setup.endpoint, Auc):
+    if isinstance(setup.simulator, RoeMetz) and setup.endpoint.is_auc:
         with computing("cpu"):
             components = np.asarray(jax.jit(exact_components)(setup.simulator))
     for index, (a, b) in enumerate(trial.targets):
@@ -110,7 +109,7 @@ def _exact_variance(
         return None
     design = trial.design
     if method == "obuchowski_rockette" and b is not None:
-        frame = Frame(design, trial.endpoint.classes)
+        frame = Frame(design, trial.endpoint.strata)
         used = frame.used.copy()
         used[frame.used] = compared_cells(frame.cells, (a, b))
         used[np.setdiff1d(range(design.modalities), [a, b])] = True

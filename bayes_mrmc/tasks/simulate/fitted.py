@@ -7,7 +7,6 @@ from scipy import special
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, curve_rows
 from bayes_mrmc.simulation import Clustered, RoeMetz, make_clustered, make_ratings
@@ -40,7 +39,7 @@ def from_analysis(
     if fit.draws.cluster_shares is not None:
         latent = make_clustered(base, float(fit.draws.cluster_shares.mean()))
     values, rank = np.unique(study.score, return_inverse=True)
-    if isinstance(endpoint, Proportion):
+    if endpoint.counts_calls:
         model = make_ratings(latent, _cutpoints(fit, base, endpoint.decisions(study) * 1, 2))
     elif len(values) <= MOST_CATEGORIES:
         model = make_ratings(latent, _cutpoints(fit, base, rank, max(len(values), 2)))

@@ -7,8 +7,8 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.decisions.trial import ALL_METHODS, Scenario
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.choice import Thresholds
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.registry import Thresholds
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors

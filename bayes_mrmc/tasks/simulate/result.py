@@ -11,7 +11,6 @@ from bayes_mrmc.decisions.trial import ALL_METHODS, Verdict
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.report.document import Document
 from bayes_mrmc.simulation import Design, Simulator, simulate_table
-from bayes_mrmc.simulation.scores import modality_labels
 from bayes_mrmc.tasks.result import Result
 from bayes_mrmc.tasks.simulate.describe import describe
 from bayes_mrmc.tasks.simulate.findings import Quantity
@@ -56,7 +55,7 @@ class Simulation(Result):
     def study(self, number: int = 0) -> pd.DataFrame:
         """The readings of one of the simulated studies, as `analyze` takes them."""
         table = simulate_table(self.model, self.design, self.seed, number)
-        labels = dict(zip(modality_labels(self.design.modalities), self.setup.labels, strict=True))
+        labels = dict(zip(self.design.labels, self.setup.labels, strict=True))
         return table.assign(modality=table["modality"].map(labels))
 
     def per_study(self) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,10 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
-from bayes_mrmc.estimators.curve_endpoints import PartialAuc, SensitivityAtSpecificity
+from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.proportions import Proportion
+from bayes_mrmc.estimators.registry import Thresholds, make_endpoint, usual_name
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.models.sampler_settings import MappedSettings
@@ -31,8 +30,6 @@ from bayes_mrmc.simulation.configuration import (
     ConfigurationSource,
     load_configuration,
 )
-from bayes_mrmc.simulation.endpoints import for_engine
-from bayes_mrmc.simulation.measured import DeviceEndpoint
 from bayes_mrmc.simulation.population import READERS, Population, population_values
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.simulation.variants import layers
@@ -47,7 +44,11 @@ DEFAULT_LATENT_STUDIES = 400
 
 _HOST_BATCH = 16
 """Small enough that progress shows and Ctrl-C is heard between batches."""
-_exact = jax.jit(lambda endpoint, model: endpoint.truth(model), static_argnums=0)
+
+
+@partial(jax.jit, static_argnums=(0, 2))
+def _exact(endpoint: Endpoint, simulator: Simulator, design: Design) -> jax.Array:
+    return endpoint.true_values(simulator, Frame(design, endpoint.strata))
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Setup:
 
     @property
     def has_formula(self) -> bool:
-        return isinstance(self.endpoint, Auc | Proportion)
+        return self.endpoint.has_formula
 
     def seed(self, given: int | None) -> int:
         return (self.configuration.seed or 0) if given is None else given
@@ -136,19 +137,25 @@ class Setup:
         sampler = self.analyses.sampler or MappedSettings()
         return Trial(design, procedure, methods, intervals, priors, sampler, self.measure(design))
 
-    def measure(self, design: Design) -> DeviceEndpoint:
-        return for_engine(self.endpoint, design, self._thresholds())
+    def measure(self, design: Design) -> Endpoint:
+        """The endpoint as it reads the simulated scores."""
+        if self.configuration.observed is not None:
+            return self.endpoint.of_calls()
+        model, labels = self.configuration.model, dict(zip(self.labels, design.labels, strict=True))
+        calls = isinstance(model, Ratings) and model.are_decisions
+        return self.endpoint.for_simulation(
+            labels, [self.labels[m] for m in self.standalone], calls
+        )
 
     def positive_share(self, design: Design) -> float:
         """The mix of classes, where the endpoint's true value can depend on it."""
-        is_free = isinstance(self.endpoint, Auc | PartialAuc | SensitivityAtSpecificity)
-        return 0.5 if is_free else float(design.truth.mean())
+        return float(design.truth.mean()) if self.endpoint.depends_on_mix else 0.5
 
     def truth(self, simulator: Simulator, design: Design, readers: int = READERS) -> Population:
         if not self.has_formula:
             return population_values(simulator, self.endpoint, self.positive_share(design), readers)
         with computing("cpu"):
-            values = np.asarray(_exact(self.measure(design), simulator))
+            values = np.asarray(_exact(self.measure(design), simulator, design))
         return Population(values, np.zeros((values.size, values.size)))
 
     def execution(
@@ -167,7 +174,7 @@ class Setup:
             "covariance": self.analyses.covariance,
             "fixed": self.analyses.fixed,
         }
-        batch = None if self.has_formula else _HOST_BATCH
+        batch = None if self.endpoint.has_dense_form else _HOST_BATCH
         if self.analyses.model == "latent" and device_name(device) == "cpu":
             batch = 1
         return Execution(device, checkpoint, progress, batch, asked)
@@ -204,31 +211,6 @@ class Setup:
             "sampler": (analyses.sampler or MappedSettings()) if latent else None,
         }
 
-    def _thresholds(self) -> tuple[float, ...]:
-        endpoint, model = self.endpoint, self.configuration.model
-        if not isinstance(endpoint, Proportion) or self.configuration.observed is not None:
-            return (1.0,) * len(self.labels)
-        if endpoint.decision_column is not None:
-            raise InputError("Simulated studies have no column of decisions; use --positive-from.")
-        own = dict(endpoint.own_thresholds)
-        if unknown := sorted(own.keys() - set(self.labels)):
-            raise InputError(f"positive_from names {unknown[0]!r}, which is no modality here.")
-        for label in (self.labels[each] for each in self.standalone):
-            if label not in own:
-                raise InputError(
-                    f"The standalone {label!r} has its own score scale, so it needs its own "
-                    f"threshold: add --positive-from '{label}=SCORE'."
-                )
-        common = endpoint.positive_from
-        if common is None and isinstance(model, Ratings) and model.are_decisions:
-            common = 1.0
-        if common is None and len(own) < len(self.labels):
-            raise InputError(
-                f"The {endpoint.name} needs the score from which a case is called positive "
-                "(--positive-from), or [ratings] with a single cutpoint."
-            )
-        return tuple(float(own.get(label, common or 0.0)) for label in self.labels)
-
 
 def make_setup(
     source: Source,
@@ -242,11 +224,9 @@ def make_setup(
 ) -> Setup:
     opened = open_source(source)
     if endpoint is None:
-        is_own = isinstance(opened, Analysis) and positive_from is None
-        endpoint = (
-            opened.endpoint if isinstance(opened, Analysis) and is_own else endpoint_name(opened)
-        )
-    chosen = make_endpoint(endpoint, positive_from)
+        fitted = opened.endpoint if isinstance(opened, Analysis) else Auc()
+        endpoint = fitted if positive_from is None else usual_name(fitted)
+    chosen = make_endpoint(endpoint, positive_from=positive_from)
     alone = [standalone] if isinstance(standalone, str) else list(standalone)
     labels = opened.study.modalities if isinstance(opened, Analysis) else opened.labels
     if unknown := [label for label in alone if label not in labels]:
@@ -255,7 +235,7 @@ def make_setup(
         )
     # A procedure that cannot be run is refused before a fit is sampled.
     Procedure(chosen, ((0, None),), Claim(margin)).require_modalities(len(labels))
-    if analyses.model == "latent" and (alone or not isinstance(chosen, Auc)):
+    if analyses.model == "latent" and (alone or not chosen.is_auc):
         subject = "a standalone algorithm" if alone else f"the {chosen.name}"
         raise InputError(f"The latent model does not apply to {subject}.")
     reference = None
@@ -276,18 +256,6 @@ def make_setup(
     return Setup(
         opened, chosen, tuple(sorted({*map(labels.index, alone)})), analyses, margin, reference
     )
-
-
-def endpoint_name(source: object) -> str:
-    """The endpoint that settings given without a name are about: a fit's own, or the AUC."""
-    match source.endpoint if isinstance(source, Analysis) else None:
-        case Proportion() as proportion:
-            return proportion.name
-        case PartialAuc():
-            return "partial-auc"
-        case SensitivityAtSpecificity():
-            return "sensitivity-at-specificity"
-    return "auc"
 
 
 def open_source(source: Source) -> Configuration | Analysis:

@@ -10,8 +10,8 @@ from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
 from bayes_mrmc.decisions.sizing.solve import require_count
 from bayes_mrmc.decisions.sizing.variability import DRAWS
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.choice import Thresholds, make_endpoint
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.tasks.agreement import AgreementSizing, refuse_for_quantitative, size_agreement
 from bayes_mrmc.tasks.size.findings import find
@@ -106,7 +106,7 @@ def size(
     """
     require_seed(seed)
     source, unnamed = open_source(pilot), endpoint is None and positive_from is None
-    chosen = None if unnamed else make_endpoint(endpoint or "auc", positive_from)
+    chosen = None if unnamed else make_endpoint(endpoint or "auc", positive_from=positive_from)
     if is_quantitative(source, chosen):
         refuse_for_quantitative(
             cases=cases,

@@ -6,20 +6,22 @@ NaN, which neither wins nor ties.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int, Real, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 from scipy import sparse
 
 from bayes_mrmc import runtime
-from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores
+from bayes_mrmc.arrays import inverse
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.dense import ByUnit, Counts, DenseDesign, Frame, Measured
+
+MOST_COMPARISONS = 10**11
 
 _SLAB = 256
 """Positives compared at once, so that memory is linear in the cases."""
@@ -28,21 +30,33 @@ _WORD = 32
 type Planes = list[UInt32[Array, "..."]]
 """The binary digits, lowest first, of 32 counts to a word."""
 
-
-class Counts(NamedTuple):
-    negative: Real[Array, "modality reader negative"]
-    positive: Real[Array, "modality reader positive"]
-    """The successes that each case is part of."""
-    within: Real[Array, "modality modality reader"]
-    """The product of a reader's successes in two modalities, summed over pairs of cases."""
-    total: Real[Array, "modality modality"]
-    """The same over every two readers."""
-
-
+type Scores = Sequence[ByUnit]
+"""Those of the negatives, and those of the positives."""
 type Form = Callable[[Scores, bool], Counts]
 
 
-def count_successes(scores: Scores, design: Design, tied: bool, form: Form | None = None) -> Counts:
+def measure_auc(scores: Scores, frame: Frame, tied: bool, form: Form | None = None) -> Measured:
+    negatives, positives = frame.counts
+    if (negatives * positives).sum() > MOST_COMPARISONS:
+        raise InputError(
+            f"A simulated study may compare at most {MOST_COMPARISONS:,} pairs of a negative "
+            "and a positive reading by one reader. Use fewer cases, or more groups."
+        )
+    counts = count_successes(scores, frame.design, tied, form)
+    if tied:
+        counts = Counts(counts[0] / 2, counts[1] / 2, counts.within / 4, counts.total / 4)
+    counts = jax.lax.optimization_barrier(counts)
+    auc = counts.positive.sum(axis=-1) * inverse(negatives * positives)
+    influence = []
+    for wins, others, mask in zip(counts[:2], (positives, negatives), frame.masks, strict=True):
+        values = wins * inverse(others)[..., None] - auc[..., None]
+        influence.append(values if mask.all() else jnp.where(mask, values, 0.0))
+    return Measured(auc, tuple(influence), counts)
+
+
+def count_successes(
+    scores: Scores, design: DenseDesign, tied: bool, form: Form | None = None
+) -> Counts:
     """Needs float64, in which the result is exact. The form defaults to the device's faster one."""
     count = partial(_by_slabs, form or (by_words if runtime.for_cpu() else by_matrices), tied=tied)
     blocks = _blocks(design)
@@ -55,7 +69,7 @@ def count_successes(scores: Scores, design: Design, tied: bool, form: Form | Non
         values.at[:, readers[:, :, None], case[:, None]].get(mode="fill").swapaxes(0, 1)
         for values, case in zip(scores, cases, strict=True)
     )
-    counts = jax.vmap(count)(Scores(*gathered))
+    counts = jax.vmap(count)(tuple(gathered))
     block, reader = _places(blocks[0])
     wins = (
         jnp.where(
@@ -69,7 +83,7 @@ def count_successes(scores: Scores, design: Design, tied: bool, form: Form | Non
 
 def by_matrices(scores: Scores, tied: bool) -> Counts:
     """Success matrices, which a GPU fuses into its sums."""
-    negative, positive = scores.negative[..., None], scores.positive[..., None, :]
+    negative, positive = scores[0][..., None], scores[1][..., None, :]
     success = (positive > negative).astype(jnp.int8)
     success += (positive >= negative) if tied else 0
     over_readers = success.sum(axis=1, dtype=jnp.int32)
@@ -139,8 +153,8 @@ def _products(planes: Planes) -> Int[Array, "modality modality ..."]:
 
 
 def _wide_enough(scores: Scores) -> DTypeLike:
-    _, readers, negatives = scores.negative.shape
-    largest = (2 * readers) ** 2 * negatives * scores.positive.shape[-1]
+    _, readers, negatives = scores[0].shape
+    largest = (2 * readers) ** 2 * negatives * scores[1].shape[-1]
     return jnp.int32 if largest < 2**31 else jnp.int64
 
 
@@ -154,35 +168,34 @@ def _in_pieces(values: Float[Array, "modality reader case"], most: int) -> Float
 
 def _by_slabs(form: Form, scores: Scores, tied: bool) -> Counts:
     def count(positive: Array) -> Counts:
-        counts = form(Scores(scores.negative, positive), tied)
+        counts = form((scores[0], positive), tied)
         return jax.tree.map(lambda each: each.astype(jnp.float64), counts)
 
-    modalities, readers, positives = scores.positive.shape
+    modalities, readers, positives = scores[1].shape
     if positives <= _SLAB:
-        return count(scores.positive)
+        return count(scores[1])
 
     def add_slab(sums: tuple[Array, ...], slab: Array) -> tuple[tuple[Array, ...], Array]:
         negative, positive, within, total = count(slab)
         return (sums[0] + negative, sums[1] + within, sums[2] + total), positive
 
-    shapes = scores.negative.shape, (modalities, modalities, readers), (modalities, modalities)
-    slabs = jnp.moveaxis(_in_pieces(scores.positive, _SLAB), 2, 0)
+    shapes = scores[0].shape, (modalities, modalities, readers), (modalities, modalities)
+    slabs = jnp.moveaxis(_in_pieces(scores[1], _SLAB), 2, 0)
     sums, positive = jax.lax.scan(add_slab, tuple(map(jnp.zeros, shapes)), slabs)
     positive = jnp.moveaxis(positive, 0, 2).reshape(modalities, readers, -1)
     return Counts(sums[0], positive[..., :positives], sums[1], sums[2])
 
 
-def _blocks(design: Design) -> tuple[Bool[np.ndarray, "block _member"], ...]:
+def _blocks(design: DenseDesign) -> tuple[Bool[np.ndarray, "block _member"], ...]:
     """The readers, negatives and positives of each connected part of the design."""
     read = sparse.csr_array(design.reads.any(axis=0))
     graph = sparse.block_array([[None, read], [read.T, None]])
     part = sparse.csgraph.connected_components(graph)[1]
-    readers, cases = np.split(
-        part == np.unique(part[: design.readers])[:, None], [design.readers], 1
-    )
+    members = part == np.unique(part[: read.shape[0]])[:, None]
+    readers, cases = np.split(members, [read.shape[0]], axis=1)
     blocks = readers, cases[:, ~design.truth], cases[:, design.truth]
     padded = len(readers) * math.prod(int(block.sum(axis=1).max()) for block in blocks)
-    if padded < design.readers * design.negatives * design.positives:
+    if padded < math.prod(block.shape[1] for block in blocks):
         return blocks
     return tuple(np.ones((1, block.shape[1]), bool) for block in blocks)
 

@@ -1,0 +1,111 @@
+"""Where each case ranks among those of the other class, from which the ROC endpoints follow.
+
+One reader's cases come as NumPy arrays, and all cells of a simulated study as arrays of JAX's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float, Real
+
+from bayes_mrmc.arrays import namespace
+
+type Values = Float[np.ndarray, " _case"]
+type ByCase = Real[Any, "..."]
+type Credit = Callable[[ByCase, ByCase, Any], ByCase]
+"""A positive's part in an endpoint, from the negatives above it, tied with it, and in all."""
+
+_MOST_COMPARED = 2000
+"""Beyond this many cases of a class, sorting on the device is faster than comparing all pairs."""
+_UNROLLED = 16
+
+
+def wins(negative: Values, positive: Values) -> tuple[Values, Values]:
+    """For each case, the rightly ordered pairs that it is part of."""
+    return positive.size - count_below(negative, positive), count_below(positive, negative)
+
+
+def count_below(values: Values, others: Values) -> Values:
+    """How many of `others` lie below each value, ties counting half."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Scores, with cases along the last axis and NaN where a case was not read."""
+
+    negative: ByCase
+    positive: ByCase
+    negatives: Any
+    positives: Any
+    """The numbers of cases read, in NumPy, shaped to broadcast against the scores."""
+    alone: Any
+    """In the same shape, whether the reader is the modality's only one."""
+    can_tie: bool = True
+
+    def mirrored(self) -> Self:
+        """Swapping the classes and the sign of the scores swaps sensitivity and specificity."""
+        scores = {"negative": -self.positive, "positive": -self.negative}
+        return replace(self, **scores, negatives=self.positives, positives=self.negatives)
+
+    def among_negatives(self, scores: ByCase, can_tie: bool = True) -> tuple[ByCase, ByCase]:
+        """For each score, the numbers of negatives that lie above it and that tie with it."""
+        ones = namespace(scores).ones(self.negative.shape, np.int32)
+        above = sum_below(-scores, -self.negative, ones, False)
+        tied = sum_below(-scores, -self.negative, ones, True) - above if can_tie else 0
+        return above * 1.0, tied * 1.0
+
+    @cached_property
+    def _placed(self) -> tuple[ByCase, ByCase]:
+        return self.among_negatives(self.positive, self.can_tie)
+
+    def mean(self, credit: Credit) -> ByCase:
+        """The mean credit of the positives. The axis of cases is kept, with length 1."""
+        return self._mean(credit(*self._placed, self.negatives))
+
+    def jackknife(self, credit: Credit) -> tuple[ByCase, tuple[ByCase, ByCase]]:
+        """That mean, and the influence values of the negatives and of the positives."""
+        (above, tied), fewer = self._placed, self.negatives - 1
+        own = credit(above, tied, self.negatives)
+        estimate = self._mean(own)
+
+        # An omitted negative lay below a positive, or tied with it, or lay above it.
+        was_below, was_above = credit(above, tied, fewer), credit(above - 1, tied, fewer)
+        was_tied, change = was_below, 0.0
+        if self.can_tie:
+            was_tied = namespace(own).where(tied > 0, credit(above, tied - 1, fewer), was_below)
+            change = sum_below(self.negative, self.positive, was_tied - was_below, True)
+        change += sum_below(self.negative, self.positive, was_above - was_tied, False)
+        omitted = self._mean(was_below) + change / np.maximum(self.positives, 1)
+        return estimate[..., 0], (fewer * (estimate - omitted), own - estimate)
+
+    def _mean(self, credits: ByCase) -> ByCase:
+        xp = namespace(credits)
+        total = xp.where(xp.isnan(self.positive), 0.0, credits).sum(axis=-1, keepdims=True)
+        return total / np.maximum(self.positives, 1)
+
+
+def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -> ByCase:
+    """For each value, the total weight of the `others` below it. NaN lies below nothing."""
+    xp = namespace(values)
+
+    def by_sorting(values: ByCase, others: ByCase, weights: ByCase) -> ByCase:
+        order = xp.argsort(others)
+        place = xp.searchsorted(others[order], values, side="right" if or_equal else "left")
+        return xp.cumulative_sum(weights[order], include_initial=True)[place]
+
+    if xp is np or others.shape[-1] > _MOST_COMPARED:
+        return xp.vectorize(by_sorting, signature="(n),(m),(m)->(n)")(values, others, weights)
+
+    from jax import lax
+
+    def add(total: ByCase, other: tuple[ByCase, ByCase]) -> tuple[ByCase, None]:
+        score, weight = (each[..., None] for each in other)
+        return total + xp.where(score <= values if or_equal else score < values, weight, 0), None
+
+    each_other = xp.moveaxis(others, -1, 0), xp.moveaxis(weights, -1, 0)
+    return lax.scan(add, xp.zeros(values.shape, weights.dtype), each_other, unroll=_UNROLLED)[0]
