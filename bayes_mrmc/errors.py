@@ -1,7 +1,7 @@
 """The one exception that users' input can raise, and checks shared by every front function."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 
 class InputError(ValueError):
@@ -21,3 +21,9 @@ def require_positive(name: str, value: float) -> None:
 def require_probability(name: str, value: float) -> None:
     if not 0 < value < 1:
         raise InputError(f"{name} must lie strictly between 0 and 1; got {value}.")
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    """The first few of many names, for a message."""
+    rest = len(items) - most
+    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -6,7 +6,6 @@ exactly, in memory linear in the readings, by whichever of two methods is faster
 
 import numpy as np
 from jaxtyping import Float
-from scipy import stats
 
 from bayes_mrmc.estimators.cells import CellMatrix, Readings, gram, values_by_cell
 from bayes_mrmc.estimators.ranks import Values, count_below
@@ -30,7 +29,7 @@ def joint_successes(negative: Readings, positive: Readings) -> CellMatrix:
 def by_comparing(negative: Readings, positive: Readings) -> CellMatrix:
     """Multiply success matrices a slice at a time: best for many readers and few cases."""
     # Dense ranks from 1 keep every score apart from the 0 of a missing entry.
-    ranks = stats.rankdata(np.concatenate([negative.value, positive.value]), "dense")
+    ranks = 1 + np.unique_inverse(np.concatenate([negative.value, positive.value])).inverse_indices
     negative_ranks = negative.matrix(ranks[: negative.value.size].astype("f4")).T.tocsr()
     positive_ranks = positive.matrix(ranks[negative.value.size :].astype("f4"))
 
@@ -86,7 +85,9 @@ def by_sorting(negative: Readings, positive: Readings) -> CellMatrix:
 
 def _kendall_sum(x: Values, y: Values) -> float:
     """Concordant less discordant pairs."""
+    from scipy.stats import kendalltau  # which takes longer to import than most studies to count
+
     untied = [(v.size**2 - (np.unique_counts(v).counts ** 2.0).sum()) / 2 for v in (x, y)]
     if min(untied) == 0:
         return 0.0
-    return np.rint(stats.kendalltau(x, y).statistic * np.sqrt(untied[0] * untied[1]))
+    return np.rint(kendalltau(x, y).statistic * np.sqrt(untied[0] * untied[1]))

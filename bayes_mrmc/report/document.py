@@ -6,7 +6,7 @@ Every string in a document is plain text. Renderers escape it, so users' labels 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -81,6 +81,14 @@ def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
 
 
-def listing(items: Sequence[str], most: int = 8) -> str:
-    rest = len(items) - most
-    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+def with_error(figure: tuple[Any, Any], unit: str = "") -> str:
+    """A value and its Monte Carlo error, to the second digit of the error."""
+    value, error = map(float, figure)
+    if not error > 1e-15:
+        return MISSING if math.isnan(value) else f"{round(value, 15):z.3g}{unit}"
+    decimals = max(1 - math.floor(math.log10(error)), 0)
+    return f"{number(value, decimals)}{unit} ± {number(error, decimals)}"
+
+
+def rate(share: tuple[Any, Any]) -> str:
+    return with_error((100 * share[0], 100 * share[1]), "%")

@@ -9,7 +9,6 @@ import pandas as pd
 
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.output import PathLike, check_destination, whole_file
-from bayes_mrmc.report.document import Document
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import assign_roles
 from bayes_mrmc.study.design import detect_design
@@ -19,7 +18,6 @@ from bayes_mrmc.study.read import source_paths
 from bayes_mrmc.study.table import quoted
 from bayes_mrmc.study.text import as_csv, write_text
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 type Format = Literal["tidy", "imrmc"]
 
@@ -31,14 +29,7 @@ class Conversion(Result):
     format: Format
     warnings: tuple[str, ...]
 
-    def document(self) -> Document:
-        kind = "a tidy table" if self.format == "tidy" else "an iMRMC file"
-        return Document(
-            "Converted study",
-            [f"Wrote {len(self.study.score):,} readings to {self.path} as {kind}."],
-            [study_section(self.study), provenance_section(self.study)],
-            warnings=self.warnings,
-        )
+    described_by = "study:conversion"
 
     def to_frame(self) -> pd.DataFrame:
         return self.study.to_frame()

@@ -22,8 +22,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.models.summary import SummaryPriors
-from bayes_mrmc.report.document import Block, Document, Section, Table, probability
-from bayes_mrmc.runtime import device_name, progress_bar, require_seed
+from bayes_mrmc.runtime import host_device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
 from bayes_mrmc.simulation.resizing import completed, extended
@@ -32,21 +31,12 @@ from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze.request import statistics_for
-from bayes_mrmc.tasks.operating.describe import interim_sentence, rule_sentence
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.simulate.wording import with_error
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 DEFAULT_DRAWS = 20_000
 MOST_DRAWS = 10_000_000
 
 _DRAWS_PER_CALL = 500
-
-_ADVICE = {
-    "success": "The rule says: stop for success.",
-    "futility": "The rule says: stop for futility.",
-    "continue": "The rule says: continue.",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,6 +57,8 @@ class InterimLook(Result):
     seed: int
     device: str
     notes: tuple[str, ...]
+
+    described_by = "interim:document"
 
     @property
     def decision(self) -> str:
@@ -93,36 +85,6 @@ class InterimLook(Result):
         figures = {"predictive_probability": value, "predictive_probability_error": error}
         return pd.DataFrame(
             [self._fields("test", "reference", "decision", "posterior_probability") | figures]
-        )
-
-    def document(self) -> Document:
-        chance = self.predictive_probability
-        rule = rule_sentence(self.claim, f"{self.test} - {self.reference}", f"{self.cutoff:g}")
-        rows = [
-            ["Of the claim, now", probability(self.posterior_probability)],
-            ["Of final success", with_error(chance) if chance.error else probability(chance.value)],
-        ]
-        blocks: list[Block] = [
-            f"{rule} after {self.planned.negatives:,}+{self.planned.positives:,} cases, with "
-            f"{self.planned.readings:,} readings.",
-            interim_sentence(self.rule, "readings"),
-            Table(["Probability", "Value"], rows),
-            f"The second comes from {self.draws:,} draws of the same readers' final mean and "
-            "scatter under the summary model, with cases varying as they have. ± is its Monte "
-            "Carlo error.",
-        ]
-        return Document(
-            f"Interim look: {self.endpoint}",
-            [
-                f"The predictive probability of {self.claim.name} at the end is "
-                f"{probability(chance.value)}. {_ADVICE[self.decision]}"
-            ],
-            [
-                study_section(self.study),
-                Section("Look", blocks),
-                provenance_section(self.study, self.seed, self.device),
-            ],
-            warnings=self.warnings,
         )
 
     def _content(self) -> Mapping[str, Any]:
@@ -207,7 +169,7 @@ def interim(
         mean_of(np.concatenate(finals)[:draws] > cutoff),
         draws,
         seed,
-        device_name(device),
+        host_device_name(device),
         (*study.notes, *notes),
     )
 

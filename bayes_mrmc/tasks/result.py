@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,18 +18,14 @@ if TYPE_CHECKING:
 
 
 class Result(ABC):
-    """Subclasses are `dataclass(frozen=True, repr=False)`, so that this printing stands.
-
-    The report knows the results, and not the other way round. This class alone calls up to it, and
-    only when something is to be shown.
-    """
+    """Subclasses are `dataclass(frozen=True, repr=False)`, so that this printing stands."""
 
     described_by: ClassVar[str]
     """The function in `report.documents` that gives this result's document, as "module:name"."""
 
     def document(self) -> "Document":
         """The result in words, tables and figures."""
-        return resolve_name(f"bayes_mrmc.report.documents.{self.described_by}")(self)
+        return in_report(f"documents.{self.described_by}")(self)
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
@@ -48,18 +44,23 @@ class Result(ABC):
 
     def write_report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
-        page = self._shown("html:as_page")
+        page = in_report("html:as_page")(self.document())
         with whole_file(path) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
 
     def __repr__(self) -> str:
-        return self._shown("terminal:as_text")
+        return in_report("terminal:as_text")(self.document())
 
     def _repr_html_(self) -> str:
-        return self._shown("html:as_fragment")
+        return in_report("html:as_fragment")(self.document())
 
-    def _shown(self, renderer: str) -> str:
-        return resolve_name(f"bayes_mrmc.report.{renderer}")(self.document())
+
+def in_report(name: str) -> Callable[..., Any]:
+    """A function of `bayes_mrmc.report`, named as "module:name".
+
+    The report imports the results, and not the other way round. This is the one way up to it.
+    """
+    return resolve_name(f"bayes_mrmc.report.{name}")
 
 
 def _plain(value: Any) -> Any:

@@ -26,6 +26,7 @@ from bayes_mrmc.models.netcdf import (
 from bayes_mrmc.models.power_scaling import SENSITIVE
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.report.document import Figure
+from bayes_mrmc.report.documents.latent import latent_methods, latent_sections
 from bayes_mrmc.simulation import (
     exact_components,
     make_clustered,
@@ -36,7 +37,7 @@ from bayes_mrmc.simulation import (
     simulate_table,
 )
 from bayes_mrmc.study import read_study
-from bayes_mrmc.tasks import latent_sections
+from bayes_mrmc.tasks import latent_findings
 from tests.support import FALSE_ALARM, ROOT, STUDIES_WITH_TRUTH, assert_within_error, study_file
 
 LIGHT = SamplerSettings(chains=2, warmup=150, draws=300, most_rhat=1.05, least_ess=100)
@@ -73,14 +74,14 @@ def light_fit(readings, **options):
 def describe(fit):
     """Builds all that a report shows, and returns the warnings."""
     pairs = fit.pairs
-    for section in latent_sections.latent_sections(fit, pairs, 0.9):
+    for section in latent_sections(fit, pairs, 0.9):
         for block in section.blocks:
             if isinstance(block, Figure):
                 assert block.draw(Canvas().subplots()).has_data()
-    content = latent_sections.latent_content(fit, pairs, 0.9)
+    content = latent_findings.latent_content(fit, pairs, 0.9)
     assert len(content["readers"]) == fit.categories.read.sum()
     assert len(content["auc_components"]["contrasts"]) == len(pairs)
-    return " ".join(latent_sections.latent_warnings(fit))
+    return " ".join(latent_findings.latent_warnings(fit))
 
 
 def assert_agrees(fit, baseline):
@@ -101,7 +102,7 @@ def test_it_converges(fit):
     assert fit.diagnostics.worst_ess >= 400
     assert len(fit.diagnostics.rhat) == 2 * 3 + 2 + 2 * 6
     assert describe(fit) == ""
-    assert latent_sections.latent_alerts(fit) == []
+    assert latent_findings.latent_alerts(fit) == []
     assert max(x[0].size for x in fit.draws if x is not None) < len(fit.study.cases)
 
 
@@ -241,7 +242,7 @@ def test_the_report_gives_component_intervals_that_hold_the_equal_tailed_ones(fi
     plain = np.quantile(fit.auc_components("B", "A"), [0.05, 0.95], axis=0).T
     extension = (bounds - plain) * [-1, 1]
     np.testing.assert_allclose(extension.min(axis=1), 0, atol=1e-12)
-    (contrast,) = latent_sections.latent_content(fit, [(1, 0)], 0.9)["auc_components"]["contrasts"]
+    (contrast,) = latent_findings.latent_content(fit, [(1, 0)], 0.9)["auc_components"]["contrasts"]
     assert contrast["ND"]["interval"] == bounds[2].tolist()
     assert bounds[2, 1] > plain[2, 1]
 
@@ -318,7 +319,7 @@ def test_clusters_widen_the_interval_to_what_the_patients_support(tmp_path):
     # Independent cases would give an AUC near 0.8 a standard error under 0.033 (180 readings).
     readers_mean = fit.draws.reader_auc.mean(axis=-1)
     assert readers_mean.std(axis=0).min() > 0.04
-    assert "within clusters" in latent_sections.latent_methods(fit)
+    assert "within clusters" in latent_methods(fit)
     describe(fit)
     assert_survives_saving(fit, tmp_path / "fit.nc")
 
@@ -375,7 +376,7 @@ def test_files_of_another_kind_or_version_are_refused(tmp_path):
 
 def test_a_fit_that_did_not_converge_raises_an_alert(ratings):
     fit = fit_latent(ratings, settings=SamplerSettings(2, warmup=50, draws=25, most_draws=25))
-    assert "did not converge" in latent_sections.latent_alerts(fit)[0]
+    assert "did not converge" in latent_findings.latent_alerts(fit)[0]
     assert "Ask for more draws" in describe(fit)
     with pytest.raises(InputError, match="not among"):
         fit.auc("C")

@@ -12,7 +12,7 @@ from scipy import special, stats
 from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.device_forms import look_up
-from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal
+from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal, limits
 from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.categories import categorise
 from bayes_mrmc.models.latent.components import corrected_tails
@@ -230,7 +230,7 @@ def test_studies_that_cannot_be_fitted_are_refused_before_sampling(monkeypatch):
     ):
         with pytest.raises(InputError, match=reason):
             fit_latent(bad)
-    monkeypatch.setattr(fit_module, "MOST_READINGS", len(readings) - 1)
+    monkeypatch.setattr(limits, "MOST_READINGS", len(readings) - 1)
     with pytest.raises(InputError, match="readings"):
         fit_latent(readings)
 

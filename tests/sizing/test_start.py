@@ -9,7 +9,7 @@ from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors
 from bayes_mrmc.simulation import make_aided_reading, make_design, simulate_table
-from bayes_mrmc.tasks.latent_sections import latent_warnings
+from bayes_mrmc.tasks.latent_findings import latent_warnings
 
 DESIGN = {"readers": 10, "cases": 300}
 NOT_USED = "The fit's prior on the difference is not used in sizing."

@@ -8,9 +8,9 @@ import pytest
 from matplotlib.figure import Figure
 
 from bayes_mrmc import read_study
+from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.report.plots.design import plot_design
 from bayes_mrmc.study.design import detect_design
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 from tests.support import study_file
 
 

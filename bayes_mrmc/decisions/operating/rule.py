@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy import stats
 
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.simulation import MonteCarlo
@@ -112,8 +111,10 @@ def require_calibration(type_one_error: float, studies: int) -> None:
 
 def calibrate(evidence: Float[np.ndarray, " study"], type_one_error: float) -> Cutoff:
     """The lowest value that a fresh study exceeds with at most this chance, on average."""
+    from scipy.stats import binom
+
     ordered, size = np.sort(evidence), evidence.size
-    low, high = stats.binom.interval(0.95, size, 1 - type_one_error)
+    low, high = binom.interval(0.95, size, 1 - type_one_error)
     ranks = np.array([math.ceil((size + 1) * (1 - type_one_error)), low, high + 1], int)
     value, low, high = ordered[np.clip(ranks, 1, size) - 1].tolist()
     return Cutoff(value, (low, high))

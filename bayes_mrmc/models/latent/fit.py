@@ -5,6 +5,7 @@ import numpy as np
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent.categories import Categories, categorise
 from bayes_mrmc.models.latent.curves import LatentDraws, derive_draws
+from bayes_mrmc.models.latent.limits import latent_refusal
 from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import pack
 from bayes_mrmc.models.latent.priors import LatentPriors
@@ -14,10 +15,6 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.study.read import StudySource, read_study
 from bayes_mrmc.study.study import Study
-
-MOST_READINGS = 200_000
-MOST_CURVES = 600
-"""Readers x modalities. Each has up to nine cutpoints, all of whose draws are kept."""
 
 
 def fit_latent(
@@ -64,41 +61,6 @@ def fit_latent(
     return LatentFit(
         study, priors, settings, seed, latest[0], *statistics, samples.diagnostics, pairs
     )
-
-
-def latent_refusal(study: Study) -> str | None:
-    """Why the latent model cannot be fitted to this study; None if it can."""
-    positive = study.require_truth()[study.case]
-    shape = len(study.modalities), len(study.readers)
-    if reason := size_refusal(len(study.score), shape[0] * shape[1]):
-        return reason
-    if np.any(np.all(np.diff([study.modality, study.reader, study.case]) == 0, axis=0)):
-        return (
-            "The latent model takes one reading of a case by a reader in a modality, and this "
-            "study has replicates. Choose one replicate."
-        )
-    seen = np.zeros((*shape, 2), bool)
-    seen[study.modality, study.reader, positive.astype(int)] = True
-    for label, informed in zip(study.modalities, seen.all(axis=2).any(axis=1), strict=True):
-        if not informed:
-            return (
-                f"No reader scored both a negative and a positive case in modality {label}, so "
-                "the latent model has no ROC curve to fit there."
-            )
-    return None
-
-
-def size_refusal(readings: int, curves: int) -> str | None:
-    for count, most, what in (
-        (readings, MOST_READINGS, "readings"),
-        (curves, MOST_CURVES, "readers x modalities"),
-    ):
-        if count > most:
-            return (
-                f"The latent model takes at most {most:,} {what}, and this study has {count:,}. "
-                "Use the summary model."
-            )
-    return None
 
 
 def _reported(

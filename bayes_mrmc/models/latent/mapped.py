@@ -12,7 +12,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.diagnostics import Gate, gate
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, Categories, categorise_on_device
 from bayes_mrmc.models.latent.curves import LatentDraws, derive_weighted
-from bayes_mrmc.models.latent.fit import size_refusal
+from bayes_mrmc.models.latent.limits import size_refusal
 from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import Packed, ReadingIndex, pack_readings
 from bayes_mrmc.models.latent.priors import LatentPriors

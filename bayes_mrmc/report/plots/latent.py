@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_mrmc.report.plots.labels import legend
+from bayes_mrmc.tasks.latent_findings import term_name
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -13,11 +14,6 @@ if TYPE_CHECKING:
 
     from bayes_mrmc.models.latent import LatentFit
     from bayes_mrmc.models.latent.check import Prediction, PredictiveCheck
-
-
-def term_name(key: str) -> str:
-    """A key of `LatentFit.latent_components` in words."""
-    return key.replace("_", " x ")
 
 
 def plot_shares(fit: "LatentFit", axes: "Axes", level: float = 0.95) -> "Axes":

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayes_mrmc.errors import listing
 from bayes_mrmc.quantitative import findings
 from bayes_mrmc.quantitative.findings import Finding
 from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, KINDS, WITHIN_READER
@@ -17,12 +18,12 @@ from bayes_mrmc.report.document import (
     Section,
     Table,
     interval,
-    listing,
     number,
     percent,
     probability,
     significant,
 )
+from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.tasks.agreement.figures import plots_section
 from bayes_mrmc.tasks.agreement.wording import (
     CLASSICAL_SOURCE,
@@ -32,7 +33,6 @@ from bayes_mrmc.tasks.agreement.wording import (
     title,
     with_interval,
 )
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 if TYPE_CHECKING:
     from bayes_mrmc.tasks.agreement.result import Agreement

@@ -22,6 +22,7 @@ from bayes_mrmc.quantitative.simulated import (
 from bayes_mrmc.quantitative.trial import AgreementTrial
 from bayes_mrmc.quantitative.truth import PAIRS, Truth, true_differences
 from bayes_mrmc.report.document import Document, Section, Table, percent, significant
+from bayes_mrmc.report.documents.study import provenance_section
 from bayes_mrmc.runtime import device_name, progress_bar
 from bayes_mrmc.simulation import Execution, Run, run_studies
 from bayes_mrmc.simulation.quantitative import Hierarchical, Measurer, simulate_measurements
@@ -29,7 +30,6 @@ from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfigu
 from bayes_mrmc.simulation.quantitative.plan import MODALITIES
 from bayes_mrmc.tasks.agreement.wording import title
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.study_sections import provenance_section
 
 DEFAULT_STUDIES = {"summary": 10_000, "quantitative": 100}
 

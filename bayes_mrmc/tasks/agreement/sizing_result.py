@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayes_mrmc.quantitative.precision import Precision
 from bayes_mrmc.report.document import Document, Figure, Section, Table, percent, significant
+from bayes_mrmc.report.documents.study import provenance_section
 from bayes_mrmc.report.plots.agreement import plot_precision
 from bayes_mrmc.simulation.quantitative import Plan
 from bayes_mrmc.tasks.agreement.wording import title
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.study_sections import provenance_section
 
 
 class Size(NamedTuple):

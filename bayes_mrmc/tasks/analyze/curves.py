@@ -9,14 +9,14 @@ import pandas as pd
 from bayes_mrmc.estimators.cells import arrange, values_by_cell
 from bayes_mrmc.estimators.endpoints import Auc
 from bayes_mrmc.estimators.roc import Curve, average_curve, tally
-from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.latent.population import Band, population_curve
-from bayes_mrmc.report.document import Figure, Section, percent
-from bayes_mrmc.report.plots.roc import plot_roc
 from bayes_mrmc.study import Study
+from bayes_mrmc.tasks.result import in_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from bayes_mrmc.models.latent import LatentFit
+    from bayes_mrmc.models.latent.population import Band
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +25,7 @@ class RocCurves:
 
     study: Study
     direction: str
-    latent: LatentFit | None
+    latent: "LatentFit | None"
     level: float
 
     @cached_property
@@ -47,12 +47,15 @@ class RocCurves:
         }
 
     @cached_property
-    def bands(self) -> dict[str, Band]:
+    def bands(self) -> dict[str, "Band"]:
         """The latent model's reader population; empty where that model was not fitted."""
+        if self.latent is None:
+            return {}
+        from bayes_mrmc.models.latent.population import population_curve
+
         return {
             label: population_curve(self.latent.draws, index, self.level)
             for index, label in enumerate(self.study.modalities)
-            if self.latent is not None
         }
 
     def to_frame(self) -> pd.DataFrame:
@@ -81,17 +84,7 @@ class RocCurves:
 
     def plot(self, axes: "Axes") -> "Axes":
         readers = {label: list(curves.values()) for label, curves in self.readers.items()}
-        return plot_roc(self.averages, axes, readers=readers)
+        return in_report("plots.roc:plot_roc")(self.averages, axes, readers=readers)
 
     def plot_latent(self, axes: "Axes") -> "Axes":
-        return plot_roc(self.averages, axes, bands=self.bands)
-
-    def section(self) -> Section:
-        figures = [Figure(self.plot, f"Each reader, and the {self.direction} average.", (4.6, 4.6))]
-        if self.latent is not None:
-            caption = (
-                f"The {self.direction} average (solid) and the latent model's reader population "
-                f"(dashed), with its pointwise {percent(self.level)} band."
-            )
-            figures.append(Figure(self.plot_latent, caption, (4.6, 4.6)))
-        return Section("ROC curves", figures)
+        return in_report("plots.roc:plot_roc")(self.averages, axes, bands=self.bands)

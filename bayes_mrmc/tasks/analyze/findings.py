@@ -15,6 +15,8 @@ from bayes_mrmc.models.summary.borrowing import Borrowing
 from bayes_mrmc.models.summary.subgroups import SubgroupEstimate
 from bayes_mrmc.study.contrasts import Basis, Pair, Target
 
+type Answer = Inference | Posterior | DrawSummary
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -87,6 +89,12 @@ class Estimates:
     """Of the smooth ROC curve."""
     latent_tied: DrawSummary | None = None
     """For scores as tied as the study's, which is what compares with the other methods."""
+
+    @property
+    def answers(self) -> dict[str, Answer]:
+        """By the methods' JSON keys, for those that gave one."""
+        keys = "posterior", "latent", "latent_tied", "obuchowski_rockette", "ustat"
+        return {key: answer for key in keys if (answer := getattr(self, key)) is not None}
 
 
 @dataclass(frozen=True)
@@ -213,6 +221,11 @@ class Findings:
     """Which of the latent model's two AUCs its claims are about."""
 
     @property
+    def primary(self) -> str:
+        """The model that gives the primary result."""
+        return "latent" if self.settings.model == "latent" else "summary"
+
+    @property
     def pairs(self) -> tuple[Pair, ...]:
         """The modalities of each contrast, by index."""
         labels = list(self.modalities)
@@ -224,3 +237,10 @@ class Findings:
         if not self.contrasts:
             return dict.fromkeys(self.modalities, (0, None))
         return {c.label: pair for c, pair in zip(self.contrasts, self.pairs, strict=True)}
+
+
+def centre_and_spread(answer: Answer) -> tuple[float, float | None]:
+    if isinstance(answer, Inference):
+        believed = answer.interval is not None or answer.variance == 0
+        return answer.estimate, answer.variance**0.5 if believed else None
+    return answer.mean, answer.sd

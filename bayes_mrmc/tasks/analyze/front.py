@@ -1,10 +1,12 @@
 """The front function: check the request, then run each method that applies."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from rich.console import Console
 
 from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.errors import InputError
@@ -14,26 +16,28 @@ from bayes_mrmc.estimators.matched import (
     default_endpoint,
 )
 from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
-from bayes_mrmc.models.latent import LatentFit, LatentPriors, fit_latent, latent_refusal
+from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.models.summary.fit import fit_summary
 from bayes_mrmc.models.summary.subgroups import split_readings
-from bayes_mrmc.report.document import Section, listing
-from bayes_mrmc.report.terminal import show_section
-from bayes_mrmc.runtime import device_name, require_seed
+from bayes_mrmc.runtime import device_name, host_device_name, require_seed
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.columns import find_column
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze import posteriors
+from bayes_mrmc.tasks.analyze.cautions import cautions
 from bayes_mrmc.tasks.analyze.classical import classical_findings
-from bayes_mrmc.tasks.analyze.conclusion import conclusion
-from bayes_mrmc.tasks.analyze.findings import Contrast, Settings
+from bayes_mrmc.tasks.analyze.findings import Settings
 from bayes_mrmc.tasks.analyze.request import statistics_for
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.sensitivity import with_prior_sensitivity
+from bayes_mrmc.tasks.result import in_report
+
+if TYPE_CHECKING:
+    from bayes_mrmc.models.latent import LatentFit, LatentPriors
 
 
 def analyze(
@@ -111,7 +115,7 @@ def analyze(
         subgroup_columns=tuple(dict.fromkeys(columns)),
         roc_average=roc_average,
         seed=seed,
-        device=device_name(device),
+        device=host_device_name(device),
     )
     pairs = Direction.of(study, settings.reference).pairs
     pairs = tuple(pair for pair in pairs if chosen.is_fair(study, pair))
@@ -129,7 +133,7 @@ def analyze(
     groupings = {name: split_readings(study, name, alone) for name in settings.subgroup_columns}
 
     def sample(its_priors: LatentPriors | None) -> LatentFit:
-        return fit_latent(
+        return latent_model.fit_latent(
             study,
             reference=reference,
             priors=its_priors,
@@ -152,40 +156,19 @@ def analyze(
             findings = posteriors.with_subgroups(findings, study, statistics, column, groups)
     if model != "summary" and not no_latent:
         if progress and summary is not None:
-            preview = conclusion(posteriors.with_margin(findings, summary, None))
-            show_section(Section("While the latent model samples", preview), Console(stderr=True))
+            show = in_report("documents.analyze.document:show_preview")
+            show(posteriors.with_margin(findings, summary, None))
         latent = sample(latent_priors)
         findings = posteriors.with_latent(findings, latent)
+        findings = replace(findings, settings=replace(settings, device=device_name(device)))
     if prior_sensitivity:
         findings = with_prior_sensitivity(findings, statistics, summary, latent, sample)
 
-    warnings = [*chosen.cautions(study), *([no_latent] if no_latent else [])]
-    if margin or co_primary_margin or priors.difference:
-        warnings += _about_direction(findings.contrasts)
-    if priors.difference is not None:
-        warnings.append(
-            "The prior on the difference enters the summary model's overall result only."
-        )
-    findings = replace(findings, warnings=(*findings.warnings, *warnings))
+    said = [*cautions(study, statistics.measurements, findings, priors), *findings.warnings]
+    findings = replace(findings, warnings=(*said, no_latent) if no_latent else tuple(said))
     return Analysis(
         study, chosen, posteriors.with_margin(findings, summary, latent), summary, latent
     )
-
-
-def _about_direction(contrasts: Sequence[Contrast]) -> list[str]:
-    """What is to be said where a one-sided claim is made."""
-    if undirected := [contrast.label for contrast in contrasts if not contrast.directed]:
-        return [
-            f"The labels do not say which is the control in {listing(undirected)}, so no margin "
-            "is applied there. For that, name the control with --reference."
-        ]
-    if [contrast.reference_basis for contrast in contrasts] == ["plain order"]:
-        test, other = contrasts[0].test, contrasts[0].reference
-        return [
-            f"No reference was named, so by the order of the labels {test} is the test and {other} "
-            f"the reference. If {other} is the device under test, give --reference '{test}'."
-        ]
-    return []
 
 
 def _why_no_latent(study: Study, measurements: Measurements) -> str | None:
@@ -196,7 +179,7 @@ def _why_no_latent(study: Study, measurements: Measurements) -> str | None:
             "The latent model does not apply: it draws every reader from one population, and this "
             "study has a standalone reader or algorithm."
         )
-    return latent_refusal(study)
+    return latent_model.latent_refusal(study)
 
 
 def _check_request(study: Study, settings: Settings, priors: SummaryPriors) -> None:

@@ -1,17 +1,19 @@
 """Add what each posterior says to an analysis's findings."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Bool
 
 from bayes_mrmc.decisions import claims
 from bayes_mrmc.decisions.statistics import StudyStatistics
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, listing
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.correlation import contributions, error_correlation
 from bayes_mrmc.estimators.endpoints import mixes_calls_and_scores
-from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.models.summary.borrowing import describe_borrowing
 from bayes_mrmc.models.summary.distributions import describe
@@ -26,7 +28,6 @@ from bayes_mrmc.models.summary.model import (
 )
 from bayes_mrmc.models.summary.reader_variance import reader_prior
 from bayes_mrmc.models.summary.subgroups import pool_subgroups
-from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.analyze.findings import (
     Contrast,
@@ -36,6 +37,9 @@ from bayes_mrmc.tasks.analyze.findings import (
     Subgroup,
     SummaryInputs,
 )
+
+if TYPE_CHECKING:
+    from bayes_mrmc.models.latent import LatentFit
 
 
 def with_summary(

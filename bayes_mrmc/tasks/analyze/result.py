@@ -10,26 +10,22 @@ import pandas as pd
 
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.netcdf import save_tree
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.report.document import Document
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import detect_design
-from bayes_mrmc.tasks import latent_sections
-from bayes_mrmc.tasks.analyze import sections, storage
-from bayes_mrmc.tasks.analyze.conclusion import conclusion, primary_model
+from bayes_mrmc.tasks import latent_findings
+from bayes_mrmc.tasks.analyze import storage
 from bayes_mrmc.tasks.analyze.curves import RocCurves
-from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings
-from bayes_mrmc.tasks.analyze.methods import methods_section, prior_sections
-from bayes_mrmc.tasks.analyze.sensitivity import sensitivity_section
-from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
+from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings, centre_and_spread
+from bayes_mrmc.tasks.result import Result, in_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
+
+    from bayes_mrmc.models.latent import LatentFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +36,9 @@ class Analysis(Result):
     endpoint: Endpoint
     findings: Findings
     summary: SummaryFit | None
-    latent: LatentFit | None
+    latent: "LatentFit | None"
+
+    described_by = "analyze.document:document"
 
     @property
     def contrasts(self) -> tuple[Contrast, ...]:
@@ -62,11 +60,11 @@ class Analysis(Result):
     @property
     def alerts(self) -> list[str]:
         """Reasons not to trust the latent model's figures."""
-        return latent_sections.latent_alerts(self.latent) if self.latent else []
+        return latent_findings.latent_alerts(self.latent) if self.latent else []
 
     @cached_property
     def warnings(self) -> list[str]:
-        latent = latent_sections.latent_warnings(self.latent) if self.latent else []
+        latent = latent_findings.latent_warnings(self.latent) if self.latent else []
         return [*self.findings.warnings, *latent]
 
     @cached_property
@@ -82,8 +80,8 @@ class Analysis(Result):
             *quantities,
             *((m, None, e) for m, e in self.modalities.items()),
         ):
-            for method, answer in sections.answers(estimates).items():
-                figures = (*sections.centre_and_spread(answer), *(answer.interval or (None, None)))
+            for method, answer in estimates.answers.items():
+                figures = (*centre_and_spread(answer), *(answer.interval or (None, None)))
                 tests = [getattr(answer, name, None) for name in ("probability_greater", "df", "p")]
                 rows.append([test, reference, method, *np.array([*figures, *tests], float)])
         figures_named = ["estimate", "sd", "low", "high", "probability_greater", "df", "p"]
@@ -95,7 +93,7 @@ class Analysis(Result):
 
     def plot(self, axes: "Axes") -> "Axes":
         """A forest plot of the contrasts by each method."""
-        return sections.plot_estimates(self.findings, axes)
+        return in_report("documents.analyze.sections:plot_estimates")(self.findings, axes)
 
     def to_datatree(self) -> "DataTree":
         """The draws, for ArviZ. `posterior` is the latent model's if it was fitted.
@@ -103,47 +101,29 @@ class Analysis(Result):
         The summary model's are in `summary_posterior`, or else in `posterior`.
         """
         return storage.as_tree(
-            self.study, self._columns, self.endpoint, self.findings, self.summary, self.latent
+            self.study, self.columns_used, self.endpoint, self.findings, self.summary, self.latent
         )
 
     def save(self, path: PathLike) -> None:
         """Write netCDF. It holds every reading with its labels, so share it as you would them."""
         save_tree(self.to_datatree(), path)
 
-    def document(self) -> Document:
-        study, findings, latent = self.study, self.findings, self.latent
-        settings = findings.settings
-        parts = [study_section(study), *sections.result_sections(findings)]
-        if len(self.endpoint.strata) == 2:
-            parts.append(self.roc.section())
-        parts += [*sensitivity_section(findings), *prior_sections(findings)]
-        if latent is not None:
-            parts += latent_sections.latent_sections(latent, findings.pairs, settings.level)
-        parts += [
-            methods_section(
-                study, findings, latent_sections.latent_methods(latent) if latent else None
-            ),
-            provenance_section(study, settings.seed, settings.device, self._columns),
-        ]
-        title = f"Reader study analysis: {findings.endpoint.name}"
-        return Document(title, conclusion(findings), parts, self.alerts, self.warnings)
-
     def _content(self) -> Mapping[str, Any]:
         design, level = detect_design(self.study), self.findings.settings.level
         return {
             "alerts": self.alerts,
-            "primary": primary_model(self.findings),
+            "primary": self.findings.primary,
             "study": self.study.counts(),
             "design": {"kind": design.kind, "description": design.sentence},
             **{each.name: getattr(self.findings, each.name) for each in fields(Findings)},
             "latent_model": self.latent
-            and latent_sections.latent_content(self.latent, self.findings.pairs, level),
+            and latent_findings.latent_content(self.latent, self.findings.pairs, level),
             "warnings": [*self.alerts, *self.warnings],
-            "data_sha256": self.study.data_hash(*self._columns),
+            "data_sha256": self.study.data_hash(*self.columns_used),
         }
 
     @property
-    def _columns(self) -> list[str]:
+    def columns_used(self) -> list[str]:
         """The table's other columns that the analysis used."""
         decisions = self.endpoint.column(self.study)
         return [

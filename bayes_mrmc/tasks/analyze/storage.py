@@ -1,5 +1,7 @@
 """An analysis as an ArviZ DataTree, and back from netCDF."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -33,6 +35,8 @@ from bayes_mrmc.tasks.analyze.findings import Findings
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
+
+    from bayes_mrmc.models.latent import LatentFit
 
 KIND, VERSION = "analysis", 2
 CHAINS = 4

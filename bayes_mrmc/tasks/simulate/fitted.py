@@ -12,7 +12,7 @@ from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, curve_rows
 from bayes_mrmc.simulation import Clustered, RoeMetz, make_clustered, make_ratings
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.tasks.analyze import Analysis
-from bayes_mrmc.tasks.latent_sections import latent_alerts
+from bayes_mrmc.tasks.latent_findings import latent_alerts
 
 _POINTS = 2001
 

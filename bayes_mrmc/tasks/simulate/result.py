@@ -9,10 +9,8 @@ import pandas as pd
 
 from bayes_mrmc.decisions.trial import ALL_METHODS, Verdict
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.report.document import Document
 from bayes_mrmc.simulation import Design, Simulator, simulate_table
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.simulate.describe import describe
 from bayes_mrmc.tasks.simulate.findings import Quantity
 from bayes_mrmc.tasks.simulate.setup import Setup
 
@@ -47,6 +45,8 @@ class Simulation(Result):
     verdicts: Mapping[str, Verdict] | None
     """If they were kept: for each method, arrays shaped (study, quantity)."""
     warnings: tuple[str, ...]
+
+    described_by = "simulate:document"
 
     @property
     def model(self) -> Simulator:
@@ -86,9 +86,6 @@ class Simulation(Result):
                     row[name], row[f"{name}_error"] = getattr(performance, name)
                 rows.append(row | {"exact_variance": performance.exact_variance})
         return pd.DataFrame(rows)
-
-    def document(self) -> Document:
-        return describe(self)
 
     def _content(self) -> Mapping[str, Any]:
         first = self.quantities[0]

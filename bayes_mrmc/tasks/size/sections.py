@@ -20,6 +20,7 @@ from bayes_mrmc.report.document import (
     probability,
     significant,
 )
+from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.report.plots import sizing as plots
 from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Assessment
 from bayes_mrmc.tasks.size.wording import (
@@ -33,7 +34,6 @@ from bayes_mrmc.tasks.size.wording import (
     short,
     warnings,
 )
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 
 if TYPE_CHECKING:
     from bayes_mrmc.tasks.size.result import Sizing

@@ -24,7 +24,7 @@ from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze import Analysis, analyze
-from bayes_mrmc.tasks.latent_sections import latent_alerts, latent_warnings
+from bayes_mrmc.tasks.latent_findings import latent_alerts, latent_warnings
 from bayes_mrmc.tasks.operating.scenarios import effects_of
 from bayes_mrmc.tasks.simulate.setup import Analyses, make_setup
 from bayes_mrmc.tasks.size.sources import Diagnostic, Quantitative

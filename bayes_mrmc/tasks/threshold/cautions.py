@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from bayes_mrmc.decisions.thresholds.study import Decision
+from bayes_mrmc.errors import listing
 from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.report.document import listing
 from bayes_mrmc.study import Study
 
 FEW_CASES, FEW_CLUSTERS, FEW_BEYOND = 10, 10, 5

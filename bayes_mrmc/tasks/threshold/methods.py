@@ -6,7 +6,7 @@ from bayes_mrmc.decisions.thresholds.study import Decision
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.standalone.shapes import KNEE_DOUBT
 from bayes_mrmc.report.document import Block, Section, Table
-from bayes_mrmc.tasks.latent_sections import latent_methods
+from bayes_mrmc.report.documents.latent import latent_methods
 
 _CHOICE = (
     "Risk was defined after Haimerl (2022), Risk-based Assessment of ML-based Medical Devices. The "

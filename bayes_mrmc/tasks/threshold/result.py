@@ -18,10 +18,10 @@ from bayes_mrmc.decisions.thresholds.uncertain import Uncertain
 from bayes_mrmc.errors import require_choice
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.report.document import Document
+from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.report.plots import threshold as plots
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.study_sections import provenance_section, study_section
 from bayes_mrmc.tasks.threshold import cautions, sections
 from bayes_mrmc.tasks.threshold.methods import methods_section
 

@@ -7,12 +7,24 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bayes_mrmc.report.document import Figure, Section, Table, listing
+from bayes_mrmc.errors import listing
+from bayes_mrmc.report.document import Document, Figure, Section, Table
 from bayes_mrmc.report.plots.design import plot_design
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import detect_design
+from bayes_mrmc.tasks.convert import Conversion
 
 _PACKAGES = ("bayes-mrmc", "jax", "numpyro", "arviz", "numpy", "scipy", "pandas")
+
+
+def conversion(result: Conversion) -> Document:
+    kind = "a tidy table" if result.format == "tidy" else "an iMRMC file"
+    return Document(
+        "Converted study",
+        [f"Wrote {len(result.study.score):,} readings to {result.path} as {kind}."],
+        [study_section(result.study), provenance_section(result.study)],
+        warnings=result.warnings,
+    )
 
 
 def study_section(study: Study) -> Section:

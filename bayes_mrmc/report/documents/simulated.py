@@ -1,6 +1,5 @@
 """What the documents of simulations share: Monte Carlo figures, and the setup in words."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,23 +7,9 @@ import numpy as np
 
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.borrowing import VAGUE_SD
-from bayes_mrmc.report.document import MISSING, Section, Table, number
-from bayes_mrmc.simulation import MonteCarlo
+from bayes_mrmc.report.document import Section, Table
 from bayes_mrmc.simulation.population import CASES, READERS
 from bayes_mrmc.tasks.simulate.setup import Setup
-
-
-def with_error(figure: MonteCarlo, unit: str = "") -> str:
-    """To the second digit of the error."""
-    value, error = map(float, figure)
-    if not error > 1e-15:
-        return MISSING if math.isnan(value) else f"{round(value, 15):z.3g}{unit}"
-    decimals = max(1 - math.floor(math.log10(error)), 0)
-    return f"{number(value, decimals)}{unit} ± {number(error, decimals)}"
-
-
-def rate(share: MonteCarlo) -> str:
-    return with_error(MonteCarlo(100 * share.value, 100 * share.error), "%")
 
 
 def gate_warning(setup: Setup, share: float, studies: int, label: str) -> str:

@@ -1,30 +1,24 @@
 """A simulation in words and tables."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from bayes_mrmc.errors import listing
 from bayes_mrmc.report.document import (
     Block,
     Document,
     Section,
     Table,
-    listing,
     number,
     percent,
-    significant,
-)
-from bayes_mrmc.simulation import Design, MonteCarlo
-from bayes_mrmc.tasks.simulate.findings import Quantity
-from bayes_mrmc.tasks.simulate.wording import (
-    gate_warning,
     rate,
-    setup_sections,
+    significant,
     with_error,
 )
-from bayes_mrmc.tasks.study_sections import provenance_section
-
-if TYPE_CHECKING:
-    from bayes_mrmc.tasks.simulate.result import Simulation
+from bayes_mrmc.report.documents.simulated import gate_warning, setup_sections
+from bayes_mrmc.report.documents.study import provenance_section
+from bayes_mrmc.simulation import Design, MonteCarlo
+from bayes_mrmc.tasks.simulate.findings import Quantity
+from bayes_mrmc.tasks.simulate.result import Simulation
 
 _NAMES = {
     "ustat": "U-statistic",
@@ -42,7 +36,7 @@ _METHODS = (
 )
 
 
-def describe(result: "Simulation") -> Document:
+def document(result: Simulation) -> Document:
     speed = (
         f"{result.studies_per_second:,.0f} studies a second on {result.devices} {result.device} "
         f"device{'s' * (result.devices > 1)}, compilation left out."
@@ -78,7 +72,7 @@ def _size(design: Design, algorithms: int) -> str:
     )
 
 
-def _conclusion(quantity: Quantity, result: "Simulation") -> str:
+def _conclusion(quantity: Quantity, result: Simulation) -> str:
     latent = "latent" in quantity.methods
     posterior = quantity.methods["latent" if latent else "posterior"]
     truth = number(quantity.truth)
@@ -101,7 +95,7 @@ def _conclusion(quantity: Quantity, result: "Simulation") -> str:
     return f"{sentence}, and lay above {-result.margin:g} in {rate(posterior.success_rate)}."
 
 
-def _section(quantity: Quantity, result: "Simulation") -> Section:
+def _section(quantity: Quantity, result: Simulation) -> Section:
     single, margin = quantity.reference is None, result.margin
     null = result.setup.endpoint.chance if single else 0.0
     rates = {"Misses truth": "miss_rate"}
@@ -136,7 +130,7 @@ def _section(quantity: Quantity, result: "Simulation") -> Section:
     return Section(f"{name[:1].upper()}{name[1:]}: {quantity.label}", blocks)
 
 
-def _without_interval(result: "Simulation") -> Iterator[str]:
+def _without_interval(result: Simulation) -> Iterator[str]:
     for method in result.quantities[0].methods:
         counts = {
             each.label: round(each.methods[method].no_interval_rate.value * result.studies)
@@ -149,7 +143,7 @@ def _without_interval(result: "Simulation") -> Iterator[str]:
             )
 
 
-def _unconverged(result: "Simulation") -> Iterator[str]:
+def _unconverged(result: Simulation) -> Iterator[str]:
     for each in result.quantities:
         if "latent" in each.methods and (share := each.methods["latent"].unconverged_rate.value):
             yield gate_warning(result.setup, share, result.studies, each.label)

@@ -1,16 +1,13 @@
 """An analysis's conclusion, in sentences."""
 
+from bayes_mrmc.errors import listing
 from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.models.summary import Posterior
-from bayes_mrmc.report.document import interval, listing, number, percent, probability
+from bayes_mrmc.report.document import interval, number, percent, probability
+from bayes_mrmc.report.documents.analyze.sensitivity import sensitivity_sentence
 from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings
-from bayes_mrmc.tasks.analyze.sensitivity import sensitivity_sentence
 
 MOST_SENTENCES = 4
-
-
-def primary_model(findings: Findings) -> str:
-    return "latent" if findings.settings.model == "latent" else "summary"
 
 
 def conclusion(findings: Findings) -> list[str]:
@@ -32,13 +29,13 @@ def conclusion(findings: Findings) -> list[str]:
             f"The {name} is {number(result.mean)} ({level} interval {interval(result.interval)})."
         )
     if findings.prior_sensitivity and findings.prior_sensitivity.null is not None:
-        sentences.append(sensitivity_sentence(findings.prior_sensitivity, primary_model(findings)))
+        sentences.append(sensitivity_sentence(findings.prior_sensitivity, findings.primary))
     if len(findings.standalone) < len(findings.modalities):
         scope = "for new readers and new cases"
     else:
         scope = "for new cases, but for the one reader of each modality alone"
     sentences.append(
-        f"This is the primary result, from the {primary_model(findings)} model. It holds {scope}."
+        f"This is the primary result, from the {findings.primary} model. It holds {scope}."
     )
     return sentences
 

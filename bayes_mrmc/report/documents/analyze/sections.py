@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from bayes_mrmc.estimators.inference import Inference
 from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.models.draws import DrawSummary
-from bayes_mrmc.models.summary import Posterior
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
@@ -23,12 +22,11 @@ from bayes_mrmc.report.document import (
     significant,
 )
 from bayes_mrmc.report.plots.forest import Rows, plot_forest
-from bayes_mrmc.tasks.analyze.findings import Estimates, Findings
+from bayes_mrmc.tasks.analyze.findings import Estimates, Findings, centre_and_spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-type Answer = Inference | Posterior | DrawSummary
 
 METHODS = {
     "posterior": "Summary posterior",
@@ -37,18 +35,6 @@ METHODS = {
     "obuchowski_rockette": "Obuchowski-Rockette",
     "ustat": "U-statistic",
 }
-
-
-def answers(estimates: Estimates) -> dict[str, Answer]:
-    """By the methods' JSON keys, for those that gave one."""
-    return {key: answer for key in METHODS if (answer := getattr(estimates, key)) is not None}
-
-
-def centre_and_spread(answer: Answer) -> tuple[float, float | None]:
-    if isinstance(answer, Inference):
-        believed = answer.interval is not None or answer.variance == 0
-        return answer.estimate, answer.variance**0.5 if believed else None
-    return answer.mean, answer.sd
 
 
 def result_sections(findings: Findings) -> Iterator[Section]:
@@ -81,7 +67,7 @@ def _comparison(findings: Findings, rows: Mapping[str, Estimates], null: float |
     columns = ["", "Method", "Estimate", "SD", f"{level} interval", "df"]
     lines = []
     for label, estimates in rows.items():
-        for index, (key, answer) in enumerate(answers(estimates).items()):
+        for index, (key, answer) in enumerate(estimates.answers.items()):
             # Sampled figures are good to three decimals.
             decimals = 3 if isinstance(answer, DrawSummary) else 4
             centre, spread = centre_and_spread(answer)
@@ -106,7 +92,7 @@ def plot_estimates(findings: Findings, axes: "Axes") -> "Axes":
     rows: Mapping[str, Estimates] = {c.label: c for c in findings.contrasts} or findings.modalities
     drawn: Rows = {
         label: {
-            METHODS[key]: (centre_and_spread(a)[0], a.interval) for key, a in answers(row).items()
+            METHODS[key]: (centre_and_spread(a)[0], a.interval) for key, a in row.answers.items()
         }
         for label, row in rows.items()
     }

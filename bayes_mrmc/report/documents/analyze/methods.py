@@ -2,10 +2,10 @@
 
 from bayes_mrmc.models.summary.reader_variance import LOWER_SCALES, UPPER_SCALE
 from bayes_mrmc.report.document import Block, Section, Table, percent, significant
+from bayes_mrmc.report.documents.analyze.summary_methods import summary_methods
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.analyze.findings import Findings
 from bayes_mrmc.tasks.analyze.migration import METHODS_OF_VERSION_1
-from bayes_mrmc.tasks.analyze.summary_methods import summary_methods
 
 _COVARIANCES = {"jackknife": "jackknife", "delong": "DeLong", "unbiased": "unbiased"}
 _REFERENCES = {

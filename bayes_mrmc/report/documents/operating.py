@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.rule import Cutoff, Interim
+from scipy import special
+
+from bayes_mrmc.decisions.operating.rule import Cutoff
 from bayes_mrmc.report.document import (
     Block,
     Document,
@@ -14,16 +15,23 @@ from bayes_mrmc.report.document import (
     interval,
     number,
     percent,
+    rate,
+    with_error,
 )
+from bayes_mrmc.report.documents.interim import interim_sentence, rule_sentence
+from bayes_mrmc.report.documents.simulated import gate_warning, setup_sections
+from bayes_mrmc.report.documents.study import provenance_section
+from bayes_mrmc.report.plots.operating import Curve, plot_success
 from bayes_mrmc.tasks.operating.findings import Outcome, Plan
-from bayes_mrmc.tasks.simulate.wording import rate, setup_sections, with_error
-from bayes_mrmc.tasks.study_sections import provenance_section
+from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
 
 if TYPE_CHECKING:
-    from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
+    from matplotlib.axes import Axes
+
+_FALSE_ALARM = 0.001
 
 
-def describe(result: "OperatingCharacteristics") -> Document:
+def document(result: OperatingCharacteristics) -> Document:
     overview: list[Block] = [
         f"{result.studies:,} studies for each design and true effect. As configured, the true "
         f"{result.setup.endpoint.name} of {result.reference} is {number(result.reference_value)}. "
@@ -42,28 +50,20 @@ def describe(result: "OperatingCharacteristics") -> Document:
         f"Operating characteristics under {result.setup.configuration.name}",
         [*_conclusion(result)],
         sections,
-        warnings=result.warnings,
+        warnings=(*result.notes, *_about_errors(result), *_about_fits(result)),
     )
 
 
-def rule_sentence(claim: Claim, contrast: str, cutoff: str) -> str:
-    events = f"P({contrast} > {claim.null:g})"
-    verb = f"and P({contrast} < {-claim.null:g}) both exceed" if claim.equivalence else "exceeds"
-    return f"{claim.name.capitalize()} is declared if {events} {verb} {cutoff}"
+def plot(result: OperatingCharacteristics, axes: "Axes") -> "Axes":
+    curves = [
+        Curve(plan.size.label, [(each.effect, *each.success) for each in plan.outcomes])
+        for plan in result.plans
+    ]
+    quantity = f"{result.setup.endpoint.name}, {result.test} - {result.reference}"
+    return plot_success(curves, result.claim.boundaries, quantity, axes)
 
 
-def interim_sentence(interim: Interim, unit: str = "cases") -> str:
-    chance = "the predictive probability of final success"
-    stops = [f"for success if {chance} is at least {interim.success:g}"] * (interim.success < 1)
-    subject = "it" if stops else chance
-    stops += [f"for futility if {subject} is below {interim.futility:g}"] * (interim.futility > 0)
-    return (
-        f"After {percent(interim.share)} of the {unit} the study stops "
-        f"{', and '.join(stops) or 'for no reason'}."
-    )
-
-
-def _conclusion(result: "OperatingCharacteristics") -> Iterator[str]:
+def _conclusion(result: OperatingCharacteristics) -> Iterator[str]:
     wanted = result.wanted_type_one_error
     cutoff = f"{result.plans[0].cutoff.value:g}" if wanted is None else "the design's cut-off"
     rule = rule_sentence(result.claim, f"{result.test} - {result.reference}", cutoff)
@@ -116,7 +116,7 @@ def _row(outcome: Outcome) -> dict[str, str]:
     return row
 
 
-def _methods(result: "OperatingCharacteristics") -> Iterator[str]:
+def _methods(result: OperatingCharacteristics) -> Iterator[str]:
     yield (
         f"Each true effect was reached by changing modality {result.test} alone, or in aided "
         "reading the algorithm. Every study has new readers and cases and is analysed as `analyze` "
@@ -131,7 +131,33 @@ def _methods(result: "OperatingCharacteristics") -> Iterator[str]:
     if result.interim:
         yield (
             f"The predictive probability comes from {result.interim.draws:,} draws of the readers' "
-            "final estimates under the summary model, with the case covariance as estimated at the "
+            "final mean and scatter under the summary model, with cases varying as they do at the "
             "look. Each draw is analysed as the final study would be. A cut-off that was found "
             "holds the type I error even if stops for futility are overruled."
         )
+
+
+def _about_errors(result: OperatingCharacteristics) -> Iterator[str]:
+    for plan in result.plans:
+        wanted = result.wanted_type_one_error
+        nominal = 1 - plan.cutoff.value if wanted is None else wanted
+        # A cut-off that was found has an error as large as that of the check.
+        spread = (nominal * (1 - nominal) / result.studies * (1 if wanted is None else 2)) ** 0.5
+        if plan.type_one_error.value > nominal - special.ndtri(_FALSE_ALARM) * spread:
+            remedy = "--type-one-error finds a cut-off" if wanted is None else "Use more studies"
+            yield (
+                f"At {plan.size.label} the type I error, {rate(plan.type_one_error)}, exceeds "
+                f"{percent(nominal)}. {remedy} to hold it."
+            )
+        if plan.cutoff.value >= 1:
+            yield (
+                f"At {plan.size.label} no cut-off below 1 holds the type I error, so no study "
+                "can succeed. Weaken the prior, or with the latent model take more --draws."
+            )
+
+
+def _about_fits(result: OperatingCharacteristics) -> Iterator[str]:
+    rates = [o.unconverged.value for plan in result.plans for o in plan.outcomes if o.unconverged]
+    if any(rates):
+        label, studies = f"{result.test} - {result.reference}", result.studies * len(rates)
+        yield gate_warning(result.setup, sum(rates) / len(rates), studies, label)

@@ -1,0 +1,69 @@
+"""An interim look, and the rules of a study, in words."""
+
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.operating.rule import Interim
+from bayes_mrmc.report.document import (
+    Block,
+    Document,
+    Section,
+    Table,
+    percent,
+    probability,
+    with_error,
+)
+from bayes_mrmc.report.documents.study import provenance_section, study_section
+from bayes_mrmc.tasks.interim import InterimLook
+
+_ADVICE = {
+    "success": "The rule says: stop for success.",
+    "futility": "The rule says: stop for futility.",
+    "continue": "The rule says: continue.",
+}
+
+
+def document(result: InterimLook) -> Document:
+    chance = result.predictive_probability
+    rule = rule_sentence(result.claim, f"{result.test} - {result.reference}", f"{result.cutoff:g}")
+    rows = [
+        ["Of the claim, now", probability(result.posterior_probability)],
+        ["Of final success", with_error(chance) if chance.error else probability(chance.value)],
+    ]
+    blocks: list[Block] = [
+        f"{rule} after {result.planned.negatives:,}+{result.planned.positives:,} cases, with "
+        f"{result.planned.readings:,} readings.",
+        interim_sentence(result.rule, "readings"),
+        Table(["Probability", "Value"], rows),
+        f"The second comes from {result.draws:,} draws of the same readers' final mean and "
+        "scatter under the summary model, with cases varying as they have. ± is its Monte "
+        "Carlo error.",
+    ]
+    return Document(
+        f"Interim look: {result.endpoint}",
+        [
+            f"The predictive probability of {result.claim.name} at the end is "
+            f"{probability(chance.value)}. {_ADVICE[result.decision]}"
+        ],
+        [
+            study_section(result.study),
+            Section("Look", blocks),
+            provenance_section(result.study, result.seed, result.device),
+        ],
+        warnings=result.warnings,
+    )
+
+
+def rule_sentence(claim: Claim, contrast: str, cutoff: str) -> str:
+    events = f"P({contrast} > {claim.null:g})"
+    verb = f"and P({contrast} < {-claim.null:g}) both exceed" if claim.equivalence else "exceeds"
+    return f"{claim.name.capitalize()} is declared if {events} {verb} {cutoff}"
+
+
+def interim_sentence(interim: Interim, unit: str = "cases") -> str:
+    chance = "the predictive probability of final success"
+    stops = [f"for success if {chance} is at least {interim.success:g}"] * (interim.success < 1)
+    subject = "it" if stops else chance
+    stops += [f"for futility if {subject} is below {interim.futility:g}"] * (interim.futility > 0)
+    return (
+        f"After {percent(interim.share)} of the {unit} the study stops "
+        f"{', and '.join(stops) or 'for no reason'}."
+    )
