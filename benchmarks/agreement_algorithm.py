@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from agreement_coverage import fit_lightly
 from harness import hardware, print_table
-
-from bayes_mrmc.quantitative.simulated import fit_lightly
 
 READERS, SLIDES, REGIONS = 5, 20, 5
 SD_SLIDE, SD_REGION, SD_READER, NOISE = 1.0, 1.0, 0.3, 0.8

@@ -25,7 +25,7 @@ from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 from bayes_mrmc.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
 from bayes_mrmc.quantitative.packing import Data, pack
 from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.parameters import Parameters
+from bayes_mrmc.quantitative.parameters import OF_POPULATION, Parameters
 from bayes_mrmc.quantitative.priors import QuantitativePriors
 from bayes_mrmc.quantitative.scale import Scale
 from bayes_mrmc.quantitative.trial import COMPARISONS
@@ -41,8 +41,6 @@ PLAN = Plan(readers=4, cases=12, cases_per_cluster=3, replicates=2)
 SCALE, PRIORS = Scale(centre=0.0, bend=0.0, disagreement=1.0, total=2.0), QuantitativePriors()
 READ = np.random.default_rng(0).random(np.prod(PLAN.shape)) > 0.2
 CONTRAST = np.array([1, -1]) / np.sqrt(2)
-SHARED = Parameters._fields[:-2]
-"""The parameters that the simulator has too."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,10 @@ def packed(model: RandomEffects, study: int) -> Data:
 
 def quantities(sites: dict[str, np.ndarray]) -> dict[str, Float[np.ndarray, " draw"]]:
     """Each parameter, that of modality A where there are two, and the reported upper limits."""
-    draws = Parameters(*(sites[name] for name in SHARED), None, None)
-    found = {name: x if x.ndim == 1 else x[:, 0] for name, x in zip(SHARED, draws, strict=False)}
+    draws = Parameters(*(sites[name] for name in OF_POPULATION))
+    found = {
+        name: x if x.ndim == 1 else x[:, 0] for name, x in zip(OF_POPULATION, draws, strict=False)
+    }
     found["mean difference"] = draws.mean[:, 1] - draws.mean[:, 0]
     names = {0: "same reader", 1: "two readers", 3: "both differ", 4: "repeated"}
     for place, name in names.items():
@@ -111,7 +111,7 @@ def main(studies: int, folder: Path) -> None:
     generator = np.random.default_rng(1)
     models = [from_prior(generator) for _ in range(studies)]
     data = [packed(model, study) for study, model in enumerate(models)]
-    target = flatten_model(quantitative_model, data[0], SHARED)
+    target = flatten_model(quantitative_model, data[0], OF_POPULATION)
     wrong = Squared(target.model, target.sites, target.keep)
     results = {"right": run(target, models, data), "wrong": run(wrong, models[:100], data[:100])}
     report(results, folder / "agreement_ranks", height=8, dpi=110)

@@ -8,16 +8,19 @@ error is taken over studies. A fit takes about half a second.
 """
 
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from harness import hardware, print_table
 from jaxtyping import Bool, Float
 
+from bayes_mrmc.quantitative.fit import SETTINGS, fit_quantitative
+from bayes_mrmc.quantitative.pairs import make_panel
 from bayes_mrmc.quantitative.posterior import QuantitativeFit
-from bayes_mrmc.quantitative.simulated import fit_lightly, posterior_intervals
 from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.quantitative.truth import population_pairs, true_differences
 from bayes_mrmc.simulation.quantitative import (
@@ -29,6 +32,7 @@ from bayes_mrmc.simulation.quantitative import (
     make_random_effects,
     simulate_measurements,
 )
+from bayes_mrmc.study import read_study
 
 
 class Counts(NamedTuple):
@@ -79,6 +83,14 @@ SCENARIOS: dict[str, tuple[Measurer, Plan]] = {
 BY_LEVEL = ("lognormal", "changes", "proportional")
 """Where the limits at a level are judged too. Rounded scores have too few values at one level."""
 JUDGED = COMPARISONS[:4]
+LIGHT = replace(
+    SETTINGS, chains=2, warmup=150, draws=200, most_draws=400, most_rhat=1.05, least_ess=100
+)
+
+
+def fit_lightly(table: pd.DataFrame, seed: int) -> QuantitativeFit:
+    panel = make_panel(read_study(table, missing_code="none"))
+    return fit_quantitative(panel, settings=LIGHT, seed=seed, progress=False)
 
 
 def true_by_level(model: Measurer) -> tuple[np.ndarray, Float[np.ndarray, "comparison 2 level"]]:
@@ -110,12 +122,12 @@ def rate(held: Bool[np.ndarray, "study ..."]) -> str:
 def measure(name: str, studies: int) -> list[object]:
     model, plan = SCENARIOS[name]
     population = true_differences(model)
-    truth = np.column_stack([population.mean, population.central_range])[: len(JUDGED)]
+    truth = population.quantities[: len(JUDGED)]
     levels = true_by_level(model) if name in BY_LEVEL else None
     held, held_by_level, following, unconverged = [], [], 0, 0
     for study in range(studies):
         fit = fit_lightly(simulate_measurements(model, plan, 0, study), study)
-        intervals = np.array([posterior_intervals(fit, each, 0.95) for each in JUDGED])
+        intervals = np.array([fit.differences(each).intervals(0.95) for each in JUDGED])
         held.append((intervals[..., 0] <= truth) & (truth <= intervals[..., 1]))
         if levels is not None:
             held_by_level.append(holds_by_level(fit, *levels))

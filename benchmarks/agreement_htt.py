@@ -11,13 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from agreement_coverage import LIGHT
 from harness import hardware, print_table, public_file
 
 from bayes_mrmc.quantitative.classical import classical_limits
 from bayes_mrmc.quantitative.findings import held_pairs
 from bayes_mrmc.quantitative.fit import fit_quantitative
 from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, Comparison, Pairs, make_panel
-from bayes_mrmc.quantitative.simulated import LIGHT
 from bayes_mrmc.study import Study, read_study
 
 FOLDS = 4

@@ -13,12 +13,12 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 type Codes = Int[np.ndarray, " reading"]
-type Scores = Float[np.ndarray, " reading"]
+type ByReading = Float[np.ndarray, " reading"]
 
 _NEGLIGIBLE = 1e-9
 
 
-class Source(NamedTuple):
+class AnovaRow(NamedTuple):
     """A line of the table. The variance may be negative, and is None where it is confounded."""
 
     df: int
@@ -45,9 +45,9 @@ class Anova:
             return None
         return float(mix @ (self.squares[df > 0.5] / df[df > 0.5]))
 
-    def table(self) -> dict[str, Source]:
+    def table(self) -> dict[str, AnovaRow]:
         return {
-            source: Source(round(row[-1]), max(float(squares), 0.0), self.variance({source: 1}))
+            source: AnovaRow(round(row[-1]), max(float(squares), 0.0), self.variance({source: 1}))
             for source, squares, row in zip(
                 self.sources, self.squares, self.expectation, strict=True
             )
@@ -62,8 +62,8 @@ def combine(*factors: Codes) -> Codes:
     return np.unique(code, return_inverse=True)[1]
 
 
-def two_way(score: Scores, reader: Codes, case: Codes) -> Anova:
-    """Reader, then case, then error: the sequential sums of squares that iMRMC takes."""
+def two_way(score: ByReading, reader: Codes, case: Codes) -> Anova:
+    """The sequential sums of squares that iMRMC takes: reader, then case, then error."""
     reader, case = combine(reader), combine(case)
     random = [reader, case]
     about_mean = _residual(score, np.zeros_like(reader), None, random)
@@ -72,7 +72,7 @@ def two_way(score: Scores, reader: Codes, case: Codes) -> Anova:
     return _anova(reader=about_mean - about_readers, case=about_readers - error, error=error)
 
 
-def three_way(score: Scores, modality: Codes, reader: Codes, case: Codes) -> Anova:
+def three_way(score: ByReading, modality: Codes, reader: Codes, case: Codes) -> Anova:
     """Two fixed modalities, 0 and 1, crossed with random readers and cases.
 
     Every sum of squares is taken after the modalities, so that their difference cannot pass for
@@ -110,15 +110,18 @@ def three_way(score: Scores, modality: Codes, reader: Codes, case: Codes) -> Ano
     return _anova(**lines)
 
 
-def reader_effects(score: Scores, swept: Codes, reader: Codes) -> Float[np.ndarray, " reader"]:
+def reader_effects(score: ByReading, swept: Codes, reader: Codes) -> Float[np.ndarray, " reader"]:
     """Least-squares effects of `reader` beside those of `swept`; the solution of least norm."""
     fit = _Fit(_indicator(swept), _indicator(reader))
     return fit.inverse @ np.bincount(reader, centred(score, swept))
 
 
-def centred(score: Scores, group: Codes) -> Scores:
-    """Less the mean of its group."""
-    return score - (np.bincount(group, score) / np.maximum(np.bincount(group), 1))[group]
+def group_mean(score: ByReading, group: Codes) -> Float[np.ndarray, " group"]:
+    return np.bincount(group, score) / np.maximum(np.bincount(group), 1)
+
+
+def centred(score: ByReading, group: Codes) -> ByReading:
+    return score - group_mean(score, group)[group]
 
 
 def _anova(**lines: np.ndarray) -> Anova:
@@ -138,7 +141,9 @@ class _Fit:
         self.inverse = vectors[:, kept] / values[kept] @ vectors[:, kept].T
 
 
-def _residual(score: Scores, swept: Codes, small: Codes | None, random: list[Codes]) -> np.ndarray:
+def _residual(
+    score: ByReading, swept: Codes, small: Codes | None, random: list[Codes]
+) -> np.ndarray:
     """The residual sum of squares, its coefficient for each random factor, and its df."""
     left, size = centred(score, swept), len(score)
     groups, factors = _indicator(swept), [_indicator(codes) for codes in random]

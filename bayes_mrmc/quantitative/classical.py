@@ -6,11 +6,12 @@ are the mean plus and minus 1.96 SD (Wen and Gallas, Statistics in Biopharmaceut
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from bayes_mrmc.quantitative.anova import Anova, Source, combine, three_way, two_way
+from bayes_mrmc.quantitative.anova import Anova, AnovaRow, combine, group_mean, three_way, two_way
 from bayes_mrmc.quantitative.pairs import (
     BETWEEN_READERS,
     REPEATED,
@@ -20,25 +21,22 @@ from bayes_mrmc.quantitative.pairs import (
     Panel,
 )
 
-type Interval = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class ClassicalLimits:
     mean_difference: float
-    """Zero by symmetry within a modality."""
+    """It is zero by symmetry within a modality."""
     variance_of_one_difference: float
-    limits: Interval
+    limits: tuple[float, float]
     variance_of_mean_difference: float | None
-    mean_difference_interval: Interval | None
-    """By the normal distribution. None within a modality, or without a positive variance."""
-    table: dict[str, Source] | None
-    """None where several rounds of reading are pooled."""
+    mean_difference_interval: tuple[float, float] | None
+    """It is a normal interval, and None within a modality or without a positive variance."""
+    table: dict[str, AnovaRow] | None
+    """It is None where several rounds of reading are pooled."""
     by_replicate: tuple["ClassicalLimits | None", ...] = ()
 
 
-@dataclass(frozen=True)
-class _Estimate:
+class _Moments(NamedTuple):
     mean: float
     variance: float | None
     variance_of_mean: float | None
@@ -71,7 +69,7 @@ def classical_limits(
         variance = np.average([e.variance or 0 for e in usable], weights=[e.size for e in usable])
         if comparison.test != comparison.reference:
             pooled = _estimate(_averaged(panel, own), comparison) or pooled
-        pooled = replace(pooled, variance=float(variance))
+        pooled = pooled._replace(variance=float(variance))
     limits = _limits(pooled, level, content)
     # Differences that do not vary leave only the scores' rounding error.
     if limits is None or np.ptp(limits.limits) < 1e-9 * np.abs(panel.study.score).max():
@@ -86,18 +84,18 @@ def classical_limits(
 
 
 def multiplier(content: float) -> float:
-    """1.96 for 95%."""
+    """The normal deviate that bounds this central share: 1.96 for 95%."""
     return float(special.ndtri((1 + content) / 2))
 
 
-def _limits(estimate: _Estimate | None, level: float, content: float) -> ClassicalLimits | None:
+def _limits(estimate: _Moments | None, level: float, content: float) -> ClassicalLimits | None:
     if estimate is None or estimate.variance is None:
         return None
     mean, variance, of_mean = estimate.mean, estimate.variance, estimate.variance_of_mean
     if variance <= 0:
         return None
 
-    def around(spread: float, share: float) -> Interval:
+    def around(spread: float, share: float) -> tuple[float, float]:
         return mean - multiplier(share) * spread**0.5, mean + multiplier(share) * spread**0.5
 
     interval = around(of_mean, level) if of_mean is not None and of_mean > 0 else None
@@ -108,7 +106,7 @@ def _limits(estimate: _Estimate | None, level: float, content: float) -> Classic
 
 def _estimate_round(
     panel: Panel, comparison: Comparison, own: np.ndarray, number: int
-) -> _Estimate | None:
+) -> _Moments | None:
     """Repeatability sets each round against the next, as though they were two modalities."""
     study, repeat = panel.study, panel.repeat
     if comparison.kind == REPEATED:
@@ -116,8 +114,8 @@ def _estimate_round(
         rounds = _rows(Panel(study), own & np.isin(repeat, (number, number + 1)))
         estimate = _estimate(rounds, Comparison(WITHIN_READER, 1, 0))
         if estimate and not panel.human[comparison.test]:  # an algorithm has no reader variance
-            estimate = replace(estimate, variance=estimate.anova.variance({"case": 1, "error": 1}))
-        return estimate and replace(estimate, mean=0.0, variance_of_mean=None)
+            estimate = estimate._replace(variance=estimate.anova.variance({"case": 1, "error": 1}))
+        return estimate and estimate._replace(mean=0.0, variance_of_mean=None)
     # An algorithm that ran once stands in every round.
     once = [each for each in panel.algorithms if not repeat[study.modality == each].any()]
     keep = own & ((repeat == number) | np.isin(study.modality, once))
@@ -126,29 +124,26 @@ def _estimate_round(
 
 def _rows(panel: Panel, keep: np.ndarray) -> Panel:
     """Unlike `Study.subset`, this keeps every code."""
-    columns = {name: getattr(panel.study, name)[keep] for name in _COLUMNS}
+    columns = {x: getattr(panel.study, x)[keep] for x in ("modality", "reader", "case", "score")}
     return Panel(replace(panel.study, **columns), panel.algorithms)
-
-
-_COLUMNS = ("modality", "reader", "case", "score")
 
 
 def _averaged(panel: Panel, own: np.ndarray) -> Panel:
     cell = np.cumsum(panel.repeat == 0) - 1
-    mean = np.bincount(cell, panel.study.score) / np.bincount(cell)
+    mean = group_mean(panel.study.score, cell)
     averaged = Panel(replace(panel.study, score=mean[cell]), panel.algorithms)
     return _rows(averaged, own & (panel.repeat == 0))
 
 
-def _estimate(panel: Panel, comparison: Comparison) -> _Estimate | None:
-    """From readings without replicates."""
+def _estimate(panel: Panel, comparison: Comparison) -> _Moments | None:
+    """The readings must hold no replicates."""
     study, (kind, test, reference) = panel.study, comparison
     left, right = (np.flatnonzero(study.modality == each) for each in (test, reference))
     if not (left.size and right.size):
         return None
     if kind == BETWEEN_READERS:
         anova = two_way(study.score[left], study.reader[left], study.case[left])
-        return _Estimate(0.0, anova.variance({"reader": 2, "error": 2}), None, anova, left.size)
+        return _Moments(0.0, anova.variance({"reader": 2, "error": 2}), None, anova, left.size)
     if kind == WITHIN_READER:
         reader_case = combine(study.reader, study.case)
         _, a, b = np.intersect1d(reader_case[left], reader_case[right], return_indices=True)
@@ -164,7 +159,7 @@ def _estimate(panel: Panel, comparison: Comparison) -> _Estimate | None:
 
 def _of_differences(
     panel: Panel, left: np.ndarray, right: np.ndarray, owner: np.ndarray
-) -> _Estimate | None:
+) -> _Moments | None:
     if not left.size:
         return None
     study, size = panel.study, left.size
@@ -174,10 +169,10 @@ def _of_differences(
     weight = np.full(size, 1 / size)
     of_mean = {"reader": _load(weight, reader), "case": _load(weight, case), "error": 1 / size}
     variance = anova.variance(dict.fromkeys(anova.sources, 1))
-    return _Estimate(float(gap.mean()), variance, anova.variance(of_mean), anova, size)
+    return _Moments(float(gap.mean()), variance, anova.variance(of_mean), anova, size)
 
 
-def _between_both(pairs: Pairs) -> _Estimate | None:
+def _between_both(pairs: Pairs) -> _Moments | None:
     if not pairs.count:
         return None
     study, rows = pairs.panel.study, np.concatenate(pairs.rows)
@@ -193,7 +188,7 @@ def _between_both(pairs: Pairs) -> _Estimate | None:
         "error": float(weight @ weight),
     }
     variance = anova.variance(dict.fromkeys(of_mean, 2))
-    return _Estimate(pairs.moments()[0], variance, anova.variance(of_mean), anova, pairs.count)
+    return _Moments(pairs.moments()[0], variance, anova.variance(of_mean), anova, pairs.count)
 
 
 def _load(weight: np.ndarray, *factors: np.ndarray) -> float:

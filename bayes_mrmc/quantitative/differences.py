@@ -18,7 +18,7 @@ type Levels = Float[np.ndarray, "#draw point"]
 
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Normal on the model's scale at each level, a level being the mean of the two scores."""
+    """They are normal on the model's scale at each level, which is the mean of the two scores."""
 
     mean: Each
     sd: Each
@@ -31,11 +31,11 @@ class Differences:
     span: tuple[float, float]
     """The lowest and highest score of the study."""
     bounds: tuple[float, float]
-    """Those that are possible, as far as the study shows."""
+    """The lowest and highest score that is possible, as far as the study shows."""
 
     @property
     def drifts(self) -> bool:
-        """Beyond doubt. Limits at a level allow for the drift in any case."""
+        """Whether the drift is credibly not zero. Limits at a level allow for it in any case."""
         return bool(min(np.mean(self.drift >= 0), np.mean(self.drift <= 0)) < FALSE_ALARM / 2)
 
     @property
@@ -81,6 +81,11 @@ class Differences:
         values = self.scale.difference(mean + nodes[:, None, None] * sd, self.levels)
         first, second = (weights @ (x @ self.profile.shares) for x in (values, values**2))
         return first / weights.sum() * self.mean.any(), second / weights.sum()
+
+    def intervals(self, level: float) -> Float[np.ndarray, "3 2"]:
+        """The posterior intervals of the mean difference, the lower limit and the upper limit."""
+        draws = self.moments()[0], *self.limits()
+        return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1).T
 
     @cached_property
     def _population(self) -> tuple[Levels, Levels]:

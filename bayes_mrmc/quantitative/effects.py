@@ -2,16 +2,18 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
+from scipy.linalg import helmert
 
 from bayes_mrmc.quantitative.packing import Groups
 
-type Members = Float[Array, " member"]
+type ByMember = Float[Array, " member"]
 
 
-def spread(groups: Groups, values: Float[ArrayLike, " group"]) -> Members:
+def spread(groups: Groups, values: Float[ArrayLike, " group"]) -> ByMember:
     return (
         jnp.asarray(values).at[groups.of].get(mode="promise_in_bounds", wrap_negative_indices=False)
     )
@@ -28,8 +30,16 @@ def free(name: str, size: int) -> Array:
 
 
 def signed_sd(name: str, scale: ArrayLike) -> Array:
-    """Its absolute value is half-normal. With a sign, an SD near zero is no wall and no funnel."""
+    """A half-normal SD with a sign, so that near zero it meets no wall and no funnel."""
     return scale * numpyro.sample(name, dist.Normal())
+
+
+def contrasts(name: str, size: int) -> Float[Array, " size"]:
+    """Standard normals less their mean, which if sampled would lay a ridge across the axes."""
+    if size == 1:
+        return jnp.zeros(1)
+    coordinates = numpyro.sample(name, dist.Normal().expand((size - 1,)))
+    return coordinates @ helmert(size).astype(np.float32)
 
 
 def split_sd(name: str) -> tuple[Array, Array]:
@@ -46,7 +56,7 @@ def split_sd(name: str) -> tuple[Array, Array]:
 
 def standard_effects(
     name: str, sd: ArrayLike, estimate: ArrayLike, precision: ArrayLike, peers: Groups | None
-) -> Members:
+) -> ByMember:
     """Standard normal variables, to be multiplied by `sd`.
 
     The sampler's coordinates are their departures from what a rough `estimate` of this `precision`
@@ -71,9 +81,9 @@ def nested_effects(
     sds: tuple[ArrayLike, ArrayLike | None],
     estimate: ArrayLike,
     variance: ArrayLike,
-    loading: Members,
+    loading: ByMember,
     peers: tuple[Groups | None, Groups],
-) -> Members:
+) -> ByMember:
     """Each member's `loading` times its parent's effect plus its own, if the second SD is given."""
     parent_sd, own_sd = sds
     weight = loading / (variance + (0 if own_sd is None else (loading * own_sd) ** 2))
@@ -88,7 +98,7 @@ def nested_effects(
 
 
 def collapse(
-    name: str, groups: Groups, value: Members, variance: Members, loading: ArrayLike = 1.0
+    name: str, groups: Groups, value: ByMember, variance: ByMember, loading: ArrayLike = 1.0
 ) -> tuple[Float[Array, " group"], Float[Array, " group"]]:
     """Score how independent normal members differ; return each group's mean and its variance.
 

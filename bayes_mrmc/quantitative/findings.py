@@ -6,12 +6,14 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
+from bayes_mrmc.quantitative.anova import combine, group_mean
 from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
 from bayes_mrmc.quantitative.differences import Differences
 from bayes_mrmc.quantitative.pairs import (
     BETWEEN_BOTH,
     BETWEEN_READERS,
     Comparison,
+    LabelledComparison,
     Pairs,
     Panel,
 )
@@ -22,7 +24,7 @@ CHECKED_PAIRS, CHECKED_LEVELS = 50_000, 100
 
 
 @dataclass(frozen=True)
-class Question:
+class AgreementQuestion:
     """What the user asks of a fit."""
 
     reference: str | None = None
@@ -41,7 +43,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class PosteriorEstimate:
     mean: float
     median: float
     interval: tuple[float, float]
@@ -51,27 +53,27 @@ class Estimate:
 class LimitsAtLevel:
     level: float
     """The mean of the two scores."""
-    lower_limit: Estimate
-    upper_limit: Estimate
+    lower_limit: PosteriorEstimate
+    upper_limit: PosteriorEstimate
     probability_within_tolerance: float | None
 
 
 @dataclass(frozen=True)
 class PosteriorLimits:
-    """In the user's units. The first three are for all levels together."""
+    """The limits in the user's units. Those outside `by_level` hold for all levels together."""
 
-    mean_difference: Estimate
-    lower_limit: Estimate
-    upper_limit: Estimate
+    mean_difference: PosteriorEstimate
+    lower_limit: PosteriorEstimate
+    upper_limit: PosteriorEstimate
     probability_within_tolerance: float | None
-    intraclass_correlation: Estimate
+    intraclass_correlation: PosteriorEstimate
     by_level: tuple[LimitsAtLevel, ...]
     drifts: bool
     """Whether the centre of the limits moves with the level, on the model's scale."""
     held: float
     """The share of the study's pairs that lie within the median limits at their level."""
     held_by_third: tuple[float, ...]
-    """The same for the lowest, middle and highest third of the levels."""
+    """The same share in the lowest, middle and highest third of the levels."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Finding:
-    kind: str
-    test: str
-    reference: str
+class Finding(LabelledComparison):
     pairs: int
     readers: int
     cases: int
@@ -104,54 +103,51 @@ class AgainstReaders:
 
     algorithm: str
     reference: str
-    disagreement_ratio: Estimate
+    disagreement_ratio: PosteriorEstimate
     """The RMS difference between algorithm and reader, over that between two readers, on the
     model's scale."""
     probability_within_margin: float
-    """That the ratio is below 1 + margin."""
+    """The probability that the ratio is below 1 + margin."""
     observed_ratio: float | None
-    """Over the study's own pairs, in the scores' units, where high scores weigh more."""
-    bias: Estimate
-    error: Estimate
+    """The ratio over the study's own pairs, in the scores' units, where high scores weigh more."""
+    bias: PosteriorEstimate
+    error: PosteriorEstimate
     """The mean and the RMS of the algorithm's difference from the noise-free consensus."""
-    slope: Estimate
-    """Of its regression on that consensus, on the model's scale."""
+    slope: PosteriorEstimate
+    """The slope of its regression on that consensus, on the model's scale."""
     error_against_panel: float
     """The RMS difference from the panel's mean score, which carries the panel's own error."""
 
 
 @dataclass(frozen=True)
 class ReaderEffect:
-    """On the model's scale."""
+    """One reader's bias and noise in one modality, on the model's scale."""
 
     reader: str
     modality: str
     readings: int
-    bias: Estimate
-    noise: Estimate
+    bias: PosteriorEstimate
+    noise: PosteriorEstimate
 
 
-def estimate(draws: Each, level: float) -> Estimate:
+def estimate(draws: Each, level: float) -> PosteriorEstimate:
     low, median, high = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-    return Estimate(float(draws.mean()), median, (low, high))
+    return PosteriorEstimate(float(draws.mean()), median, (low, high))
 
 
 def find(
-    panel: Panel, fit: QuantitativeFit | None, comparison: Comparison, question: Question
+    panel: Panel, fit: QuantitativeFit | None, comparison: Comparison, question: AgreementQuestion
 ) -> Finding:
     study, pairs = panel.study, Pairs(panel, comparison)
     classical = classical_limits(panel, comparison, question.level)
-    answered = fit is not None and not pairs.shortfall()
     return Finding(
-        comparison.kind,
-        study.modalities[comparison.test],
-        study.modalities[comparison.reference],
+        *comparison.labelled(study.modalities),
         pairs.count,
         pairs.involved(study.reader),
         pairs.involved(study.case),
         Observed(*pairs.moments()) if pairs.count else None,
         None if isinstance(classical, str) else classical,
-        _posterior(fit, pairs, question) if fit is not None and answered else None,
+        _posterior(fit, pairs, question) if fit and not pairs.shortfall() else None,
         classical if isinstance(classical, str) else None,
     )
 
@@ -172,7 +168,7 @@ def held_pairs(
 
 
 def limits_by_level(
-    differences: Differences, levels: tuple[float, ...], question: Question
+    differences: Differences, levels: tuple[float, ...], question: AgreementQuestion
 ) -> tuple[LimitsAtLevel, ...]:
     lower, _, upper = differences.limits_at(np.array(levels, float))
     return tuple(
@@ -196,7 +192,9 @@ def require_within_scores(levels: tuple[float, ...], panel: Panel) -> None:
             )
 
 
-def against_readers(fit: QuantitativeFit, question: Question) -> tuple[AgainstReaders, ...]:
+def against_readers(
+    fit: QuantitativeFit, question: AgreementQuestion
+) -> tuple[AgainstReaders, ...]:
     panel, level, found = fit.panel, question.level, []
     for kind, *sides in panel.comparisons(question.reference):
         algorithm, modality = sides if panel.human[sides[1]] else sides[::-1]
@@ -227,7 +225,7 @@ def against_readers(fit: QuantitativeFit, question: Question) -> tuple[AgainstRe
 
 def reader_effects(fit: QuantitativeFit, level: float) -> tuple[ReaderEffect, ...]:
     study, draws = fit.panel.study, fit.draws
-    counts = np.unique(study.modality * len(study.readers) + study.reader, return_counts=True)[1]
+    counts = np.bincount(combine(study.modality, study.reader))
     return tuple(
         ReaderEffect(
             study.readers[reader],
@@ -241,7 +239,7 @@ def reader_effects(fit: QuantitativeFit, level: float) -> tuple[ReaderEffect, ..
     )
 
 
-def components(fit: QuantitativeFit, level: float) -> dict[str, dict[str, Estimate]]:
+def components(fit: QuantitativeFit, level: float) -> dict[str, dict[str, PosteriorEstimate]]:
     """For each modality, the SD of each term that the design has, on the model's scale."""
     terms = {name[3:]: sd for name, sd in fit.draws._asdict().items() if name.startswith("sd_")}
     terms |= {name: terms[name][:, None] * abs(fit.draws.slope) for name in ("cluster", "case")}
@@ -257,7 +255,12 @@ def components(fit: QuantitativeFit, level: float) -> dict[str, dict[str, Estima
     }
 
 
-def _posterior(fit: QuantitativeFit, pairs: Pairs, question: Question) -> PosteriorLimits:
+def slopes(fit: QuantitativeFit, level: float) -> dict[str, PosteriorEstimate]:
+    labels = fit.panel.study.modalities
+    return {label: estimate(x, level) for label, x in zip(labels, fit.draws.slope.T, strict=True)}
+
+
+def _posterior(fit: QuantitativeFit, pairs: Pairs, question: AgreementQuestion) -> PosteriorLimits:
     differences, level = fit.differences(pairs.comparison), question.level
     lower, upper = differences.limits()
     levels = question.at or (_typical_levels(fit) if differences.follow_level else ())
@@ -299,8 +302,7 @@ def _observed_ratio(against: Pairs, among: Pairs) -> float | None:
 
 def _error_against_panel(panel: Panel, algorithm: int, modality: int) -> float:
     study = panel.study
-    own, read = study.modality == algorithm, study.modality == modality
-    count = np.bincount(study.case[read], minlength=len(study.cases))
-    mean = np.bincount(study.case[read], study.score[read], len(count)) / np.maximum(count, 1)
-    own &= count[study.case] > 0
+    read = study.modality == modality
+    own = (study.modality == algorithm) & np.isin(study.case, study.case[read])
+    mean = group_mean(study.score[read], study.case[read])
     return float(np.sqrt(np.mean((study.score[own] - mean[study.case[own]]) ** 2)))

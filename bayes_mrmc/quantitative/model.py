@@ -23,6 +23,7 @@ from scipy.linalg import helmert
 
 from bayes_mrmc.quantitative.effects import (
     collapse,
+    contrasts,
     free,
     nested_effects,
     signed_sd,
@@ -31,7 +32,7 @@ from bayes_mrmc.quantitative.effects import (
     standard_effects,
     total,
 )
-from bayes_mrmc.quantitative.packing import Clusters, Data, Recurrences
+from bayes_mrmc.quantitative.packing import ClusterGroups, Data, Recurrences
 
 MOST_CARRIED = 0.999
 LEAST_FRESH = 1e-4
@@ -45,7 +46,8 @@ def quantitative_model(data: Data) -> None:
     sds = _sds(data)
     noise = _noise(data, spread(cells.modality, human))
     carried, fresh = _shares(data)
-    stretch = _stretch(data)
+    # This is each slope less 1, which float32 holds more precisely.
+    stretch = data.priors["slope_scale"] / data.total * contrasts("stretch", human.size)
     slope = numpyro.deterministic("slope", 1 + stretch)
 
     bias, bias_mean = _bias(data, sds)
@@ -84,7 +86,7 @@ def quantitative_model(data: Data) -> None:
 
 
 def _sds(data: Data) -> Sds:
-    """Those that the design cannot tell from another are zero, and the other takes their part."""
+    """An SD that the design cannot tell from another is zero, and the other takes its part."""
     priors, human = data.priors, jnp.asarray(data.human)
     several, clustered = data.several is not None, data.clusters is not None
     small, large = priors["interaction_scale"], priors["case_scale"] * data.total
@@ -97,11 +99,10 @@ def _sds(data: Data) -> Sds:
         return split_sd(name) if present and several else (one(name, present), zero)
 
     def factors(name: str, present: bool, where: Array) -> Array:
-        """By modality, with a mean square of 1."""
+        """A factor for each modality. Their mean square is 1."""
         if not present:
             return jnp.zeros_like(human)
-        logs = numpyro.sample(f"{name}_factor", dist.Normal().expand(human.shape))
-        factor = where * jnp.exp(priors["modality_sd"] * logs)
+        factor = where * jnp.exp(priors["modality_sd"] * contrasts(f"{name}_factor", human.size))
         return factor * jnp.sqrt(where.sum() / jnp.sum(factor**2))
 
     def each(name: str, present: bool, where: Array) -> Array:
@@ -167,15 +168,6 @@ def _shares(data: Data) -> tuple[Float[Array, " modality"], Float[Array, " modal
     return numpyro.deterministic("carried", carried), numpyro.deterministic("fresh", fresh)
 
 
-def _stretch(data: Data) -> Float[Array, " modality"]:
-    """Each slope less 1, which float32 holds more precisely."""
-    count = jnp.size(data.human)
-    if count == 1:
-        return jnp.zeros(1)
-    contrasts = numpyro.sample("slope_contrasts", dist.Normal().expand((count - 1,)))
-    return data.priors["slope_scale"] / data.total * contrasts @ helmert(count).astype(np.float32)
-
-
 def _bias(data: Data, sds: Sds) -> tuple[Array, Float[Array, " modality"]]:
     """Readers' biases about their mean in each modality, and that mean."""
     cells = data.cells
@@ -215,7 +207,7 @@ def _means(data: Data, sds: Sds, bias_mean: Array, slope: Array) -> Float[Array,
 
 
 def _cluster_effects(
-    data: Data, clusters: Clusters, sds: Sds, stretch: Array
+    data: Data, clusters: ClusterGroups, sds: Sds, stretch: Array
 ) -> Float[Array, " row"]:
     cells, cell_of_block = data.cells, clusters.cell_of_block
     effects = nested_effects(

@@ -1,6 +1,6 @@
 """A study as the model's index arrays, whose sizes grow with the readings alone.
 
-The `estimate` and `count` fields only steer the sampler. They do not change the posterior.
+The `estimate` fields only steer the sampler. They do not change the posterior.
 """
 
 from dataclasses import asdict
@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
-from bayes_mrmc.quantitative.anova import Codes, centred, combine, reader_effects
+from bayes_mrmc.quantitative.anova import Codes, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
 from bayes_mrmc.quantitative.priors import QuantitativePriors
 from bayes_mrmc.quantitative.scale import Scale
@@ -23,18 +23,18 @@ class Groups(NamedTuple):
     size: Float[ArrayLike, " group"]
 
 
-class Cells(NamedTuple):
+class ReaderCells(NamedTuple):
     """A cell is a reader in a modality."""
 
     modality: Groups
     reader: Groups
     share: Float[ArrayLike, " cell"]
-    """Of its modality's rows."""
+    """This is the cell's share of its modality's rows."""
     bias_estimate: Float[ArrayLike, " cell"]
     noise_estimate: Float[ArrayLike, " cell"]
 
 
-class Clusters(NamedTuple):
+class ClusterGroups(NamedTuple):
     """A block is a cell's rows in one cluster; a visit a reader's; a showing a modality's."""
 
     of_case: Groups
@@ -53,7 +53,7 @@ class Clusters(NamedTuple):
 
 
 class Recurrences(NamedTuple):
-    """Where a reader met a case in several modalities. Other rows point one past the end."""
+    """A recurrence is a reader on a case in several modalities. Other rows point past the end."""
 
     of_row: Groups
     case: Groups
@@ -72,7 +72,7 @@ class Data(NamedTuple):
     """
 
     score: Float[ArrayLike, " row"]
-    """Less the mean of its case, which keeps float32 precise when cases dwarf the noise."""
+    """Its case's mean is taken off, which keeps float32 precise when cases dwarf the noise."""
     case_mean: Float[ArrayLike, " case"]
     view_estimate: Float[ArrayLike, " row"]
     mean_estimate: Float[ArrayLike, " modality"]
@@ -81,34 +81,29 @@ class Data(NamedTuple):
     view_of_row: Groups
     case_of_view: Groups
     modality_of_view: Int[ArrayLike, " view"]
-    cells: Cells
+    cells: ReaderCells
     several: Float[ArrayLike, ""] | None
-    """None unless readers used several modalities."""
-    clusters: Clusters | None
+    """It is None unless readers used several modalities."""
+    clusters: ClusterGroups | None
     recurrences: Recurrences | None
     replicates: Replicates | None
     total: Float[ArrayLike, ""]
     priors: dict[str, Float[ArrayLike, ""]]
 
 
-def is_clustered(panel: Panel) -> bool:
-    """One cluster, or one for each case, leaves nothing to tell clusters by."""
-    return 1 < len(panel.study.clusters) < len(panel.study.cases)
-
-
 def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
     study, first = panel.study, panel.repeat == 0
     z, row = scale.forward(study.score) / scale.disagreement, np.cumsum(first) - 1
-    score = _mean(z, row)
+    score = group_mean(z, row)
     modality, reader, case = study.modality[first], study.reader[first], study.case[first]
     cell, view = combine(modality, reader), combine(modality, case)
     modality_of_cell, rows = _parent(cell, modality), np.bincount(cell)
 
     effect = reader_effects(score, case, cell)
-    case_estimate = _mean(score - effect[cell], case)
-    mean_estimate = _mean(effect[cell], modality)
+    case_estimate = group_mean(score - effect[cell], case)
+    mean_estimate = group_mean(effect[cell], modality)
     within_case = score - effect[cell] - case_estimate[case]
-    view_estimate = _mean(within_case, view)
+    view_estimate = group_mean(within_case, view)
     residual = within_case - view_estimate[view]
     freedom = 1 - 1 / np.bincount(view)[view]
     alone = ~panel.human[modality]
@@ -119,7 +114,7 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
     several, level = panel.human.sum() > 1, (case_estimate - case_estimate.mean())[case]
     data = Data(
         score=centred(score, case),
-        case_mean=_mean(score, case),
+        case_mean=group_mean(score, case),
         view_estimate=centred(score, case) - residual - effect[cell] + mean_estimate[modality],
         mean_estimate=mean_estimate + case_estimate.mean(),
         human=panel.human.astype(float),
@@ -127,7 +122,7 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
         view_of_row=_groups(view),
         case_of_view=_groups(_parent(view, case)),
         modality_of_view=_parent(view, modality),
-        cells=Cells(
+        cells=ReaderCells(
             _groups(modality_of_cell),
             _groups(_parent(cell, reader)),
             rows / np.bincount(modality)[modality_of_cell],
@@ -135,9 +130,7 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
             noise,
         ),
         several=np.ones(()) if several else None,
-        clusters=_clusters(panel, first, level, within_case, residual)
-        if is_clustered(panel)
-        else None,
+        clusters=_clusters(panel, level, within_case, residual) if panel.clustered else None,
         recurrences=_recurrences(reader, case),
         replicates=None
         if first.all()
@@ -153,19 +146,15 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
 
 
 def _clusters(
-    panel: Panel,
-    first: np.ndarray,
-    level: np.ndarray,
-    within_case: np.ndarray,
-    residual: np.ndarray,
-) -> Clusters:
-    study = panel.study
+    panel: Panel, level: np.ndarray, within_case: np.ndarray, residual: np.ndarray
+) -> ClusterGroups:
+    study, first = panel.study, panel.repeat == 0
     assert study.cluster is not None
     modality, reader, case = study.modality[first], study.reader[first], study.case[first]
     cluster = study.cluster[case]
     block = combine(modality, reader, cluster)
     visit, showing = combine(reader, cluster), combine(modality, cluster)
-    return Clusters(
+    return ClusterGroups(
         of_case=_groups(study.cluster),
         block_of_row=_groups(block),
         cell_of_block=_groups(_parent(block, combine(modality, reader))),
@@ -176,9 +165,9 @@ def _clusters(
         modality_of_showing=_parent(showing, modality),
         cases_of_showing=np.bincount(_parent(combine(modality, case), showing)).astype(float),
         rows_of_showing=np.bincount(showing).astype(float),
-        block_estimate=_mean(residual, block),
-        showing_estimate=_mean(within_case, showing),
-        showing_level=_mean(level, showing),
+        block_estimate=group_mean(residual, block),
+        showing_estimate=group_mean(within_case, showing),
+        showing_level=group_mean(level, showing),
     )
 
 
@@ -197,10 +186,6 @@ def _recurrences(reader: Codes, case: Codes) -> Recurrences | None:
 
 def _groups(codes: Codes) -> Groups:
     return Groups(codes, np.bincount(codes).astype(float))
-
-
-def _mean(values: np.ndarray, group: Codes) -> np.ndarray:
-    return np.bincount(group, values) / np.bincount(group)
 
 
 def _parent(child: Codes, parent: Codes) -> Codes:

@@ -18,7 +18,13 @@ WITHIN_READER = "within_reader_between_modality"
 BETWEEN_READERS = "between_reader_within_modality"
 BETWEEN_BOTH = "between_reader_between_modality"
 REPEATED = "within_reader_within_modality"
-KINDS = (WITHIN_READER, BETWEEN_READERS, BETWEEN_BOTH, REPEATED)
+KIND_TITLES = {
+    WITHIN_READER: "Same reader, two modalities",
+    BETWEEN_READERS: "Two readers, same modality",
+    BETWEEN_BOTH: "Two readers, two modalities",
+    REPEATED: "Same reader, same modality",
+}
+KINDS = tuple(KIND_TITLES)
 
 FEWEST_CASES = 3
 FEWEST_RESAMPLED_CLUSTERS = 20
@@ -32,6 +38,26 @@ class Comparison(NamedTuple):
     test: int
     reference: int
 
+    def labelled(self, labels: Sequence[str]) -> tuple[str, str, str]:
+        return self.kind, labels[self.test], labels[self.reference]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelledComparison:
+    """What is reported of a comparison begins with these fields."""
+
+    kind: str
+    test: str
+    reference: str
+
+    @property
+    def modalities(self) -> str:
+        return self.test if self.test == self.reference else f"{self.test} - {self.reference}"
+
+    @property
+    def title(self) -> str:
+        return f"{KIND_TITLES[self.kind]}: {self.modalities}"
+
 
 @dataclass(frozen=True, eq=False)
 class Panel:
@@ -39,11 +65,16 @@ class Panel:
 
     study: Study
     algorithms: tuple[int, ...] = ()
-    """Modalities whose one reader is fixed: it stands for no population."""
+    """Each of these modalities has one fixed reader, which stands for no population."""
 
     @property
     def human(self) -> Bool[np.ndarray, " modality"]:
         return ~np.isin(np.arange(len(self.study.modalities)), self.algorithms)
+
+    @property
+    def clustered(self) -> bool:
+        """One cluster, or one for each case, leaves nothing to tell clusters by."""
+        return 1 < len(self.study.clusters) < len(self.study.cases)
 
     @cached_property
     def repeat(self) -> Codes:
@@ -139,7 +170,7 @@ class Pairs:
 
     @property
     def count(self) -> int:
-        """Distinct pairs."""
+        """The number of distinct pairs."""
         return self._ordered // (2 if self.comparison.test == self.comparison.reference else 1)
 
     def involved(self, codes: Codes) -> int:
@@ -172,7 +203,7 @@ class Pairs:
         return f"The data cannot give this comparison: {cause}."
 
     def moments(self) -> tuple[float, float, float | None]:
-        """Over the pairs: the mean difference, the mean squared difference, the correlation."""
+        """The pairs' mean difference, mean squared difference and correlation."""
         test, reference = (self.panel.study.score[rows] for rows in self.rows)
         shares = [count / self._ordered for count in self.partners]
         mean = shares[0] @ test - shares[1] @ reference
@@ -183,7 +214,7 @@ class Pairs:
         return float(mean), mean**2 + max(variances.sum() - 2 * covariance, 0), correlation
 
     def listed(self, most: int = MOST_LISTED_PAIRS) -> Int[np.ndarray, "2 pair"]:
-        """The test and reference readings: of all pairs, or of a fixed random sample if many."""
+        """The test and reference readings of all pairs, or of a fixed random sample if many."""
         order = np.argsort(self._shared[1], kind="stable")
         start, stop = (
             np.searchsorted(self._shared[1][order], self._shared[0], side)

@@ -15,7 +15,7 @@ UNITLESS = ("slope", "log_noise_sd_reader", "log_noise_sd_modality_reader", "car
 
 
 class Parameters(NamedTuple):
-    """Posterior draws, chain after chain, on the model's scale. See `model` for their meaning."""
+    """Posterior draws, chain after chain, on the model's scale. `model` gives their meaning."""
 
     mean: ByModality
     slope: ByModality
@@ -33,38 +33,38 @@ class Parameters(NamedTuple):
     log_noise_sd_modality_reader: Each
     carried: ByModality
     fresh: ByModality
-    reader_bias: Float[np.ndarray, "draw cell"]
-    reader_noise: Float[np.ndarray, "draw cell"]
+    reader_bias: Float[np.ndarray, "draw cell"] = np.empty((0, 0))
+    reader_noise: Float[np.ndarray, "draw cell"] = np.empty((0, 0))
     """Cells are the readers of the first modality, then those of the second, and so on."""
 
     def noise_variance(self, human: Human) -> ByModality:
-        """The mean over the population of readers."""
+        """The variance of the errors, averaged over the population of readers."""
         log_variance = self.log_noise_sd_reader**2 + self.log_noise_sd_modality_reader**2
         return self.noise**2 * np.exp(2 * human * log_variance[:, None])
 
     def reader_variance(self, human: Human) -> ByModality:
-        """Of a reading about the consensus, the mean score of all possible readers."""
+        """The variance of a reading about the consensus, the mean score of all possible readers."""
         by_cluster = self.sd_reader_cluster**2 + self.sd_modality_reader_cluster**2
         bias = self.sd_reader**2 + self.sd_modality_reader**2 + by_cluster[:, None]
         return human * bias + self.noise_variance(human)
 
     def view_variance(self) -> ByModality:
-        """Of a modality's consensus about the case's own level."""
+        """The variance of a modality's consensus about the case's own level."""
         return self.sd_modality_case**2 + self.sd_modality_cluster**2
 
     def case_variance(self) -> Each:
         return self.sd_case**2 + self.sd_cluster**2
 
     def consensus_variance(self) -> ByModality:
-        """Over cases. That of an algorithm leaves out its noise."""
+        """The variance of the consensus over cases. An algorithm's leaves out its noise."""
         return self.slope**2 * self.case_variance()[:, None] + self.view_variance()
 
     def score_variance(self, human: Human) -> ByModality:
-        """Over cases and readers."""
+        """The variance of a score over cases and readers."""
         return self.consensus_variance() + self.reader_variance(human)
 
     def consensus_gap_variance(self, test: int, reference: int) -> Each:
-        """Of the difference between two modalities' consensus on a case."""
+        """The variance of the difference between two modalities' consensus on a case."""
         stretch = self.slope[:, test] - self.slope[:, reference]
         own = self.view_variance()[:, [test, reference]].sum(axis=1)
         return stretch**2 * self.case_variance() + own
@@ -81,14 +81,18 @@ class Parameters(NamedTuple):
             variance += self.consensus_gap_variance(test, reference)
         if kind == WITHIN_READER:
             logs = 2 * self.log_noise_sd_reader**2 + self.log_noise_sd_modality_reader**2
-            recurring = np.sqrt(self.carried[:, sides]) * self.noise[:, sides]
+            recurring = self.carried[:, sides] ** 0.5 * self.noise[:, sides]
             shared_noise = recurring.prod(axis=1) * np.exp(logs)
             shared_bias = self.sd_reader[:, sides].prod(axis=1) + self.sd_reader_cluster**2
             variance -= 2 * (shared_bias + shared_noise)
-        return self.mean[:, test] - self.mean[:, reference], np.sqrt(variance)
+        return self.mean[:, test] - self.mean[:, reference], variance**0.5
 
     def intraclass_correlation(self, comparison: Comparison, human: Human) -> Each:
-        """For absolute agreement: one less the mean squared difference over that of two cases."""
+        """One less the mean squared difference on one case over that on two (absolute ICC)."""
         mean, sd = self.difference(comparison, human)
         apart = self.score_variance(human)[:, list(comparison[1:])].sum(axis=1)
         return 1 - (mean**2 + sd**2) / (mean**2 + apart)
+
+
+OF_POPULATION = Parameters._fields[:-2]
+"""These parameters say nothing of the readers at hand, and the simulator has them too."""

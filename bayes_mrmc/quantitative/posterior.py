@@ -15,7 +15,7 @@ from bayes_mrmc.quantitative.pairs import (
     Pairs,
     Panel,
 )
-from bayes_mrmc.quantitative.parameters import Each, Parameters
+from bayes_mrmc.quantitative.parameters import OF_POPULATION, Each, Parameters
 from bayes_mrmc.quantitative.priors import QuantitativePriors
 from bayes_mrmc.quantitative.profile import Profile
 from bayes_mrmc.quantitative.scale import Scale, possible_scores
@@ -23,16 +23,12 @@ from bayes_mrmc.simulation.quantitative import RandomEffects
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class QuantitativeFit:
+class QuantitativePosterior:
     panel: Panel
     spread: str
     scale: Scale
     profile: Profile
     draws: Parameters
-    diverged: Bool[np.ndarray, " draw"]
-    priors: QuantitativePriors
-    diagnostics: Diagnostics
-    seed: int
 
     @cached_property
     def cells(self) -> Int[np.ndarray, "2 cell"]:
@@ -43,11 +39,11 @@ class QuantitativeFit:
 
     @property
     def follows_level(self) -> bool:
-        """Whether the spread does. The mean difference may drift in one comparison alone."""
+        """Whether the spread follows the level. A drift of the mean belongs to one comparison."""
         return bool(self.scale.bend or self.profile.log_factor.any())
 
     def differences(self, comparison: Comparison) -> Differences:
-        """For new readers on new cases, mixed as the study's cases are."""
+        """The differences for new readers on new cases, mixed as the study's cases are."""
         human, sides = self.panel.human, list(comparison[1:])
         mean, sd = self.draws.difference(comparison, human)
         return self._in_user_units(sides, mean, sd, self.draws.score_variance(human)[:, sides])
@@ -63,7 +59,7 @@ class QuantitativeFit:
         return self._in_user_units(sides, mean, sd, variances)
 
     def slope_on_consensus(self, algorithm: int, modality: int) -> Each:
-        """Of the algorithm's regression on it, on the model's scale. Below 1 it flattens scores."""
+        """The algorithm's regression on the consensus, on the model's scale."""
         draws = self.draws
         covariance = draws.slope[:, algorithm] * draws.slope[:, modality] * draws.case_variance()
         return covariance / draws.consensus_variance()[:, modality]
@@ -76,23 +72,16 @@ class QuantitativeFit:
         _, readers = self.draws.difference(Comparison(BETWEEN_READERS, reference, reference), human)
         return np.hypot(mean, sd) / readers
 
-    def simulator(
-        self, test: int, reference: int, draws: Int[np.ndarray, " draw"]
-    ) -> RandomEffects:
-        """These draws as simulators, along a leading axis, with the reference as modality A.
+    def simulator(self, test: int, reference: int, draw: int) -> RandomEffects:
+        """One draw as a simulator, with the reference as modality A.
 
-        They follow the scale, not the profile. On a bent scale, scores keep to the study's range.
+        It follows the scale, not the profile. On a bent scale, scores keep to the study's range.
         """
         score, scale = self.panel.study.score, self.scale
-        fields = {
-            name: values[draws][:, [reference, test]] if values.ndim > 1 else values[draws]
-            for name, values in self.draws._asdict().items()
-            if name in RandomEffects._fields
-        }
+        own = (getattr(self.draws, name)[draw] for name in OF_POPULATION)
         span = (score.min(), score.max()) if scale.bend else (-np.inf, np.inf)
-        fixed = {"centre": scale.centre, "bend": scale.bend, "span": span}
-        fields |= {name: np.array([value] * len(draws)) for name, value in fixed.items()}
-        return RandomEffects(**fields)
+        fields = (value[[reference, test]] if value.ndim else value for value in own)
+        return RandomEffects(*fields, *map(np.array, (scale.centre, scale.bend, span)))
 
     def _in_user_units(
         self, sides: list[int], mean: Each, sd: Each, variances: Float[np.ndarray, "draw 2"]
@@ -126,6 +115,18 @@ class QuantitativeFit:
         study = self.panel.study
         partners = np.bincount(study.case)[study.case] - 1
         return float(np.average(self.scale.forward(study.score), weights=partners))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QuantitativeFit(QuantitativePosterior):
+    diverged: Bool[np.ndarray, " draw"]
+    priors: QuantitativePriors
+    diagnostics: Diagnostics
+    seed: int
+
+    @property
+    def alerts(self) -> tuple[str, ...]:
+        return () if self.diagnostics.converged else (self.diagnostics.verdict,)
 
     def __repr__(self) -> str:
         return f"QuantitativeFit on {self.scale.describe()}. {self.diagnostics.verdict}"

@@ -8,18 +8,15 @@ short ladder of sizes. Between the rungs and past the last, squared width is lin
 
 from dataclasses import dataclass, replace
 
-import jax
 import numpy as np
-import pandas as pd
 from jaxtyping import ArrayLike, Float, Int
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.fit import MOST_READINGS
-from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison
-from bayes_mrmc.quantitative.simulated import fit_lightly, posterior_intervals
-from bayes_mrmc.runtime import progress_bar
-from bayes_mrmc.simulation.quantitative import Measurer, Plan
-from bayes_mrmc.simulation.quantitative.plan import simulate_scores, to_table
+from bayes_mrmc.quantitative.mapped import fit_panels, simulate_panels
+from bayes_mrmc.quantitative.pairs import FEWEST_CASES
+from bayes_mrmc.quantitative.sizing import PlannedStudy
+from bayes_mrmc.simulation.quantitative import Plan
 
 FIRST_CASES, FIRST_CLUSTERS = 20, 5
 GROWTH, RUNGS = 3, 3
@@ -29,13 +26,13 @@ GROWTH, RUNGS = 3, 3
 class Precision:
     cases: Int[np.ndarray, " rung"]
     half_widths: Float[np.ndarray, "rung study"]
-    """Sorted at each rung, so that a column follows one quantile."""
+    """They are sorted at each rung, so that a column follows one quantile."""
     step: int
     """Numbers of cases are multiples of this."""
     unconverged: int = 0
 
     def half_width(self, cases: ArrayLike) -> Float[np.ndarray, "... study"]:
-        """For no fewer cases than the first rung has. Infinity gives what readers alone leave."""
+        """It holds from the first rung on. Infinity gives the width that readers alone leave."""
         squares, inverse = self.half_widths**2, 1 / self.cases
         floor = squares[-1]
         if len(inverse) > 1:
@@ -62,55 +59,35 @@ def first_rung(plan: Plan) -> int:
 
 
 def simulate_precision(
-    models: Measurer,
-    plan: Plan,
-    comparison: Comparison,
+    study: PlannedStudy,
     half_width: float,
     share: float,
-    *,
-    level: float = 0.95,
-    seed: int = 0,
-    device: str | None = None,
-    progress: bool = True,
+    level: float,
+    seed: int,
+    device: str | None,
+    progress: bool,
 ) -> Precision:
     """Fit a study of each model, and let it grow until `share` of them reach the half-width.
 
-    `models` lie along a leading axis. The plan's number of cases is not used.
+    A study keeps its readers and cases as it grows, which makes the rungs' differences precise. A
+    comparison within a modality is sized for a study of that modality alone.
     """
-    ladder = first_rung(plan) * GROWTH ** np.arange(RUNGS)
-    modalities, count = len(set(comparison[1:])), len(jax.tree.leaves(models)[0])
-    if (readings := modalities * plan.replicates * plan.readers // plan.groups * ladder[-1]) > (
-        MOST_READINGS
-    ):
+    plan, ladder = study.plan, first_rung(study.plan) * GROWTH ** np.arange(RUNGS)
+    modalities = sorted(set(study.comparison[1:]))
+    fitted = study.comparison._replace(test=len(modalities) - 1, reference=0)
+    readings = len(modalities) * plan.replicates * plan.readers // plan.groups * ladder[-1]
+    if readings > MOST_READINGS:
         raise InputError(
             f"Sizing would fit studies of {readings:,} readings; the model's limit is "
             f"{MOST_READINGS:,}. Give fewer readers or replicates, or smaller clusters."
         )
-    largest = replace(plan, cases=int(ladder[-1]))
-    fitted = comparison._replace(test=modalities - 1, reference=0)
-    widths, unconverged = np.empty((RUNGS, count)), 0
-    with progress_bar("Fitting simulated studies", progress) as advance:
-        for rung, cases in enumerate(ladder.tolist()):
-            for study in range(count):
-                model = jax.tree.map(lambda leaf, study=study: leaf[study], models)
-                table = _first_cases(model, largest, cases, comparison, seed, study)
-                fit = fit_lightly(table, study, device)
-                widths[rung, study] = np.diff(posterior_intervals(fit, fitted, level)[1:]).max() / 2
-                unconverged += not fit.diagnostics.converged
-                advance(count * ladder[:rung].sum() + (study + 1) * cases, count * ladder.sum())
-            if np.mean(widths[rung] <= half_width) >= max(share, 0.5):
-                break
+    largest, widths, unconverged = replace(plan, cases=int(ladder[-1])), [], 0
+    for cases in ladder.tolist():
+        panels = simulate_panels(study.models, largest, seed, cases, modalities)
+        fits = fit_panels(panels, len(study.models), [fitted], level, seed, device, progress)
+        widths.append(np.ptp(fits.intervals[:, 0, 1:], axis=-1).max(axis=-1) / 2)
+        unconverged += fits.unconverged
+        if np.mean(widths[-1] <= half_width) >= max(share, 0.5):
+            break
     step = plan.groups * plan.cases_per_cluster
-    return Precision(ladder[: rung + 1], np.sort(widths[: rung + 1]), step, unconverged)
-
-
-def _first_cases(
-    model: Measurer, largest: Plan, cases: int, comparison: Comparison, seed: int, study: int
-) -> pd.DataFrame:
-    """A study keeps its readers and cases as it grows, which makes the rungs' differences precise.
-
-    A comparison within a modality is sized for a study of that modality alone.
-    """
-    scores = simulate_scores(model, largest, seed, study)[..., : cases // largest.groups]
-    table = to_table(scores, replace(largest, cases=cases))
-    return table[np.isin(np.indices(scores.shape)[1].ravel(), comparison[1:])]
+    return Precision(ladder[: len(widths)], np.sort(widths), step, unconverged)

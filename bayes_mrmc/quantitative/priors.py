@@ -7,7 +7,7 @@ from bayes_mrmc.errors import InputError, require_positive
 
 @dataclass(frozen=True)
 class QuantitativePriors:
-    """Free of units: each is a multiple of one of two SDs of the study, on the model's scale.
+    """They are free of units, being multiples of two SDs of the study on the model's scale.
 
     D is the SD among readings of one case, and T the SD of all readings.
     """

@@ -12,13 +12,13 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse, stats
 
-from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Comparison, Pairs, Panel
+from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Pairs, Panel
 from bayes_mrmc.quantitative.scale import FALSE_ALARM, Scale
 
 BINS = 32
 CASES_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 100, 3, 6
 MOST_UNITS = 2_000
-"""More are merged into this many groups before they are resampled."""
+"""More clusters or cases than this are merged into so many groups before they are resampled."""
 FEWEST_CASES = 20
 
 
@@ -28,7 +28,7 @@ class Profile:
 
     knots: Float[np.ndarray, " knot"]
     log_factor: Float[np.ndarray, "draw knot"]
-    """The SD of differences at a level, over their SD at all levels. Zero if it is constant."""
+    """The SD of differences at a level, over their SD at all levels, as a logarithm."""
     levels: Float[np.ndarray, " bin"]
     shares: Float[np.ndarray, " bin"]
     """The distribution of the real pairs' levels. What is left of 1 is pairs tied at an end."""
@@ -37,11 +37,9 @@ class Profile:
         return np.exp(np.sum(_hats(level, self.knots) * self.log_factor[:, None], axis=-1))
 
 
-def fit_profile(
-    panel: Panel, comparisons: list[Comparison], scale: Scale, draws: int, seed: int, vary: bool
-) -> Profile:
+def fit_profile(panel: Panel, scale: Scale, draws: int, seed: int, vary: bool) -> Profile:
     """One curve for all comparisons, each taken about its own trend and in its own SD."""
-    study = panel.study
+    study, comparisons = panel.study, panel.supported
     listed = [
         Pairs(panel, each).listed(MOST_LISTED_PAIRS // len(comparisons)) for each in comparisons
     ]

@@ -7,14 +7,14 @@ import numpy as np
 from jaxtyping import Float
 from scipy import optimize, stats
 
-from bayes_mrmc.quantitative.anova import Scores, centred, reader_effects
+from bayes_mrmc.quantitative.anova import ByReading, centred, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
 
 FALSE_ALARM = 0.01
 """How often each of the two tests of the spread calls a constant one level-dependent."""
 FEWEST_PILED = 10
 
-type Values = Float[np.ndarray, "*shape"]
+type AnyShape = Float[np.ndarray, "*shape"]
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,20 @@ class Scale:
     total: float
     """The SD of z over the study: the yardstick of the priors on cases."""
 
-    def forward(self, score: Values) -> Values:
+    def forward(self, score: AnyShape) -> AnyShape:
         offset = score - self.centre
         return np.log1p(self.bend * offset) / self.bend if self.bend else offset
 
-    def backward(self, z: Values) -> Values:
+    def backward(self, z: AnyShape) -> AnyShape:
         return self.centre + (np.expm1(self.bend * z) / self.bend if self.bend else z)
 
-    def difference(self, gap: Values, level: Values) -> Values:
-        """Of two scores whose mean is `level` and whose z differ by `gap`."""
+    def difference(self, gap: AnyShape, level: AnyShape) -> AnyShape:
+        """The difference of two scores whose mean is `level` and whose z differ by `gap`."""
         if not self.bend:
             return gap + 0 * level
         return 2 * (1 / self.bend + level - self.centre) * np.tanh(self.bend * gap / 2)
 
-    def gap(self, difference: Values, level: Values) -> Values:
+    def gap(self, difference: AnyShape, level: AnyShape) -> AnyShape:
         """The inverse of `difference`; infinite where no two scores differ by so much."""
         if not self.bend:
             return difference + 0 * level
@@ -87,7 +87,7 @@ def choose_scale(panel: Panel, may_bend: bool = True) -> Scale:
     return _measured(panel, bent(root))
 
 
-def possible_scores(score: Scores) -> tuple[float, float]:
+def possible_scores(score: ByReading) -> tuple[float, float]:
     """A study's extremes are no floor or ceiling, unless scores pile up there. Zero is one."""
     values, counts = np.unique(score, return_counts=True)
     low, high = (0.0 if values[0] >= 0 else -np.inf), (0.0 if values[-1] <= 0 else np.inf)
@@ -95,14 +95,14 @@ def possible_scores(score: Scores) -> tuple[float, float]:
     return float(values[0] if piled[0] else low), float(values[-1] if piled[1] else high)
 
 
-def _lowest_origin(score: Scores) -> float:
+def _lowest_origin(score: ByReading) -> float:
     """Scores piled at the floor stand for a range; a logarithm must not fling them further off."""
     ordered = np.sort(score)
     piled = int(np.searchsorted(ordered, ordered[0], "right"))
     return float(ordered[0] - (ordered[min(2 * piled, len(ordered)) - 1] - ordered[0]) / 2)
 
 
-def _adjusted(panel: Panel, scale: Scale) -> Scores:
+def _adjusted(panel: Panel, scale: Scale) -> ByReading:
     study = panel.study
     z = scale.forward(study.score)
     return z - reader_effects(z, study.case, study.modality)[study.modality]
@@ -119,10 +119,9 @@ def _measured(panel: Panel, scale: Scale) -> Scale:
 def _trend(panel: Panel, scale: Scale) -> float:
     """A z statistic for the covariance of the cases' SDs with the ranks of their means."""
     case, z = panel.study.case, _adjusted(panel, scale)
-    count = np.bincount(case)
-    weight = count - 1
+    weight = np.bincount(case) - 1
     sd = np.sqrt(np.bincount(case, centred(z, case) ** 2) / np.maximum(weight, 1))
-    rank = stats.rankdata(np.bincount(case, z) / count)
+    rank = stats.rankdata(group_mean(z, case))
     terms = weight * np.prod([x - np.average(x, weights=weight) for x in (sd, rank)], axis=0)
     terms = np.bincount(panel.units, terms)
     return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0

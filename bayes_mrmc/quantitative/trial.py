@@ -1,4 +1,4 @@
-"""The classical limits of one simulated study: `estimators.agreement` in closed form."""
+"""The classical limits of one simulated study: what `classical` gives, in closed form."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from bayes_mrmc.quantitative.pairs import (
     WITHIN_READER,
     Comparison,
 )
-from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan, Readings
+from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan, SimulatedScores
 
 COMPARISONS = (
     Comparison(WITHIN_READER, 1, 0),
@@ -29,16 +29,16 @@ COMPARISONS = (
 )
 
 
-class Estimates(NamedTuple):
+class ClassicalEstimates(NamedTuple):
     mean_difference: Float[Array, ""]
     variance_of_mean_difference: Float[Array, ""]
-    """From the same readers' differences."""
+    """It comes from the same readers' differences."""
     variance_of_one_difference: Float[Array, " comparison"]
     limits: Float[Array, "comparison 2"]
     missed: Bool[Array, ""]
     """The interval of the mean difference misses the truth, or does not exist."""
     rejected: Bool[Array, ""]
-    """It excludes zero."""
+    """That interval excludes zero."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class AgreementTrial:
     def comparisons(self) -> tuple[Comparison, ...]:
         return COMPARISONS if self.plan.replicates > 1 else COMPARISONS[:4]
 
-    def __call__(self, key: PRNGKeyArray, parameters: tuple[Measurer, Array]) -> Estimates:
+    def __call__(self, key: PRNGKeyArray, parameters: tuple[Measurer, Array]) -> ClassicalEstimates:
         model, truth = parameters
         mean, of_mean, variance = analyse(model.draw(key, self.plan))
         between = np.array([each.test != each.reference for each in self.comparisons])
@@ -65,32 +65,26 @@ class AgreementTrial:
         )
         reach = multiplier(self.level) * jnp.sqrt(of_mean)
         missed, rejected = ~(abs(mean - truth) < reach), abs(mean) > reach
-        return Estimates(mean, of_mean, variance, limits, missed, rejected)
+        return ClassicalEstimates(mean, of_mean, variance, limits, missed, rejected)
 
 
 def analyse(
-    scores: Readings,
+    scores: SimulatedScores,
 ) -> tuple[Float[Array, ""], Float[Array, ""], Float[Array, " comparison"]]:
     """The mean difference, its variance, and the variance of one difference of each kind."""
     replicates, _, groups, readers, cases = scores.shape
     a, b = scores[:, 0], scores[:, 1]
     first, second, gap = _squares(a), _squares(b), _squares(b - a)
-    between = [each.reader + each.error for each in map(_components, (first, second))]
+    between = [reader + error for reader, _, error in map(_components, (first, second))]
     both = (first.of_readers() + second.of_readers()) + gap.of_cases()
-    variance = [_total(gap), 2 * between[0], 2 * between[1], both]
+    variance = [sum(_components(gap)), 2 * between[0], 2 * between[1], both]
     variance = [each.mean() for each in variance]
     if replicates > 1:
-        variance += [_total(_squares(jnp.diff(x, axis=0))).mean() for x in (a, b)]
+        variance += [sum(_components(_squares(jnp.diff(x, axis=0)))).mean() for x in (a, b)]
         gap = _squares((b - a).mean(axis=0, keepdims=True))
     reader, case, error = _components(gap)
     of_mean = (reader / readers + case / cases + error / (readers * cases)) / groups
     return gap.mean[0], of_mean[0], jnp.stack(variance)
-
-
-class _Components(NamedTuple):
-    reader: Float[Array, " replicate"]
-    case: Float[Array, " replicate"]
-    error: Float[Array, " replicate"]
 
 
 class _Squares(NamedTuple):
@@ -132,15 +126,10 @@ def _squares(scores: Float[Array, "replicate group reader case"]) -> _Squares:
     )
 
 
-def _components(squares: _Squares) -> _Components:
-    """With readers first, as in iMRMC, the squares between groups count among the readers'."""
+def _components(squares: _Squares) -> Float[Array, "3 replicate"]:
+    """Reader, case and error variance. As in iMRMC, squares between groups count as readers'."""
     groups, readers, cases = squares.shape
     case, df = squares.of_cases(), groups * readers - 1
     among_readers = squares.group + squares.reader * groups * (readers - 1)
     reader = (among_readers - (groups - 1) * readers * case - df * squares.error) / (cases * df)
-    return _Components(reader, case, squares.error)
-
-
-def _total(squares: _Squares) -> Array:
-    reader, case, error = _components(squares)
-    return reader + case + error
+    return jnp.stack([reader, case, squares.error])

@@ -18,7 +18,7 @@ _SEED = 2**32 - 1
 
 
 class Truth(NamedTuple):
-    """In the order of `COMPARISONS`."""
+    """The true distribution of each difference, in the order of `COMPARISONS`."""
 
     mean: Float[np.ndarray, " comparison"]
     variance: Float[np.ndarray, " comparison"]
@@ -26,6 +26,11 @@ class Truth(NamedTuple):
     """Otherwise the mean and variance come from `PAIRS` independent pairs, as the range does."""
     central_range: Float[np.ndarray, "comparison 2"]
     """The 2.5% and 97.5% points, which the posterior's limits estimate."""
+
+    @property
+    def quantities(self) -> Float[np.ndarray, "comparison 3"]:
+        """The mean and the central range, which the posterior's intervals are judged by."""
+        return np.column_stack([self.mean, self.central_range])
 
     @property
     def limits(self) -> Float[np.ndarray, "comparison 2"]:

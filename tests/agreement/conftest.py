@@ -10,6 +10,7 @@ from bayes_mrmc.tasks.agreement import agreement
 from tests.support import study_file
 
 TWO_CHAINS = replace(SETTINGS, chains=2, least_ess=200, most_rhat=1.03)
+LIGHT = replace(TWO_CHAINS, warmup=150, draws=200, most_draws=400, most_rhat=1.05, least_ess=100)
 
 
 @pytest.fixture(scope="session")

@@ -11,12 +11,12 @@ from typer.testing import CliRunner
 from bayes_mrmc.cli.agreement import agreement as command
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import fit as fitting
+from bayes_mrmc.quantitative.cautions import about_algorithms
 from bayes_mrmc.quantitative.findings import against_readers
 from bayes_mrmc.quantitative.pairs import KINDS, make_panel
-from bayes_mrmc.quantitative.simulated import LIGHT
 from bayes_mrmc.report.plots.agreement import plot_pairs
 from bayes_mrmc.tasks.agreement import agreement, load_agreement
-from bayes_mrmc.tasks.agreement.cautions import about_algorithms
+from tests.agreement.conftest import LIGHT
 from tests.support import assert_within_error, run_command, study_file
 
 TABLE = study_file("quantitative_replicates")

@@ -9,7 +9,7 @@ from scipy import stats
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.differences import Differences
-from bayes_mrmc.quantitative.effects import collapse, standard_effects
+from bayes_mrmc.quantitative.effects import collapse, contrasts, standard_effects
 from bayes_mrmc.quantitative.packing import Groups, pack
 from bayes_mrmc.quantitative.pairs import make_panel
 from bayes_mrmc.quantitative.priors import QuantitativePriors
@@ -32,6 +32,11 @@ def test_the_samplers_coordinates_leave_effects_standard_normal():
     jacobian, (effects, density) = jax.jit(jax.jacfwd(moved, has_aux=True))(coordinates)
     expected = np.linalg.slogdet(np.asarray(jacobian))[1] - np.sum(np.square(effects)) / 2
     assert float(density) == pytest.approx(expected, abs=1e-4)
+
+
+def test_contrasts_have_the_covariance_of_standard_normals_less_their_mean():
+    root = [handlers.substitute(contrasts, {"x": unit})("x", 3) for unit in np.eye(2)]
+    assert np.transpose(root) @ root == pytest.approx(np.eye(3) - 1 / 3, abs=1e-6)
 
 
 def test_collapsing_integrates_a_shared_effect_out():
@@ -61,7 +66,7 @@ def panel_of(scores):
 def shape_of(scores):
     panel = panel_of(scores)
     scale = choose_scale(panel)
-    return scale, fit_profile(panel, panel.supported, scale, 400, 0, vary=True)
+    return scale, fit_profile(panel, scale, 400, 0, vary=True)
 
 
 @pytest.mark.parametrize("cases", ["skewed", "negative"])

@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_mrmc import simulate, size
+from bayes_mrmc import agreement, read_study, simulate, size
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative import precision
+from bayes_mrmc.quantitative import mapped, precision, sizing
 from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, REPEATED
 from bayes_mrmc.quantitative.precision import Precision, first_rung
-from bayes_mrmc.simulation.quantitative import Plan
-from bayes_mrmc.tasks.agreement import open_quantitative, sizing
+from bayes_mrmc.quantitative.trial import COMPARISONS
+from bayes_mrmc.simulation.quantitative import (
+    Plan,
+    make_bounded,
+    make_random_effects,
+)
+from bayes_mrmc.tasks.agreement import open_quantitative
+from tests.agreement.conftest import LIGHT
 from tests.support import assert_rate_at_most, assert_within_error, study_file
 
 TOML = """
@@ -46,6 +52,30 @@ def test_a_file_is_simulated_and_judged_by_its_exact_truth(fitted):
     assert "Posterior limits" in repr(fitted[1])
 
 
+@pytest.mark.slow
+def test_the_engine_fits_a_study_as_a_users_table_is_fitted(fitted):
+    simulation = fitted[1]
+    fit = agreement(simulation.study(3), sampler=LIGHT).fit
+    for comparison, found in zip(COMPARISONS, simulation.fits.intervals[3], strict=False):
+        upper = fit.differences(comparison).limits()[1]
+        # Each end of an interval has this error as a probability, in the shortest run that passes.
+        error = np.sqrt(2 * 0.025 * 0.975 / LIGHT.least_ess)
+        assert_within_error(np.mean(upper[:, None] < found[2], axis=0), [0.025, 0.975], error)
+        spread = np.log(np.ptp(found[2]) / np.ptp(np.quantile(upper, [0.025, 0.975])))
+        assert_within_error(spread, 0, np.sqrt(2 / LIGHT.least_ess))
+
+
+def test_the_fitted_studies_are_those_that_the_simulator_tabulates(clustered_table):
+    (panel,) = mapped.simulate_panels([make_random_effects()], Plan(6, 24, 2, 3, 2), 0)
+    assert panel.study.data_hash() == read_study(clustered_table).data_hash()
+
+
+def test_simulated_studies_without_disagreement_are_refused():
+    always_zero = mapped.simulate_panels([make_bounded(mean=-30)], Plan(3, 10), 0)
+    with pytest.raises(InputError, match="no disagreement"):
+        mapped.fit_panels(always_zero, 1, COMPARISONS[:1], 0.95, 0, None, False)
+
+
 def test_sizing_promises_the_width_that_fitted_studies_have(fitted):
     path, simulation = fitted
     result = size(path, precision=3.0, draws=10)
@@ -79,16 +109,12 @@ def tables(monkeypatch):
     """What sizing would fit. Each table gets the half-width sqrt(1 + 100 / cases)."""
     seen = []
 
-    class Fit:
-        def __init__(self, table, *_):
-            seen.append(table)
-            self.width = np.sqrt(1 + 100 / table["case"].nunique())
-            self.diagnostics, self.converged = self, True
+    def fit_panels(panels, count, *_):
+        seen.extend(panel.study.to_frame() for panel in panels)
+        width = np.sqrt(1 + 100 / seen[-1]["case"].nunique())
+        return mapped.Fits(np.tile([-width, width], (count, 1, 3, 1)), np.ones(count, bool), 1)
 
-    monkeypatch.setattr(precision, "fit_lightly", Fit)
-    monkeypatch.setattr(
-        precision, "posterior_intervals", lambda fit, *_: np.tile([-fit.width, fit.width], (3, 1))
-    )
+    monkeypatch.setattr(precision, "fit_panels", fit_panels)
     return seen
 
 

@@ -1,6 +1,7 @@
 """The command, its files and its plots."""
 
 import json
+from functools import wraps
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,7 @@ def test_quantitative_sources_get_all_their_options_and_refuse_the_others(source
     options |= {"groups": 2, "cases_per_cluster": 3, "replicates": 4, "target": 0.7, "level": 0.9}
     options |= {"max_cases": 500, "draws": 20, "seed": 1, "device": "cpu"}
 
+    @wraps(front.size_agreement)
     def handed_over(_, progress, **given):
         assert given == options
         raise InputError("handed over")

@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.collections import PathCollection
 
-type Scores = Float[np.ndarray, "2 pair"]
-"""Test and reference, as in `study.score[Pairs(panel, comparison).listed()]`."""
+type PairedScores = Float[np.ndarray, "2 pair"]
+"""The test score comes first, as in `study.score[Pairs(panel, comparison).listed()]`."""
 
 _MOST_MARKERS, _GRID = 3_000, 80
 _SMALLEST_AREA, _LARGEST_AREA = 5.0, 260.0
 
 
-def plot_pairs(scores: Scores, labels: tuple[str, str], axes: "Axes", log: bool = False) -> "Axes":
+def plot_pairs(
+    scores: PairedScores, labels: tuple[str, str], axes: "Axes", log: bool = False
+) -> "Axes":
     """Every pair of readers' scores. Within a modality, pairs come in both orders.
 
     Log axes turn linear below the smallest positive score, so that zeros stay in view.
@@ -46,7 +48,7 @@ def plot_pairs(scores: Scores, labels: tuple[str, str], axes: "Axes", log: bool 
 
 
 def plot_bland_altman(
-    scores: Scores,
+    scores: PairedScores,
     labels: tuple[str, str],
     differences: Differences | None,
     classical: tuple[float, float] | None,

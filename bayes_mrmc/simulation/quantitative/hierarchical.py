@@ -14,7 +14,7 @@ from scipy import special
 
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
-from bayes_mrmc.simulation.quantitative.plan import Plan, Readings
+from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
 from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
 
 _REACH, _POINTS = 6.0, 1537
@@ -30,15 +30,15 @@ class Hierarchical(NamedTuple):
 
     mean: Float[Array, " modality"]
     case_quantiles: Float[Array, "term point"] | None
-    """None for normal cases."""
+    """It is None for normal cases."""
     noise_quantiles: Float[Array, "term point"]
-    """Of a reader's variance."""
+    """These are the quantiles of a reader's variance."""
     case_mean: Float[Array, " term"]
     case_variance: Float[Array, " term"]
     noise_variance: Float[Array, " term"]
-    """The mean over readers."""
+    """This is the mean of that variance over readers."""
 
-    def draw(self, key: PRNGKeyArray, plan: Plan) -> Readings:
+    def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         model = in_float32(self)
         replicates, _, groups, readers, cases = plan.shape
         terms = standard_terms(
@@ -63,7 +63,7 @@ class Hierarchical(NamedTuple):
         return (level + jnp.stack([first * noise[0], overlap * noise[0] + rest * noise[1]]))[None]
 
     def exact_differences(self) -> tuple[Float[np.ndarray, " 6"], Float[np.ndarray, " 6"]]:
-        """The mean and variance of one difference, in the order of `analysis.COMPARISONS`."""
+        """The mean and variance of one difference, in the order of `COMPARISONS`."""
         shared, *own = np.asarray(self.noise_variance)
         gap = np.diff(np.asarray(self.mean) + np.asarray(self.case_mean)[1:])[0]
         within = sum(own) + np.sum(self.case_variance[1:])
@@ -72,7 +72,7 @@ class Hierarchical(NamedTuple):
         return gap * np.array([1, 0, 0, 1, 0, 0]), np.array(variance)
 
     def exact_variance_of_mean(self, plan: Plan) -> float:
-        """Of a study's mean difference between the modalities."""
+        """The variance of a study's mean difference between the modalities."""
         noise = np.sum(self.noise_variance[1:]) / (plan.shape[3] * plan.replicates)
         return float(np.sum(self.case_variance[1:]) + noise) / plan.cases
 

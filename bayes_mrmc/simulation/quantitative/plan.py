@@ -14,7 +14,7 @@ from bayes_mrmc.simulation.streams import study_key
 
 MODALITIES = ("A", "B")
 
-type Readings = Float[Array, "replicate modality group reader case"]
+type SimulatedScores = Float[Array, "replicate modality group reader case"]
 """Readers and cases are counted within their group."""
 
 
@@ -27,7 +27,7 @@ class Plan:
     cases: int = 100
     groups: int = 1
     cases_per_cluster: int = 1
-    """Regions of one slide, for instance."""
+    """The cases of a cluster may be regions of one slide, for instance."""
     replicates: int = 1
 
     def __post_init__(self) -> None:
@@ -70,7 +70,7 @@ class Plan:
 class Measurer(Protocol):
     """A pytree of parameters that draws one study's scores, in float32."""
 
-    def draw(self, key: PRNGKeyArray, plan: Plan) -> Readings: ...
+    def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores: ...
 
 
 def simulate_measurements(
@@ -101,5 +101,5 @@ def to_table(scores: np.ndarray, plan: Plan) -> pd.DataFrame:
 
 
 @jax.jit
-def _draw(model: Measurer, key: PRNGKeyArray, plan: Plan) -> Readings:
+def _draw(model: Measurer, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
     return model.draw(key, plan)

@@ -9,11 +9,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, shares, variances
-from bayes_mrmc.simulation.quantitative.plan import Plan, Readings
+from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
 from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
 
 type One = Float[Array, ""]
-type ByModality = Float[Array, " modality"]
+type EachModality = Float[Array, " modality"]
 
 
 class RandomEffects(NamedTuple):
@@ -25,32 +25,32 @@ class RandomEffects(NamedTuple):
     The score is centre + (exp(bend z) - 1) / bend, or centre + z with no bend, kept within `span`.
     """
 
-    mean: ByModality
-    slope: ByModality
+    mean: EachModality
+    slope: EachModality
     sd_cluster: One
     sd_case: One
-    sd_reader: ByModality
+    sd_reader: EachModality
     sd_reader_cluster: One
     sd_modality_reader_cluster: One
-    sd_modality_reader: ByModality
-    sd_modality_case: ByModality
-    sd_modality_cluster: ByModality
-    noise: ByModality
+    sd_modality_reader: EachModality
+    sd_modality_case: EachModality
+    sd_modality_cluster: EachModality
+    noise: EachModality
     log_noise_sd_reader: One
     log_noise_sd_modality_reader: One
-    carried: ByModality
-    fresh: ByModality
+    carried: EachModality
+    fresh: EachModality
     centre: One
     bend: One
     span: Float[Array, " 2"]
 
-    def draw(self, key: PRNGKeyArray, plan: Plan) -> Readings:
+    def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         model = in_float32(self)
         z, bend = model.additive(key, plan), model.bend
         bent = jnp.where(bend == 0, z, jnp.expm1(bend * z) / jnp.where(bend == 0, 1, bend))
         return jnp.clip(model.centre + bent, *model.span)
 
-    def additive(self, key: PRNGKeyArray, plan: Plan) -> Readings:
+    def additive(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         replicates, _, groups, readers, cases = plan.shape
         size = plan.cases_per_cluster
         clusters = cases // size
@@ -97,7 +97,7 @@ class Bounded(NamedTuple):
     favouring: One
     favourites: Float[Array, " favourite"]
 
-    def draw(self, key: PRNGKeyArray, plan: Plan) -> Readings:
+    def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         model = in_float32(self)
         latent_key, habit_key = jax.random.split(key)
         share = jax.nn.sigmoid(model.latent.additive(latent_key, plan))
@@ -112,20 +112,20 @@ class Bounded(NamedTuple):
 
 _RANDOM_EFFECTS: dict[str, Any] = {
     "mean": (0.0, 0.2),
-    "slope": 1.0,
+    "slope": (1.0, 1.0),
     "sd_cluster": 1.5,
     "sd_case": 1.5,
-    "sd_reader": 0.4,
+    "sd_reader": (0.4, 0.4),
     "sd_reader_cluster": 0.3,
     "sd_modality_reader_cluster": 0.2,
-    "sd_modality_reader": 0.2,
-    "sd_modality_case": 0.3,
-    "sd_modality_cluster": 0.3,
-    "noise": 0.8,
+    "sd_modality_reader": (0.2, 0.2),
+    "sd_modality_case": (0.3, 0.3),
+    "sd_modality_cluster": (0.3, 0.3),
+    "noise": (0.8, 0.8),
     "log_noise_sd_reader": 0.2,
     "log_noise_sd_modality_reader": 0.1,
-    "carried": 0.3,
-    "fresh": 0.8,
+    "carried": (0.3, 0.3),
+    "fresh": (0.8, 0.8),
     "centre": 0.0,
     "bend": 0.0,
     "span": (-1e12, 1e12),
@@ -143,18 +143,6 @@ _DENSITY: dict[str, Any] = {
     "noise": 0.45,
 }
 _FAVOURITES = (0, 1, 5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 100)
-_PAIRS = (
-    "mean",
-    "slope",
-    "sd_reader",
-    "sd_modality_reader",
-    "sd_modality_case",
-    "sd_modality_cluster",
-    "noise",
-    "carried",
-    "fresh",
-    "span",
-)
 
 
 def make_random_effects(**changes: Numbers) -> RandomEffects:
@@ -167,7 +155,7 @@ def make_random_effects(**changes: Numbers) -> RandomEffects:
     checks |= dict.fromkeys(("carried", "fresh"), shares)
     model = RandomEffects(
         **{
-            name: checks.get(name, variances)(name, value, (2,) if name in _PAIRS else ())
+            name: checks.get(name, variances)(name, value, np.shape(_RANDOM_EFFECTS[name]))
             for name, value in (_RANDOM_EFFECTS | changes).items()
         }
     )

@@ -8,14 +8,14 @@ from bayes_mrmc.models.netcdf import load_tree
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings, storage
-from bayes_mrmc.quantitative.findings import Question
+from bayes_mrmc.quantitative.cautions import about_algorithms, cautions
+from bayes_mrmc.quantitative.findings import AgreementQuestion
 from bayes_mrmc.quantitative.fit import SETTINGS, SPREADS, fit_quantitative, quantitative_refusal
 from bayes_mrmc.quantitative.pairs import Pairs, Panel, make_panel
 from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.quantitative.priors import QuantitativePriors
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.study import StudySource, read_study
-from bayes_mrmc.tasks.agreement.cautions import about_algorithms, cautions
 from bayes_mrmc.tasks.agreement.result import Agreement
 
 
@@ -48,14 +48,14 @@ def agreement(
         at: Levels at which to give the limits. Default: three, where the limits follow the level.
         spread: "auto" lets the limits follow the level if the differences do; "constant" does not.
         level: The probability of each interval.
-        priors, sampler: Of the random-effects model.
-        seed: Of all random draws.
+        priors, sampler: The settings of the random-effects model.
+        seed: It fixes all random draws.
         device: "cpu" or "cuda". Default: the CPU, on which a seed fixes the draws.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_choice("spread", spread, SPREADS)
     require_seed(seed)
-    question = Question(reference, level, tolerance, margin or 0.0, tuple(map(float, at)))
+    question = AgreementQuestion(reference, level, tolerance, margin or 0.0, tuple(map(float, at)))
     name = device_name(device or "cpu")
     panel = make_panel(read_study(study), algorithm)
     if margin is not None and not panel.algorithms:
@@ -79,11 +79,11 @@ def agreement(
 
 
 def load_agreement(path: PathLike) -> Agreement:
-    """What `Agreement.save` wrote."""
+    """Reopen what `Agreement.save` wrote."""
     tree = load_tree(path, storage.KIND, storage.FORMAT_VERSION)
     try:
         fit, asked = storage.from_tree(tree), json.loads(tree.attrs["question"])
-        question = Question(**asked | {"at": tuple(asked["at"])})
+        question = AgreementQuestion(**asked | {"at": tuple(asked["at"])})
         device = json.loads(tree.attrs["device"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole saved fit: {error}.") from error
@@ -91,22 +91,15 @@ def load_agreement(path: PathLike) -> Agreement:
 
 
 def _answer(
-    panel: Panel, fit: QuantitativeFit | None, question: Question, device: str
+    panel: Panel, fit: QuantitativeFit | None, question: AgreementQuestion, device: str
 ) -> Agreement:
     comparisons = tuple(
         findings.find(panel, fit, each, question) for each in panel.comparisons(question.reference)
     )
     algorithms = () if fit is None else findings.against_readers(fit, question)
-    return Agreement(
-        panel=panel,
-        fit=fit,
-        question=question,
-        comparisons=comparisons,
-        algorithms=algorithms,
-        device=device,
-        warnings=(
-            *panel.study.notes,
-            *cautions(panel, fit, comparisons),
-            *about_algorithms(panel, algorithms, question.margin),
-        ),
+    warnings = (
+        *panel.study.notes,
+        *cautions(panel, fit, comparisons),
+        *about_algorithms(panel, algorithms, question.margin),
     )
+    return Agreement(panel, fit, question, comparisons, algorithms, device, warnings)

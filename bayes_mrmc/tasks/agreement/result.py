@@ -1,7 +1,7 @@
 """The result of `agreement`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +11,16 @@ from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.models.netcdf import save_tree
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings, storage
-from bayes_mrmc.quantitative.findings import AgainstReaders, Estimate, Finding, Question
+from bayes_mrmc.quantitative.findings import (
+    AgainstReaders,
+    AgreementQuestion,
+    Finding,
+    PosteriorEstimate,
+)
 from bayes_mrmc.quantitative.fit import quantitative_refusal
 from bayes_mrmc.quantitative.pairs import KINDS, Comparison, Pairs, Panel
 from bayes_mrmc.quantitative.posterior import QuantitativeFit
-from bayes_mrmc.report.document import Document
-from bayes_mrmc.tasks.agreement.figures import draw_bland_altman, draw_pairs
-from bayes_mrmc.tasks.agreement.sections import describe
-from bayes_mrmc.tasks.result import Result
+from bayes_mrmc.tasks.result import Result, in_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,12 +31,14 @@ if TYPE_CHECKING:
 class Agreement(Result):
     panel: Panel
     fit: QuantitativeFit | None
-    """None where the model does not apply; a warning says why."""
-    question: Question
+    """It is None where the model does not apply; a warning says why."""
+    question: AgreementQuestion
     comparisons: tuple[Finding, ...]
     algorithms: tuple[AgainstReaders, ...]
     device: str
     warnings: tuple[str, ...]
+
+    described_by = "agreement.analysis:document"
 
     def limits_at(
         self,
@@ -68,7 +72,8 @@ class Agreement(Result):
         axes: "Axes | None" = None,
     ) -> "Axes":
         """Every pair of scores of one comparison. Log axes are the default on a log scale."""
-        return draw_pairs(self, self._comparison(test, reference, kind), log, axes or _new_axes())
+        draw = in_report("documents.agreement.figures:draw_pairs")
+        return draw(self, self._comparison(test, reference, kind), log, axes)
 
     def plot_bland_altman(
         self,
@@ -79,23 +84,17 @@ class Agreement(Result):
         axes: "Axes | None" = None,
     ) -> "Axes":
         """One comparison's differences against their levels, with the limits and their bands."""
-        return draw_bland_altman(self, self._comparison(test, reference, kind), axes or _new_axes())
+        draw = in_report("documents.agreement.figures:draw_bland_altman")
+        return draw(self, self._comparison(test, reference, kind), axes)
 
     def to_datatree(self) -> "DataTree":
         """The draws for ArviZ, with the readings."""
-        return storage.as_tree(
-            self._fitted(),
-            self.question.reference,
-            question=asdict(self.question),
-            device=self.device,
-        )
+        fit, question = self._fitted(), self.question
+        return storage.as_tree(fit, question.reference, question=question, device=self.device)
 
     def save(self, path: PathLike) -> None:
         """Write netCDF, which `load_agreement` and `size` read. It holds the readings."""
         save_tree(self.to_datatree(), path)
-
-    def document(self) -> Document:
-        return describe(self)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per comparison. Posterior figures are medians, with their intervals."""
@@ -117,12 +116,7 @@ class Agreement(Result):
                 "centre": fit.scale.centre,
                 "bend": fit.scale.bend,
                 "follows_level": fit.follows_level,
-                "slopes": {
-                    label: findings.estimate(slope, question.level)
-                    for label, slope in zip(
-                        self.panel.study.modalities, fit.draws.slope.T, strict=True
-                    )
-                },
+                "slopes": findings.slopes(fit, question.level),
                 "components": findings.components(fit, question.level),
                 "readers": findings.reader_effects(fit, question.level),
                 "priors": fit.priors,
@@ -132,7 +126,6 @@ class Agreement(Result):
                 "divergences": diagnostics.divergences,
                 "seed": fit.seed,
             }
-        unconverged = () if fit is None or fit.diagnostics.converged else (fit.diagnostics.verdict,)
         return {
             "study": self.panel.study.counts(),
             "level": question.level,
@@ -141,7 +134,7 @@ class Agreement(Result):
             "comparisons": self.comparisons,
             "algorithms": self.algorithms,
             "model": model,
-            "warnings": (*unconverged, *self.warnings),
+            "warnings": (fit.alerts if fit else ()) + self.warnings,
         }
 
     def _fitted(self) -> QuantitativeFit:
@@ -169,12 +162,6 @@ class Agreement(Result):
         return choices[causes.index(None)]
 
 
-def _new_axes() -> "Axes":
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
-
-
-def _columns(name: str, value: Estimate | None) -> dict[str, float]:
+def _columns(name: str, value: PosteriorEstimate | None) -> dict[str, float]:
     median, (low, high) = (value.median, value.interval) if value else (np.nan, (np.nan, np.nan))
     return {name: median, f"{name}_low": low, f"{name}_high": high}

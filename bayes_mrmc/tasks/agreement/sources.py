@@ -1,11 +1,16 @@
 """What `simulate` and `size` need to hand quantitative scores over to their counterparts here."""
 
+import inspect
 import os
+from collections.abc import Callable, Mapping
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.quantitative import storage
+from bayes_mrmc.simulation.quantitative import Plan
 from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeConfiguration,
     load_quantitative,
@@ -23,12 +28,32 @@ def open_quantitative(source: object) -> QuantitativeConfiguration | Agreement |
     return load_quantitative(source)
 
 
+def hand_over[Found](
+    front: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    counterpart: Callable[..., Found],
+    source: object,
+    fixed: tuple[str, ...] = (),
+) -> Found:
+    """Call a front function's counterpart with the options that it names, and the sizes of a plan.
+
+    Any other option must be at its default, as must the sizes that are `fixed`.
+    """
+    sizes = {each.name for each in fields(Plan)} - set(fixed)
+    taken = sizes | inspect.signature(counterpart).parameters.keys()
+    _, *options = inspect.signature(front).parameters.values()
+    refuse_for_quantitative(
+        **{x.name: True for x in options if x.name not in taken and _is_set(arguments[x.name], x)}
+    )
+    return counterpart(source, **{x.name: arguments[x.name] for x in options if x.name in taken})
+
+
 def refuse_for_quantitative(**options: object) -> None:
-    """Refuse those that were set: all but None, False and an empty list."""
-    given = [
-        name
-        for name, value in options.items()
-        if not (value is None or value is False or (isinstance(value, list | tuple) and not value))
-    ]
-    if given:
+    if given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"{', '.join(given)}: not for quantitative scores, which have no truth.")
+
+
+def _is_set(value: object, option: inspect.Parameter) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value)
+    return value != option.default if isinstance(value, str | bool) else value is not None

@@ -17,11 +17,7 @@ from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Design, run_studies
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
 from bayes_mrmc.study.contrasts import Target
-from bayes_mrmc.tasks.agreement import (
-    AgreementSimulation,
-    refuse_for_quantitative,
-    simulate_agreement,
-)
+from bayes_mrmc.tasks.agreement import AgreementSimulation, hand_over, simulate_agreement
 from bayes_mrmc.tasks.simulate.findings import quantities, true_values
 from bayes_mrmc.tasks.simulate.result import Simulation
 from bayes_mrmc.tasks.simulate.setup import Analyses, Source, make_setup
@@ -89,38 +85,7 @@ def simulate(
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     if (quantitative := load_quantitative(configuration)) is not None:
-        refuse_for_quantitative(
-            negatives=negatives,
-            positives=positives,
-            design=design,
-            endpoint=endpoint,
-            positive_from=positive_from,
-            standalone=standalone,
-            reference=reference,
-            margin=margin,
-            each_modality=each_modality,
-            covariance=covariance,
-            fixed=fixed,
-            summary_priors=summary_priors,
-            latent_priors=latent_priors,
-            sampler=sampler,
-        )
-        return simulate_agreement(
-            quantitative,
-            studies,
-            readers=readers,
-            cases=cases,
-            groups=groups,
-            cases_per_cluster=cases_per_cluster,
-            replicates=replicates,
-            model=model,
-            level=level,
-            per_study=per_study,
-            checkpoint=checkpoint,
-            seed=seed,
-            device=device,
-            progress=progress,
-        )
+        return hand_over(simulate, locals(), simulate_agreement, quantitative)
     if (cases, cases_per_cluster, replicates) != (None, None, None):
         raise InputError(
             "cases, cases_per_cluster and replicates are for quantitative scores. With truth, give "

@@ -13,7 +13,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
-from bayes_mrmc.tasks.agreement import AgreementSizing, refuse_for_quantitative, size_agreement
+from bayes_mrmc.tasks.agreement import AgreementSizing, hand_over, size_agreement
 from bayes_mrmc.tasks.size.findings import find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing
@@ -108,45 +108,7 @@ def size(
     source, unnamed = open_source(pilot), endpoint is None and positive_from is None
     chosen = None if unnamed else make_endpoint(endpoint or "auc", positive_from=positive_from)
     if is_quantitative(source, chosen):
-        refuse_for_quantitative(
-            cases=cases,
-            negatives=negatives,
-            positives=positives,
-            positive_share=positive_share,
-            unpaired=unpaired,
-            effect=effect,
-            effect_sd=effect_sd,
-            margin=margin,
-            equivalence=equivalence,
-            rule=rule != "classical",
-            fixed=fixed,
-            endpoint=chosen,
-            standalone=standalone,
-            model=model,
-            costs=costs,
-            max_readers=max_readers,
-            max_reads=max_reads,
-            compare=compare,
-            confirm=confirm,
-        )
-        return size_agreement(
-            source,  # type: ignore[arg-type]
-            readers=readers,
-            precision=precision,
-            kind=kind,
-            test=test,
-            reference=reference,
-            groups=groups,
-            cases_per_cluster=cases_per_cluster,
-            replicates=replicates,
-            target=target,
-            level=level,
-            max_cases=max_cases,
-            draws=draws,
-            seed=seed,
-            device=device,
-            progress=progress,
-        )
+        return hand_over(size, locals(), size_agreement, source, fixed=("cases",))
     if (precision, kind, cases_per_cluster, replicates) != (None,) * 4:
         raise InputError(
             "--precision, --kind, --cases-per-cluster and --replicates are for the agreement of "

@@ -5,15 +5,13 @@ import pandas as pd
 
 from bayes_mrmc.quantitative.findings import AgainstReaders, Finding
 from bayes_mrmc.quantitative.fit import quantitative_refusal
-from bayes_mrmc.quantitative.packing import is_clustered
 from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, Panel
 from bayes_mrmc.quantitative.posterior import QuantitativeFit
-from bayes_mrmc.tasks.agreement.wording import title
 
 LEAST_HELD, LEAST_HELD_IN_A_THIRD, FEWEST_CHECKED_CASES = 0.9, 0.85, 30
 FEWEST_VALUES = 5
 FAR = 10
-"""Times the departure from a case's median that only a tenth of the differing readings exceed."""
+"""A stray lies so many times further from its case's median than nine in ten readings do."""
 
 
 def cautions(
@@ -27,7 +25,7 @@ def cautions(
         )
     if len(study.clusters) == 1:
         said.append("All cases lie in one cluster, so the results hold for that cluster alone.")
-    if is_clustered(panel):
+    if panel.clustered:
         said.append(
             "The classical results take cases as independent, as iMRMC does. The posterior counts "
             f"their {len(study.clusters):,} clusters."
@@ -40,8 +38,9 @@ def cautions(
     said += _strays(panel, fit)
     for each in comparisons:
         if shortfall := _too_few_held(each):
-            name = title(each.kind, each.test, each.reference)
-            said.append(f"{name}. The limits hold only {shortfall}. See the Bland-Altman plot.")
+            said.append(
+                f"{each.title}. The limits hold only {shortfall}. See the Bland-Altman plot."
+            )
     return said
 
 

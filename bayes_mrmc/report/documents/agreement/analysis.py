@@ -1,15 +1,16 @@
 """An analysis of agreement in words, tables and figures."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bayes_mrmc.errors import listing
 from bayes_mrmc.quantitative import findings
-from bayes_mrmc.quantitative.findings import Finding
-from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, KINDS, WITHIN_READER
+from bayes_mrmc.quantitative.findings import Finding, PosteriorEstimate
+from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, KIND_TITLES, KINDS, WITHIN_READER
 from bayes_mrmc.quantitative.posterior import QuantitativeFit
 from bayes_mrmc.report.document import (
     MISSING,
@@ -23,27 +24,17 @@ from bayes_mrmc.report.document import (
     probability,
     significant,
 )
+from bayes_mrmc.report.documents.agreement.figures import plots_section
 from bayes_mrmc.report.documents.study import provenance_section, study_section
-from bayes_mrmc.tasks.agreement.figures import plots_section
-from bayes_mrmc.tasks.agreement.wording import (
-    CLASSICAL_SOURCE,
-    KIND_TITLES,
-    decimals_for,
-    modalities,
-    title,
-    with_interval,
-)
-
-if TYPE_CHECKING:
-    from bayes_mrmc.tasks.agreement.result import Agreement
+from bayes_mrmc.tasks.agreement import Agreement
 
 MOST_IN_CONCLUSION = 4
 
 
-def describe(result: "Agreement") -> Document:
+def document(result: Agreement) -> Document:
     fit, study = result.fit, result.panel.study
     sizes = [np.ptp(each.anova.limits) / 2 for each in result.comparisons if each.anova]
-    decimals = decimals_for(float(np.median(sizes)) if sizes else float(study.score.std()))
+    decimals = _decimals_for(float(np.median(sizes)) if sizes else float(study.score.std()))
     sections = [study_section(study)]
     if result.algorithms:
         sections.append(_algorithms(result, decimals))
@@ -56,17 +47,17 @@ def describe(result: "Agreement") -> Document:
     if fit is not None:
         sections += [_model(fit, result.question.level), _priors(fit)]
     sections += [_methods(fit), provenance_section(study, fit.seed if fit else None, result.device)]
-    alerts = [fit.diagnostics.verdict] if fit and not fit.diagnostics.converged else []
+    alerts = fit.alerts if fit else ()
     return Document("Agreement", _conclusion(result, decimals), sections, alerts, result.warnings)
 
 
-def _conclusion(result: "Agreement", decimals: int) -> list[str]:
+def _conclusion(result: Agreement, decimals: int) -> list[str]:
     question, said, fit = result.question, [], result.fit
     scale = f", on the scale of {fit.scale.describe()}" if fit and fit.scale.bend else ""
     for each in result.algorithms:
         said.append(
             f"{each.algorithm} differs from a reader of {each.reference} by "
-            f"{with_interval(each.disagreement_ratio, 2)} times as much as two such readers do"
+            f"{_with_interval(each.disagreement_ratio, 2)} times as much as two such readers do"
             f"{scale}. "
             f"The probability that this ratio is below {1 + question.margin:g} is "
             f"{probability(each.probability_within_margin)}."
@@ -86,7 +77,7 @@ def _conclusion(result: "Agreement", decimals: int) -> list[str]:
     if result.fit is not None and result.fit.follows_level:
         said.append("The spread changes with the level, so judge a pair by the limits at its mean.")
     if drifting := [each for each in answered if each.posterior and each.posterior.drifts]:
-        names = listing([*dict.fromkeys(modalities(x.test, x.reference) for x in drifting)], 4)
+        names = listing([*dict.fromkeys(x.modalities for x in drifting)], 4)
         said.append(f"The mean difference drifts with the level for {names}.")
     if lacking := len(result.comparisons) - len(answered):
         said.append(f"The data cannot give {lacking} of the {len(result.comparisons)} comparisons.")
@@ -99,7 +90,7 @@ def _sentence(finding: Finding, tolerance: float | None, decimals: int) -> str:
             return f"within ±{number(high, decimals)}"
         return f"between {number(low, decimals)} and {number(high, decimals)}"
 
-    start = f"{title(finding.kind, finding.test, finding.reference)}. 95% of differences lie"
+    start = f"{finding.title}. 95% of differences lie"
     if (posterior := finding.posterior) is None:
         assert finding.anova is not None
         return f"{start} {between(*finding.anova.limits)}."
@@ -116,11 +107,11 @@ def _sentence(finding: Finding, tolerance: float | None, decimals: int) -> str:
     return f"{text}."
 
 
-def _kind(result: "Agreement", own: Sequence[Finding], decimals: int) -> Section:
-    tolerance, written = result.question.tolerance, partial(with_interval, decimals=decimals)
+def _kind(result: Agreement, own: Sequence[Finding], decimals: int) -> Section:
+    tolerance, written = result.question.tolerance, partial(_with_interval, decimals=decimals)
     limits, summary = [], []
     for each in own:
-        name, posterior = modalities(each.test, each.reference), each.posterior
+        name, posterior = each.modalities, each.posterior
         levels = [(f"{at.level:g}", at) for at in posterior.by_level] if posterior else []
         rows: list[tuple[str, Any]] = [("all", posterior), *levels] if posterior else []
         for level, place in rows:
@@ -136,7 +127,7 @@ def _kind(result: "Agreement", own: Sequence[Finding], decimals: int) -> Section
                     name,
                     f"{each.pairs:,}",
                     *[mean] * (each.test != each.reference),
-                    with_interval(posterior.intraclass_correlation if posterior else None, 2),
+                    _with_interval(posterior.intraclass_correlation if posterior else None, 2),
                     f"{posterior.held:.1%}" if posterior else MISSING,
                     interval(each.anova.limits if each.anova else None, decimals),
                 ]
@@ -156,19 +147,19 @@ def _kind(result: "Agreement", own: Sequence[Finding], decimals: int) -> Section
         columns = ["Modality", "Pairs", *mean_column, "ICC", "Held", "Classical"]
         caption = "Held: the share of the study's pairs within the posterior limits at their level."
         blocks.append(Table(columns, summary, caption))
-    blocks += [f"{modalities(each.test, each.reference)}: {each.note}" for each in own if each.note]
+    blocks += [f"{each.modalities}: {each.note}" for each in own if each.note]
     return Section(KIND_TITLES[own[0].kind], blocks)
 
 
-def _algorithms(result: "Agreement", decimals: int) -> Section:
+def _algorithms(result: Agreement, decimals: int) -> Section:
     bound = f"P(ratio < {1 + result.question.margin:g})"
     ratios, errors = [], []
     for each in result.algorithms:
         names = [each.algorithm, each.reference]
         chance = probability(each.probability_within_margin)
-        ratio, slope = (with_interval(value, 2) for value in (each.disagreement_ratio, each.slope))
+        ratio, slope = (_with_interval(value, 2) for value in (each.disagreement_ratio, each.slope))
         ratios.append([*names, ratio, chance, number(each.observed_ratio, 2), slope])
-        posterior = (with_interval(value, decimals) for value in (each.bias, each.error))
+        posterior = (_with_interval(value, decimals) for value in (each.bias, each.error))
         errors.append([*names, *posterior, number(each.error_against_panel, decimals)])
     return Section(
         "Algorithm against readers",
@@ -192,22 +183,18 @@ def _algorithms(result: "Agreement", decimals: int) -> Section:
     )
 
 
-def _classical(result: "Agreement", decimals: int) -> Section:
-    def figure(block: object, name: str, write: Callable[..., str] = significant) -> str:
-        return write(getattr(block, name, None))
-
-    fixed = partial(number, decimals=decimals)
+def _classical(result: Agreement, decimals: int) -> Section:
     rows = [
         [
-            title(each.kind, each.test, each.reference),
-            figure(each.anova, "mean_difference", fixed),
-            figure(each.anova, "mean_difference_interval", partial(interval, decimals=decimals)),
-            figure(each.anova, "variance_of_one_difference"),
-            figure(each.observed, "mean_squared_difference"),
-            figure(each.observed, "correlation", partial(number, decimals=3)),
+            each.title,
+            number(each.anova and each.anova.mean_difference, decimals),
+            interval(each.anova and each.anova.mean_difference_interval, decimals),
+            significant(each.anova and each.anova.variance_of_one_difference),
+            significant(each.observed.mean_squared_difference),
+            number(each.observed.correlation, 3),
         ]
         for each in result.comparisons
-        if each.pairs
+        if each.observed
     ]
     columns = ["Comparison", "Mean", "Its interval", "Variance", "Mean square", "Correlation"]
     caption = (
@@ -218,7 +205,7 @@ def _classical(result: "Agreement", decimals: int) -> Section:
 
 
 def _model(fit: QuantitativeFit, level: float) -> Section:
-    written = partial(with_interval, decimals=decimals_for(fit.scale.disagreement))
+    written = partial(_with_interval, decimals=_decimals_for(fit.scale.disagreement))
     by_modality = findings.components(fit, level)
     rows = [
         [label if not index else "", term.replace("_", " x "), written(sd)]
@@ -226,8 +213,7 @@ def _model(fit: QuantitativeFit, level: float) -> Section:
         for index, (term, sd) in enumerate(terms.items())
     ]
     if len(by_modality) > 1:
-        slopes = (with_interval(findings.estimate(each, level), 2) for each in fit.draws.slope.T)
-        rows += [[label, "slope", slope] for label, slope in zip(by_modality, slopes, strict=True)]
+        rows += [[k, "slope", _with_interval(x, 2)] for k, x in findings.slopes(fit, level).items()]
     readers = [
         [each.modality, each.reader, f"{each.readings:,}", written(each.bias), written(each.noise)]
         for each in findings.reader_effects(fit, level)
@@ -263,7 +249,8 @@ def _priors(fit: QuantitativeFit) -> Section:
 def _methods(fit: QuantitativeFit | None) -> Section:
     blocks = [
         "The classical limits are the mean plus and minus 1.96 SD of one difference. Its variance "
-        f"comes from an analysis of variance with random readers and cases ({CLASSICAL_SOURCE})."
+        "comes from an analysis of variance with random readers and cases (Wen and Gallas, "
+        "Statistics in Biopharmaceutical Research 14:532, 2022)."
     ]
     if fit is not None:
         blocks.append(
@@ -281,3 +268,14 @@ def _methods(fit: QuantitativeFit | None) -> Section:
             "uncertainty, takes up what dependence is left."
         )
     return Section("Methods", blocks, detail=True)
+
+
+def _decimals_for(size: float) -> int:
+    """The decimals that give three digits of a limit of this size."""
+    return max(2 - math.floor(math.log10(size)), 0) if size > 0 else 3
+
+
+def _with_interval(value: PosteriorEstimate | None, decimals: int) -> str:
+    if value is None:
+        return MISSING
+    return f"{number(value.median, decimals)} {interval(value.interval, decimals)}"
