@@ -18,11 +18,11 @@ from jaxtyping import Float
 from scipy import stats
 from scipy.special import ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import Choice, Estimate, OperatingPoint, choose
+from bayes_mrmc.decisions.thresholds.choice import Choice, MeanAndInterval, OperatingPoint, choose
 from bayes_mrmc.decisions.thresholds.comparison import compare
 from bayes_mrmc.decisions.thresholds.costs import make_costs
+from bayes_mrmc.decisions.thresholds.latent import reader_curves
 from bayes_mrmc.decisions.thresholds.population import make_population, reader_noise
-from bayes_mrmc.decisions.thresholds.readers import reader_curves
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, categorise
@@ -126,7 +126,7 @@ def fitted(generator: np.random.Generator, setting: Setting) -> tuple[Panel, Lat
         return panel, jax.device_get(sampler(setting.readers, levels)(key, Scores(*panel.scores)))
 
 
-def held(posterior: Estimate, truth: float) -> tuple[float, float]:
+def held(posterior: MeanAndInterval, truth: float) -> tuple[float, float]:
     low, high = posterior.interval
     return low - 1e-9 <= truth <= high + 1e-9, high - low
 

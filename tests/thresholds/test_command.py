@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from matplotlib.figure import Figure
@@ -23,6 +25,16 @@ def test_json_has_the_promised_keys_and_equals_the_functions(path):
     assert block["interval"][0] < block["threshold"] < block["interval"][1]
     for name in "risk", "sensitivity", "specificity":
         assert block[name]["interval"][0] < block[name]["mean"] < block[name]["interval"][1]
+
+
+def test_an_algorithm_needs_none_of_the_slow_imports():
+    program = (
+        "import sys, bayes_mrmc, pandas as pd\n"
+        "table = pd.DataFrame({'score': range(40), 'truth': [0, 1] * 20})\n"
+        "repr(bayes_mrmc.threshold(table.assign(cluster=table.score // 2), '2..8', 'beta(2, 9)'))\n"
+        "print(*{'jax', 'numpyro', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n"
 
 
 def test_bad_input_exits_2_without_a_traceback(path):

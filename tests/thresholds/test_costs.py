@@ -34,6 +34,22 @@ def test_cost_ratio_has_its_exact_mean(given, mean):
     assert costs(given).ratio.mean == pytest.approx(mean, rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("given", "peer"),
+    [
+        ("uniform(2, 8)", stats.uniform(2, 6)),
+        ("2..8", stats.loguniform(2, 8)),
+        ("triangular(1, 2, 6)", stats.triang(0.2, 1, 5)),
+        ("triangular(1, 1, 6)", stats.triang(0, 1, 5)),
+        ("lognormal(4, 1.5)", stats.lognorm(np.log(1.5), scale=4)),
+        ("gamma(8, 0.5)", stats.gamma(8, scale=0.5)),
+        ("beta(2, 18)", stats.beta(2, 18)),
+    ],
+)
+def test_each_family_has_scipys_quantiles(given, peer):
+    assert costs(given).ratio.draws == pytest.approx(costs(peer).ratio.draws, rel=1e-9)
+
+
 @pytest.mark.parametrize("given", ["1:10", "10:1", "1.0 : 10"])
 def test_odds_are_not_taken_for_a_range(given):
     with pytest.raises(InputError, match=r"odds or a range.* 1\.\.10"):

@@ -9,7 +9,7 @@ from bayes_mrmc.decisions.thresholds import population
 from bayes_mrmc.decisions.thresholds.population import (
     case_variance,
     make_population,
-    mean_and_doubt,
+    mean_and_deviation,
     reader_noise,
 )
 from bayes_mrmc.decisions.thresholds.readers import ReaderCurve
@@ -106,9 +106,9 @@ def test_population_mean_follows_students_t(readers):
     generator = np.random.default_rng(0)
     values, noise = generator.uniform(0.2, 0.4, readers), reader_noise(generator, readers, 20_000)
     each = (np.full((1, 20_000, 1), value) for value in values)
-    mean, doubt = mean_and_doubt(each, noise.weight, noise.spread_quantile)
+    mean, deviation = mean_and_deviation(each, noise.weight, noise.spread_quantile)
     np.testing.assert_allclose(mean, values.mean())
-    t = doubt.ravel() * stats.norm.pdf(stats.norm.ppf(values.mean())) / stats.sem(values)
+    t = deviation.ravel() * stats.norm.pdf(stats.norm.ppf(values.mean())) / stats.sem(values)
     assert stats.kstest(t, stats.t(readers - 1).cdf).pvalue > 1e-4
 
 

@@ -14,7 +14,7 @@ type Calls = Literal["by score", "everyone", "no one"]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanAndInterval:
     mean: float
     interval: tuple[float, float]
 
@@ -22,20 +22,20 @@ class Estimate:
 @dataclass(frozen=True)
 class OperatingPoint:
     threshold: float
-    """On the user's scale. To call everyone, the least suspicious score; no one, infinity."""
+    """It is on the user's scale: the least suspicious score for everyone, infinity for no one."""
     calls: Calls
-    risk: Estimate
-    sensitivity: Estimate
-    specificity: Estimate
-    positive_predictive_value: Estimate | None
-    negative_predictive_value: Estimate | None
-    """None without a prevalence, or where no case gets that call."""
+    risk: MeanAndInterval
+    sensitivity: MeanAndInterval
+    specificity: MeanAndInterval
+    positive_predictive_value: MeanAndInterval | None
+    negative_predictive_value: MeanAndInterval | None
+    """Each is None without a prevalence, or where no case gets that call."""
 
 
 @dataclass(frozen=True)
 class Alternative(OperatingPoint):
-    extra_risk: Estimate
-    """Over the risk at the chosen threshold."""
+    extra_risk: MeanAndInterval
+    """This is the risk less that at the chosen threshold."""
     relative_extra_risk: float
 
 
@@ -47,22 +47,22 @@ class Category(OperatingPoint):
 @dataclass(frozen=True)
 class Choice(OperatingPoint):
     interval: tuple[float, float]
-    """For the threshold that would be best if the curve, costs and prevalence were known."""
+    """It holds the threshold that would be best if the curve, costs and prevalence were known."""
     near_optimal: tuple[float, float]
     """The unbroken run of thresholds whose expected risk is within the tolerance of the least."""
     probability_everyone: float
     probability_no_one: float
-    """That this is the best of all rules."""
+    """Each is the probability that this is the best of all rules."""
     alternatives: dict[str, Alternative]
     categories: tuple[Category, ...]
-    """For ratings, every candidate; otherwise empty."""
+    """For ratings this holds every candidate, and otherwise nothing."""
 
 
 def estimate(
     draws: Float[np.ndarray, " draw"], level: float, mean: float | None = None
-) -> Estimate:
+) -> MeanAndInterval:
     low, high = np.quantile(draws, tails(level))
-    return Estimate(float(draws.mean() if mean is None else mean), (float(low), float(high)))
+    return MeanAndInterval(float(draws.mean() if mean is None else mean), (float(low), float(high)))
 
 
 def choose(
@@ -112,7 +112,7 @@ def operating_point(curve: RiskCurve, threshold: float, level: float) -> Operati
     sensitivity = 1 - column(rates.false_negative, position)
     specificity = 1 - column(rates.false_positive, position)
 
-    def predictive_value(right: np.ndarray, wrong: np.ndarray) -> Estimate | None:
+    def predictive_value(right: np.ndarray, wrong: np.ndarray) -> MeanAndInterval | None:
         made = right + wrong > 0
         return estimate(right[made] / (right + wrong)[made], level) if made.any() else None
 

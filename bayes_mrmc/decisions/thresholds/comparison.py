@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri
 
-from bayes_mrmc.decisions.thresholds.choice import Estimate, estimate
+from bayes_mrmc.decisions.thresholds.choice import MeanAndInterval, estimate
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.study.study import Study
 
@@ -16,24 +16,24 @@ from bayes_mrmc.study.study import Study
 class RiskDifference:
     test: str
     reference: str
-    risk_difference: Estimate
+    risk_difference: MeanAndInterval
     probability_safer: float
-    """That the test modality's risk is the lower."""
+    """The probability that the test modality's risk is the lower."""
     probability_riskier: float
 
 
-class Errors(NamedTuple):
+class ObservedErrors(NamedTuple):
     """The errors that a modality's readers really made at its threshold."""
 
     rates: Float[np.ndarray, " truth"]
-    """False positive and false negative, averaged over readers."""
+    """The false positive and false negative rates, averaged over readers."""
     influence: Float[np.ndarray, " cluster"]
-    """Of each independent unit on the empirical risk."""
+    """The influence of each independent unit on the empirical risk."""
     least_variance: float
-    """Of that risk: what half an unseen error in each class would add."""
+    """The variance that half an unseen error in each class would add to that risk."""
 
 
-def observed_errors(study: Study, modality: int, curve: RiskCurve) -> Errors:
+def observed_errors(study: Study, modality: int, curve: RiskCurve) -> ObservedErrors:
     rows = study.modality == modality
     score, case = study.score[rows], study.case[rows]
     truth = study.require_truth()[case].astype(int)
@@ -50,7 +50,7 @@ def observed_errors(study: Study, modality: int, curve: RiskCurve) -> Errors:
     centred = loss - np.bincount(cell, loss)[cell] / sizes.ravel()[cell]
     unit = case if study.cluster is None else study.cluster[case]
     cases = np.bincount(truth[np.unique(case, return_index=True)[1]])
-    return Errors(
+    return ObservedErrors(
         np.mean(errors[counted] / sizes[counted], axis=0),
         np.bincount(unit, share * centred, len(study.cases)),
         float(np.sum((np.bincount(truth, share * cost) / cases) ** 2) / 2),
@@ -61,10 +61,10 @@ def compare(
     generator: np.random.Generator,
     labels: tuple[str, str],
     curves: tuple[RiskCurve, RiskCurve],
-    errors: tuple[Errors, Errors] | None,
+    errors: tuple[ObservedErrors, ObservedErrors] | None,
     level: float,
 ) -> RiskDifference:
-    """Test minus reference. Each draw has one cost ratio and one prevalence for both.
+    """The test's risk less the reference's. Each draw has the same costs for both.
 
     Without `errors` the curves come from one joint posterior. With them, they were fitted apart,
     and a Gaussian copula gives their risks the correlation that shared cases gave their errors.

@@ -9,25 +9,25 @@ from numpy.typing import ArrayLike
 
 from bayes_mrmc.decisions.thresholds.uncertain import (
     Belief,
-    Uncertain,
+    UncertainValue,
     cost_ratio_from,
     prevalence_from,
 )
 from bayes_mrmc.errors import InputError
 
 type ScoreCost = Callable[[np.ndarray], ArrayLike]
-"""From an array of the user's scores to a factor on the cost of an error at each."""
+"""It maps an array of the user's scores to a factor on the cost of an error at each."""
 
 
 @dataclass(frozen=True, eq=False)
-class Costs:
+class ErrorCosts:
     """Individual risk is FPR + c FNR; aggregate risk at prevalence p is (1 - p) FPR + p c FNR.
 
     After Haimerl (2022). The cost ratio, the prevalence and the data are independent.
     """
 
-    ratio: Uncertain
-    prevalence: Uncertain | None = None
+    ratio: UncertainValue
+    prevalence: UncertainValue | None = None
     false_alarm_cost: ScoreCost | None = None
     miss_cost: ScoreCost | None = None
 
@@ -48,14 +48,14 @@ class Costs:
 
     @property
     def weights(self) -> Float[np.ndarray, "truth draw"]:
-        """Of the false positive rate and of the false negative rate."""
+        """The weights of the false positive rate and of the false negative rate."""
         ratio = self.ratio.draws
         if self.prevalence is None:
             return np.stack([np.ones_like(ratio), ratio])
         return np.stack([1 - self.prevalence.draws, self.prevalence.draws * ratio])
 
     def factors(self, scores: Float[np.ndarray, " reading"]) -> Float[np.ndarray, "truth reading"]:
-        """On the cost of a false alarm and of a miss, at each of the user's scores."""
+        """The factors on the cost of a false alarm and of a miss, at each of the user's scores."""
         named = {"false_alarm_cost": self.false_alarm_cost, "miss_cost": self.miss_cost}
         return np.stack([_factor(name, function, scores) for name, function in named.items()])
 
@@ -67,13 +67,13 @@ def make_costs(
     prevalence: Belief | None = None,
     false_alarm_cost: ScoreCost | None = None,
     miss_cost: ScoreCost | None = None,
-) -> Costs:
+) -> ErrorCosts:
     if callable(cost_ratio) and not hasattr(cost_ratio, "ppf"):
         raise InputError(
             "A cost that varies with the score goes in miss_cost or false_alarm_cost, which "
             "multiply the cost ratio's two sides: for example cost_ratio=1, miss_cost=function."
         )
-    return Costs(
+    return ErrorCosts(
         cost_ratio_from(cost_ratio, generator, draws),
         None if prevalence is None else prevalence_from(prevalence, generator, draws),
         false_alarm_cost,

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy import stats
-from scipy.special import ndtr, ndtri
+from scipy.special import gammaincinv, ndtr, ndtri
 
-from bayes_mrmc.decisions.thresholds.readers import Rates, ReaderCurve
+from bayes_mrmc.decisions.thresholds.readers import RateDraws, ReaderCurve
 from bayes_mrmc.models.error_rates import ErrorRates, candidate_cuts
 
 MOST_LEVELS = 256
 MISFIT_BANDWIDTH = 0.25
-"""In normal scores. Gaps between observed and fitted rates that are narrower count as noise."""
+"""Gaps between observed and fitted rates that span fewer normal scores count as noise."""
 DETAIL_BANDWIDTH = 0.1
-"""Gaps down to this width are too noisy to correct, but are doubt about a reader's own curve."""
-MISFIT_DOUBT = 0.5
+"""Gaps down to this width are too noisy to correct, but widen a reader's own intervals."""
+CORRECTION_SD = 0.5
 """The SD of the correction, as a share of it."""
 _NEGLIGIBLE = 1e-12
 
@@ -26,13 +25,13 @@ class ReaderNoise(NamedTuple):
 
     weight: Float[np.ndarray, "reader draw"]
     spread_quantile: Float[np.ndarray, " draw"]
-    misfit_share: Float[np.ndarray, "draw 1"]
+    correction_factor: Float[np.ndarray, "draw 1"]
 
 
-class Population(NamedTuple):
+class ReaderPopulation(NamedTuple):
     rates: ErrorRates
-    correction: Rates
-    """Of the latent model's rates towards the observed ones, on the probit scale."""
+    correction: RateDraws
+    """It moves the latent model's rates towards the observed ones, on the probit scale."""
 
     def member(self, generator: np.random.Generator, curve: ReaderCurve) -> ErrorRates:
         """One reader's rates at that reader's own scores, with the population's correction."""
@@ -46,18 +45,18 @@ def reader_noise(generator: np.random.Generator, readers: int, draws: int) -> Re
     return ReaderNoise(
         generator.standard_normal((readers, draws)),
         generator.permutation((np.arange(draws) + 0.5) / draws),
-        generator.normal(1, MISFIT_DOUBT, (draws, 1)),
+        generator.normal(1, CORRECTION_SD, (draws, 1)),
     )
 
 
 def make_population(
     generator: np.random.Generator, curves: Mapping[int, ReaderCurve], noise: ReaderNoise
-) -> Population:
+) -> ReaderPopulation:
     """`curves` is keyed by each reader's row in the noise. The generator is this modality's own."""
     scores = np.sort(np.concatenate([curve.score for curve in curves.values()]))
     cuts = candidate_cuts(scores, MOST_LEVELS)
     each = (curve.rates(cuts) for curve in curves.values())
-    mean, doubt = mean_and_doubt(each, noise.weight[list(curves)], noise.spread_quantile)
+    mean, deviation = mean_and_deviation(each, noise.weight[list(curves)], noise.spread_quantile)
 
     observed = np.mean([curve.observed(cuts) for curve in curves.values()], axis=0)
     z = _probit(np.append(np.searchsorted(scores, cuts) / len(scores), 1))
@@ -67,21 +66,21 @@ def make_population(
     misfit = _probit(target) - _probit(fitted)
     # They are also too sure, so the correction brings whatever sampling variance they lack.
     lacking = np.maximum((case_variance(curves.values(), cuts) - mean.var(axis=1)) @ smoother, 0)
-    slope = stats.norm.pdf(_probit(target))
+    slope = _density(_probit(target))
     error = np.sqrt(lacking / (slope**2 @ smoother))[:, None]
     error = error * generator.standard_normal((*mean.shape[:2], 1))
-    correction = misfit[:, None] * noise.misfit_share + error
-    rates = _ordered(scores, cuts, _moved(mean, doubt + correction))
+    correction = misfit[:, None] * noise.correction_factor + error
+    rates = _ordered(scores, cuts, _moved(mean, deviation + correction))
     detail = _probit(_towards(observed, fitted, _smoother(z, DETAIL_BANDWIDTH))) - _probit(target)
     detail = detail[:, None] * generator.standard_normal((*mean.shape[:2], 1))
-    return Population(rates, correction + detail)
+    return ReaderPopulation(rates, correction + detail)
 
 
-def mean_and_doubt(
-    readers: Iterable[Rates],
+def mean_and_deviation(
+    readers: Iterable[RateDraws],
     weight: Float[np.ndarray, "reader draw"],
     spread_quantile: Float[np.ndarray, " draw"],
-) -> tuple[Rates, Rates]:
+) -> tuple[RateDraws, RateDraws]:
     """The mean of J readers, and how far the population's lies from it on the probit scale.
 
     That distance is Student's t on J - 1 degrees of freedom, jointly for all rates. Dirichlet
@@ -93,14 +92,14 @@ def mean_and_doubt(
     for rates, own in zip(readers, weight - weight.mean(axis=0), strict=True):
         mean = mean + rates / count
         deviation = deviation + own[:, None] * rates
-    chi_square = stats.chi2.ppf(spread_quantile, count - 1)[:, None]
-    return mean, deviation / np.sqrt(count * chi_square) / stats.norm.pdf(_probit(mean))
+    chi_square = 2 * gammaincinv((count - 1) / 2, spread_quantile)[:, None]
+    return mean, deviation / np.sqrt(count * chi_square) / _density(_probit(mean))
 
 
 def case_variance(
     curves: Collection[ReaderCurve], cuts: Float[np.ndarray, " level"]
 ) -> Float[np.ndarray, "truth candidate"]:
-    """Of these readers' mean observed rates over new cases, by the sandwich estimator."""
+    """The sandwich variance of these readers' mean observed rates over new cases."""
     score = np.concatenate([curve.score for curve in curves])
     cell = np.concatenate([2 * number + curve.positive for number, curve in enumerate(curves)])
     unit = np.concatenate([2 * curve.cluster + curve.positive for curve in curves])
@@ -116,7 +115,7 @@ def case_variance(
 def _smoother(
     z: Float[np.ndarray, " candidate"], bandwidth: float
 ) -> Float[np.ndarray, "candidate candidate"]:
-    kernel = stats.norm.pdf(z[:, None], z, bandwidth)
+    kernel = _density((z[:, None] - z) / bandwidth)
     return kernel / kernel.sum(axis=0)
 
 
@@ -129,15 +128,19 @@ def _towards(
     return np.clip(fitted + (observed - fitted) @ smoother, fitted / 2, (1 + fitted) / 2)
 
 
-def _moved(rates: Rates, shift: Rates) -> Rates:
+def _moved(rates: RateDraws, shift: RateDraws) -> RateDraws:
     inside = (rates > _NEGLIGIBLE) & (rates < 1 - _NEGLIGIBLE)
     return np.where(inside, ndtr(_probit(rates) + shift), rates.round())
 
 
-def _ordered(scores: np.ndarray, cuts: np.ndarray, rates: Rates) -> ErrorRates:
+def _ordered(scores: np.ndarray, cuts: np.ndarray, rates: RateDraws) -> ErrorRates:
     """A large shift can bend a draw the wrong way, which sorting undoes."""
     return ErrorRates(scores, cuts, -np.sort(-rates[0]), np.sort(rates[1]))
 
 
 def _probit(rates: np.ndarray) -> np.ndarray:
     return ndtri(np.clip(rates, _NEGLIGIBLE, 1 - _NEGLIGIBLE))
+
+
+def _density(z: np.ndarray) -> np.ndarray:
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)

@@ -1,4 +1,4 @@
-"""From the latent model's draws to each reader's error rates at any score."""
+"""One reader's error rates at any score, from the latent model's draws."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import ndtr, ndtri
 
-from bayes_mrmc.models.latent.categories import Categories, curve_rows
-from bayes_mrmc.models.latent.curves import LatentDraws
-from bayes_mrmc.study.study import Study
-
-type Rates = Float[np.ndarray, "truth draw candidate"]
+type RateDraws = Float[np.ndarray, "truth draw candidate"]
 """False positive and false negative rates."""
 
 
@@ -20,14 +16,14 @@ class ReaderCurve(NamedTuple):
     score: Float[np.ndarray, " reading"]
     positive: Bool[np.ndarray, " reading"]
     cluster: Int[np.ndarray, " reading"]
-    """The case, where cases are independent."""
+    """Where cases are independent, each is its own cluster."""
     lowest: Float[np.ndarray, " category"]
     separation: Float[np.ndarray, "draw 1"]
     spread: Float[np.ndarray, "draw 1"]
     cutpoint: Float[np.ndarray, "draw cut"]
 
-    def rates(self, cuts: Float[np.ndarray, " level"]) -> Rates:
-        """At any thresholds, and then for calling no one.
+    def rates(self, cuts: Float[np.ndarray, " level"]) -> RateDraws:
+        """The rates at any thresholds, and then for calling no one.
 
         A threshold between two categories is their cutpoint. One inside a category of grouped
         scores divides it as it divides the reader's own scores there, so only their order counts.
@@ -45,8 +41,8 @@ class ReaderCurve(NamedTuple):
         return ndtr(np.stack([-latent, (latent - self.separation) / self.spread]))[..., inverse]
 
     def scattered(
-        self, generator: np.random.Generator, cuts: Float[np.ndarray, " level"], rates: Rates
-    ) -> Rates:
+        self, generator: np.random.Generator, cuts: Float[np.ndarray, " level"], rates: RateDraws
+    ) -> RateDraws:
         """Rates at the reader's own `cuts`, allowing for where in its category each score lies.
 
         The latent model knows only the category. Within it the scores are order statistics, so
@@ -90,29 +86,3 @@ class ReaderCurve(NamedTuple):
         shares = np.maximum(1 - np.abs(places[inner] - np.arange(1, top + 1)[:, None]), 0)
         latent[:, inner] = cutpoint @ shares
         return latent
-
-
-def reader_curves(
-    study: Study, categories: Categories, latent: LatentDraws, draws: int
-) -> list[dict[int, ReaderCurve]]:
-    """In each modality, the readers who scored both classes, with `draws` draws evenly spaced."""
-    kept = np.arange(draws) * len(latent.separation) // draws
-    positive, both, used = (
-        study.require_truth()[study.case],
-        categories.both_classes,
-        categories.used,
-    )
-    cluster = study.case if study.cluster is None else study.cluster[study.case]
-    curves: list[dict[int, ReaderCurve]] = [{} for _ in study.modalities]
-    for (modality, reader), rows in curve_rows(study):
-        if both[modality, reader]:
-            curves[modality][int(reader)] = ReaderCurve(
-                study.score[rows],
-                positive[rows],
-                cluster[rows],
-                categories.lowest[modality, reader, : used[modality, reader]],
-                latent.separation[kept, modality, reader, None],
-                latent.spread[kept, modality, reader, None],
-                latent.cutpoint[kept, modality, reader, : used[modality, reader] - 1],
-            )
-    return curves

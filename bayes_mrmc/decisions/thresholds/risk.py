@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 
-from bayes_mrmc.decisions.thresholds.costs import Costs
+from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
 from bayes_mrmc.models.error_rates import ErrorRates, are_ratings
 
 
@@ -15,7 +15,7 @@ class RiskCurve:
     """Candidates run from calling everyone to calling no one."""
 
     rates: ErrorRates
-    costs: Costs
+    costs: ErrorCosts
     negated: bool = False
     """The user's scores are the negatives of those in `rates`."""
     splits_gaps: bool = False
@@ -30,11 +30,11 @@ class RiskCurve:
 
     @cached_property
     def thresholds(self) -> Float[np.ndarray, " candidate"]:
-        """On the user's scale. The first is the least suspicious score, and the last infinite."""
+        """The candidates on the user's scale, from the least suspicious score to infinity."""
         return self.flip(np.append(self.rates.cuts, np.inf))
 
     def flip(self, scores: np.ndarray) -> np.ndarray:
-        """Between the user's scale and the one on which high scores mean disease."""
+        """Convert between the user's scale and the one on which high scores mean disease."""
         return 0.0 - scores if self.negated else scores
 
     def position(self, threshold: float) -> float:

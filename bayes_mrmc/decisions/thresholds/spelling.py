@@ -8,7 +8,7 @@ from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 
 
 def spell(curve: RiskCurve, threshold: float) -> str:
-    """ "everyone", "no one", or the fewest digits, from four, that call the same cases."""
+    """Write "everyone", "no one", or the fewest digits, from four, that call the same cases."""
     scores, cut = curve.rates.scores, float(curve.flip(np.asarray(threshold)))
     below = int(np.searchsorted(scores, cut))
     if below in (0, len(scores)):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from scipy import stats
+from scipy import special
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 
@@ -19,29 +19,28 @@ for one of these, such as "4", "1/4", "2..8" or "lognormal(4, 1.5)"."""
 type Quantiles = Callable[[np.ndarray], Any]
 
 
-def _lognormal(median: float, factor: float) -> Any:
-    return stats.lognorm(np.log(factor), scale=median)
+def _triangular(low: float, mode: float, high: float, p: np.ndarray) -> np.ndarray:
+    peak = (mode - low) / (high - low) if low <= mode <= high else np.nan
+    share = np.where(p < peak, np.sqrt(peak * p), 1 - np.sqrt((1 - peak) * (1 - p)))
+    return low + (high - low) * share
 
 
-def _triangular(low: float, mode: float, high: float) -> Any:
-    return stats.triang(np.divide(mode - low, high - low), low, high - low)
-
-
-FAMILIES: dict[str, tuple[tuple[str, ...], Callable[..., Any]]] = {
-    "uniform": (("low", "high"), lambda low, high: stats.uniform(low, high - low)),
-    "loguniform": (("low", "high"), stats.loguniform),
+FAMILIES: dict[str, tuple[tuple[str, ...], Callable[..., np.ndarray]]] = {
+    "uniform": (("low", "high"), lambda low, high, p: low + (high - low) * p),
+    "loguniform": (("low", "high"), lambda low, high, p: low ** (1 - p) * high**p),
     "triangular": (("low", "mode", "high"), _triangular),
-    "lognormal": (("median", "geometric SD above 1"), _lognormal),
-    "gamma": (("shape", "scale"), lambda shape, scale: stats.gamma(shape, scale=scale)),
-    "beta": (("a", "b"), stats.beta),
+    "lognormal": (("median", "geometric SD above 1"), lambda m, sd, p: m * sd ** special.ndtri(p)),
+    "gamma": (("shape", "scale"), lambda shape, scale, p: scale * special.gammaincinv(shape, p)),
+    "beta": (("a", "b"), special.betaincinv),
 }
+"""Each has its parameters and its quantile function. `scipy.stats` is too slow to import."""
 
 
 @dataclass(frozen=True, eq=False)
-class Uncertain:
+class UncertainValue:
     given: str
     draws: Float[np.ndarray, " draw"]
-    """At evenly spaced quantiles, in random order, so that their mean is free of noise."""
+    """They are evenly spaced quantiles in random order, so that their mean is free of noise."""
 
     @property
     def fixed(self) -> bool:
@@ -52,7 +51,7 @@ class Uncertain:
         return float(self.draws[0] if self.fixed else self.draws.mean())
 
 
-def cost_ratio_from(belief: Belief, generator: np.random.Generator, draws: int) -> Uncertain:
+def cost_ratio_from(belief: Belief, generator: np.random.Generator, draws: int) -> UncertainValue:
     """A range is uniform in the logarithm, as steps of severity are."""
     if isinstance(belief, str) and ":" in belief:
         ends = _numbers("The cost ratio", belief.split(":", maxsplit=1))
@@ -65,7 +64,7 @@ def cost_ratio_from(belief: Belief, generator: np.random.Generator, draws: int) 
     return _draw("The cost ratio", belief, _require_ratio, "loguniform", generator, draws)
 
 
-def prevalence_from(belief: Belief, generator: np.random.Generator, draws: int) -> Uncertain:
+def prevalence_from(belief: Belief, generator: np.random.Generator, draws: int) -> UncertainValue:
     return _draw("The prevalence", belief, require_probability, "uniform", generator, draws)
 
 
@@ -82,7 +81,7 @@ def _draw(
     range_family: str,
     generator: np.random.Generator,
     draws: int,
-) -> Uncertain:
+) -> UncertainValue:
     quantiles: Quantiles
     if own := getattr(belief, "ppf", None) or getattr(belief, "icdf", None):
         given, quantiles = "a distribution", own
@@ -109,16 +108,17 @@ def _draw(
         raise InputError(f"{name} has a distribution whose parameters are not valid.")
     for value in values.min(), values.max():
         check(f"{name}, throughout its distribution,", value)
-    return Uncertain(given, generator.permutation(values))
+    return UncertainValue(given, generator.permutation(values))
 
 
 def _family(name: str, family: str, values: np.ndarray) -> tuple[str, Quantiles]:
     given = f"{family}({', '.join(f'{value:.10g}' for value in values)})"
     if family in FAMILIES and len(values) == len(FAMILIES[family][0]):
+        quantiles = partial(FAMILIES[family][1], *values)
         with np.errstate(all="ignore"):
-            distribution = FAMILIES[family][1](*values)
-            if np.isfinite(distribution.median()):
-                return given, distribution.ppf
+            low, high = quantiles(np.array([1e-4, 1 - 1e-4]))
+        if -math.inf < low < high < math.inf:
+            return given, quantiles
     known = "; ".join(f"{each}({', '.join(names)})" for each, (names, _) in FAMILIES.items())
     raise InputError(f"{name} cannot be {given}. The distributions are: {known}.")
 

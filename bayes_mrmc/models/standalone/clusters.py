@@ -2,7 +2,7 @@
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 
 def design_effects(
@@ -21,7 +21,8 @@ def design_effects(
         return np.ones(2)
     clusters, effects, ceilings, totals = cluster.max() + 1, [], [], []
     for member in ~positive, positive:
-        rank = stats.rankdata(score[member]) - (member.sum() + 1) / 2
+        _, level, ties = np.unique(score[member], return_inverse=True, return_counts=True)
+        rank = (ties.cumsum() - ties / 2)[level] - member.sum() / 2
         sizes = np.bincount(cluster[member], minlength=clusters)
         totals.append(np.bincount(cluster[member], rank, clusters))
         ceilings.append(sizes @ sizes / sizes.sum())
@@ -30,10 +31,10 @@ def design_effects(
         if effective < 1.5 or not rank.any():
             effects.append(ceilings[-1])
             continue
-        widening = (stats.t.ppf(0.975, effective - 1) / stats.norm.ppf(0.975)) ** 2
+        widening = (stdtrit(effective - 1, 0.975) / ndtri(0.975)) ** 2
         ratio = totals[-1] @ totals[-1] / (rank @ rank)
         effects.append(ratio * effective / (effective - 1) * widening)
     # A hard cluster has high negatives and low positives.
     norms = np.linalg.norm(totals, axis=1).prod()
-    hard_in_both = max(-totals[0] @ totals[1] / norms, 0) if norms else 0
-    return np.clip(effects, 1, ceilings) * (1 + hard_in_both)
+    correlation = max(-totals[0] @ totals[1] / norms, 0) if norms else 0
+    return np.clip(effects, 1, ceilings) * (1 + correlation)

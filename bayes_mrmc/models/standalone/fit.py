@@ -39,8 +39,8 @@ def fit_standalone(
     mass = np.ones((2, draws, 1))
     if len(cuts) > 1:
         effective = counts / (1.0 if design_effects is None else design_effects[:, None])
-        z, parting = normal_scores(counts.sum(axis=0)), ndtri(negatives / len(score))
-        mass = _class_masses(generator, prior_shapes(z, effective, parting), effective, draws)
+        z, boundary = normal_scores(counts.sum(axis=0)), ndtri(negatives / len(score))
+        mass = _class_masses(generator, prior_shapes(z, effective, boundary), effective, draws)
     mass += generator.standard_gamma(1 / len(cuts), mass.shape)
     below = np.pad(mass.cumsum(axis=-1), ((0, 0), (0, 0), (1, 0)))
     below /= below[..., -1:]
@@ -57,7 +57,7 @@ def _class_masses(
     fits = fit_logistic(designs, counts)
     posterior = softmax(fits.log_evidence + np.log(shapes.probability))
     chosen = generator.choice(len(designs), draws, p=posterior)
-    noise = generator.standard_normal((draws, designs.shape[-1])) * shapes.doubt[chosen, None]
+    noise = generator.standard_normal((draws, designs.shape[-1])) * shapes.sd_factor[chosen, None]
     log_odds = np.empty((draws, counts.shape[1]))
     for prior in np.unique(chosen):
         coefficients = fits.mean[prior] + noise[chosen == prior] @ fits.root[prior]

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_mrmc.decisions.thresholds.choice import OperatingPoint
+from bayes_mrmc.decisions.thresholds.modalities import Decision, Decisions
 from bayes_mrmc.decisions.thresholds.risk import tails
 from bayes_mrmc.decisions.thresholds.spelling import comparison_sign, spell
-from bayes_mrmc.decisions.thresholds.study import Decision
 from bayes_mrmc.report.document import percent
 from bayes_mrmc.report.plots.labels import legend
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-type Decisions = Mapping[str, Decision]
 
 USUAL_CHOICES = {"youden": "Youden", "equal_costs": "Equal costs", "current": "Current"}
 _MOST_TICKS = 12
@@ -102,9 +101,7 @@ def plot_operating_points(decisions: Decisions, axes: "Axes") -> "Axes":
     axes.plot([0, 1], [0, 1], linestyle=":", **_GUIDE)
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 - specificity", ylabel="Sensitivity")
     axes.set_aspect("equal")
-    legend(
-        axes, [*lines, *keys.values()], [*_names(decisions), *keys], fontsize=8, loc="lower right"
-    )
+    _legend(axes, decisions, lines, keys, loc="lower right")
     return axes
 
 
@@ -120,14 +117,7 @@ def plot_cost_curves(decisions: Decisions, axes: "Axes") -> "Axes":
         keys["Costs given"] = axes.axvline(given, ymax=0.8, **_GUIDE)
     axes.set(xlim=(0, 1), ylim=(0, 0.68), ylabel="Normalised expected cost")
     axes.set_xlabel("Probability cost, p c / (p c + 1 - p)")
-    legend(
-        axes,
-        [*lines, *keys.values()],
-        [*_names(decisions), *keys],
-        fontsize=8,
-        ncols=2,
-        loc="upper left",
-    )
+    _legend(axes, decisions, lines, keys, ncols=2, loc="upper left")
     return axes
 
 
@@ -150,21 +140,14 @@ def plot_decision_curves(decisions: Decisions, axes: "Axes") -> "Axes":
     )
     axes.set(xlim=(0, reach), ylim=(-0.1 * prevalence, 1.35 * prevalence))
     axes.set(xlabel="Threshold probability, 1 / (1 + c)", ylabel=f"Net benefit, {where}")
-    legend(
-        axes,
-        [*lines, *keys.values()],
-        [*_names(decisions), *keys],
-        fontsize=8,
-        ncols=2,
-        loc="upper right",
-    )
+    _legend(axes, decisions, lines, keys, ncols=2, loc="upper right")
     return axes
 
 
 def _best_and_chosen(
     decisions: Decisions, axes: "Axes", x: np.ndarray, weights: np.ndarray, offset: float, sign: int
 ) -> "list[Artist]":
-    """Draws offset + sign x risk, where each x has its own weights of the two error rates."""
+    """Draw offset + sign x risk, where each x has its own weights of the two error rates."""
     lines: list[Artist] = []
     for number, decision in enumerate(decisions.values()):
         risks = weights @ decision.curve.mean_rates
@@ -174,8 +157,12 @@ def _best_and_chosen(
     return lines
 
 
-def _names(decisions: Decisions) -> list[str]:
-    return [f"Modality {label}" if label.isdigit() else label for label in decisions]
+def _legend(
+    axes: "Axes", decisions: Decisions, lines: list, keys: "Mapping[str, Artist]", **style: Any
+) -> None:
+    """Name the line of each modality, and then the keys."""
+    names = [f"Modality {label}" if label.isdigit() else label for label in decisions]
+    legend(axes, [*lines, *keys.values()], [*names, *keys], fontsize=8, **style)
 
 
 def _keys(axes: "Axes") -> "dict[str, Artist]":

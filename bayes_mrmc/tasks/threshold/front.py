@@ -3,20 +3,28 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_mrmc.decisions.thresholds.costs import ScoreCost, make_costs
-from bayes_mrmc.decisions.thresholds.study import decide, has_population, risk_differences
+from bayes_mrmc.decisions.thresholds.modalities import (
+    FittedReaders,
+    decide,
+    has_population,
+    risk_differences,
+)
 from bayes_mrmc.decisions.thresholds.uncertain import Belief
 from bayes_mrmc.errors import InputError, require_probability
-from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
-from bayes_mrmc.runtime import key_from_seed, local_devices
+from bayes_mrmc.runtime import device_name, host_device_name, require_seed
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.threshold.result import Thresholds
+
+if TYPE_CHECKING:
+    from bayes_mrmc.models.latent import LatentFit
 
 DRAWS = 4000
 
@@ -33,7 +41,7 @@ def threshold(
     reference: str | None = None,
     level: float = 0.95,
     tolerance: float = 0.05,
-    fit: LatentFit | None = None,
+    fit: "LatentFit | None" = None,
     seed: int = 0,
     device: str | None = None,
     progress: bool = True,
@@ -55,8 +63,8 @@ def threshold(
     require_probability("level", level)
     if not 0 <= tolerance < math.inf:
         raise InputError(f"tolerance must be 0 or more, such as 0.05; got {tolerance}.")
-    key_from_seed(seed)
-    platform = local_devices(device)[0].platform
+    require_seed(seed)
+    used = host_device_name(device)
     costs = make_costs(
         np.random.default_rng(seed), DRAWS, cost_ratio, prevalence, false_alarm_cost, miss_cost
     )
@@ -69,10 +77,17 @@ def threshold(
     present = _current_thresholds(study, current)
     costs.factors(-study.score if study.negated else study.score)  # fail before a long fit
 
-    latent = _latent(study, fit, reference, seed, device, progress)
-    decisions = decide(study, latent, costs, present, level, tolerance, seed)
+    latent = readers = None
+    if has_population(study).any():
+        from bayes_mrmc.decisions.thresholds.latent import fit_readers, reader_curves
+
+        latent = fit_readers(study, fit, reference, seed, device, progress)
+        curves = reader_curves(latent.study, latent.categories, latent.draws, DRAWS)
+        readers, used = FittedReaders(latent.study, curves), used if fit else device_name(device)
+    elif fit is not None:
+        raise InputError("A latent fit is for readers, and no modality here has more than one.")
+    decisions = decide(study, readers, costs, present, level, tolerance, seed)
     contrasts = risk_differences(decisions, pairs, level, seed)
-    used = platform if latent is not None and fit is None else "cpu"
     return Thresholds(study, costs, decisions, contrasts, latent, level, tolerance, seed, used)
 
 
@@ -113,33 +128,3 @@ def _current_thresholds(
             )
         thresholds |= dict.fromkeys(study.modalities if label is None else [str(label)], value)
     return thresholds
-
-
-def _latent(
-    study: Study,
-    fit: LatentFit | None,
-    reference: str | None,
-    seed: int,
-    device: str | None,
-    progress: bool,
-) -> LatentFit | None:
-    """Algorithms are left out of the fit: their scores need not be binormal."""
-    several = has_population(study)
-    if not several.any():
-        if fit is not None:
-            raise InputError("A latent fit is for readers, and no modality here has more than one.")
-        return None
-    readers = study if several.all() else study.subset(several[study.modality])
-    if fit is not None:
-        if not isinstance(fit, LatentFit):
-            raise InputError("fit takes a latent fit: the `latent` of an earlier result.")
-        if fit.study.data_hash() not in (study.data_hash(), readers.data_hash()):
-            raise InputError("The fit was made from other readings than this study's.")
-        return fit
-    if reason := latent_refusal(readers):
-        raise InputError(
-            f"Readers' thresholds come from the latent model. {reason.partition('. ')[0]}. "
-            "Choose fewer rows with --where."
-        )
-    reference = reference if str(reference) in readers.modalities else None
-    return fit_latent(readers, reference=reference, seed=seed, device=device, progress=progress)

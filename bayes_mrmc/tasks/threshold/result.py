@@ -8,32 +8,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from bayes_mrmc.decisions.thresholds import cautions
 from bayes_mrmc.decisions.thresholds.choice import Choice
 from bayes_mrmc.decisions.thresholds.comparison import RiskDifference
-from bayes_mrmc.decisions.thresholds.costs import Costs
+from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
+from bayes_mrmc.decisions.thresholds.modalities import Decision, Decisions
 from bayes_mrmc.decisions.thresholds.risk import tails
 from bayes_mrmc.decisions.thresholds.spelling import comparison_sign, rule
-from bayes_mrmc.decisions.thresholds.study import Decision
-from bayes_mrmc.decisions.thresholds.uncertain import Uncertain
-from bayes_mrmc.errors import require_choice
-from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.report.document import Document
-from bayes_mrmc.report.documents.study import provenance_section, study_section
-from bayes_mrmc.report.plots import threshold as plots
+from bayes_mrmc.decisions.thresholds.uncertain import UncertainValue
 from bayes_mrmc.study import Study
-from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.threshold import cautions, sections
-from bayes_mrmc.tasks.threshold.methods import methods_section
+from bayes_mrmc.tasks.result import Result, in_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_PLOTS_OF_ONE = {"risk": plots.plot_risk, "optimum": plots.plot_optimum}
-_PLOTS_OF_ALL = {
-    "roc": plots.plot_operating_points,
-    "cost": plots.plot_cost_curves,
-    "decision": plots.plot_decision_curves,
-}
+    from bayes_mrmc.models.latent import LatentFit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,15 +30,17 @@ class Thresholds(Result):
     """`modalities` holds each choice, and `decisions` the posteriors and readers behind them."""
 
     study: Study
-    costs: Costs
-    decisions: Mapping[str, Decision]
+    costs: ErrorCosts
+    decisions: Decisions
     contrasts: tuple[RiskDifference, ...]
-    latent: LatentFit | None
+    latent: "LatentFit | None"
     """Pass it as `fit` to try other costs without sampling again."""
     level: float
     tolerance: float
     seed: int
     device: str
+
+    described_by = "threshold.sections:document"
 
     @property
     def modalities(self) -> dict[str, Choice]:
@@ -98,38 +89,7 @@ class Thresholds(Result):
         axes: "Axes | None" = None,
     ) -> "Axes":
         """The first two show one modality, by default the first; the others, by default all."""
-        require_choice("kind", kind, [*_PLOTS_OF_ONE, *_PLOTS_OF_ALL])
-        shown = self.decisions
-        if modality is not None:
-            require_choice("modality", str(modality), shown)
-            shown = {str(modality): shown[str(modality)]}
-        if axes is None:
-            from matplotlib import pyplot
-
-            axes = pyplot.subplots(layout="constrained")[1]
-        if kind in _PLOTS_OF_ALL:
-            return _PLOTS_OF_ALL[kind](shown, axes)
-        label, decision = next(iter(shown.items()))
-        if len(self.decisions) > 1:
-            axes.set_title(f"Modality {label}", parse_math=False)
-        return _PLOTS_OF_ONE[kind](decision, axes, self.level)
-
-    def document(self) -> Document:
-        decisions, level = self.decisions, self.level
-        parts = [
-            sections.costs_section(self.costs),
-            sections.thresholds_section(decisions, level, self.tolerance),
-            *sections.categories_sections(decisions),
-            sections.alternatives_section(decisions),
-            *sections.contrasts_sections(decisions, self.contrasts, level),
-            *sections.readers_sections(decisions),
-            study_section(self.study),
-            methods_section(decisions, self.latent),
-            provenance_section(self.study, self.seed, self.device),
-        ]
-        conclusion = sections.conclusion(decisions, self.contrasts, level)
-        alerts = cautions.alerts(self.latent)
-        return Document("Risk-optimal thresholds", conclusion, parts, alerts, self.warnings)
+        return in_report("documents.threshold.sections:draw")(self, kind, modality, axes)
 
     def _content(self) -> Mapping[str, Any]:
         costs, alerts = self.costs, cautions.alerts(self.latent)
@@ -150,7 +110,7 @@ class Thresholds(Result):
             "data_sha256": self.study.data_hash(),
         }
 
-    def _belief(self, value: Uncertain) -> dict[str, Any]:
+    def _belief(self, value: UncertainValue) -> dict[str, Any]:
         bounds = np.quantile(value.draws, tails(self.level))
         return {"given": value.given, "mean": value.mean, "interval": bounds}
 

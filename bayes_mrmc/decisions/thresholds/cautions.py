@@ -1,18 +1,21 @@
 """What a user should know before relying on a threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_mrmc.decisions.thresholds.study import Decision
+from bayes_mrmc.decisions.thresholds.modalities import Decision, Decisions
 from bayes_mrmc.errors import listing
-from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.study import Study
+
+if TYPE_CHECKING:
+    from bayes_mrmc.models.latent import LatentFit
 
 FEW_CASES, FEW_CLUSTERS, FEW_BEYOND = 10, 10, 5
 
 
-def alerts(latent: LatentFit | None) -> list[str]:
+def alerts(latent: "LatentFit | None") -> list[str]:
     if latent is None or latent.diagnostics.converged:
         return []
     return [
@@ -21,9 +24,7 @@ def alerts(latent: LatentFit | None) -> list[str]:
     ]
 
 
-def warnings(
-    study: Study, decisions: Mapping[str, Decision], latent: LatentFit | None
-) -> list[str]:
+def warnings(study: Study, decisions: Decisions, latent: "LatentFit | None") -> list[str]:
     found = list(study.notes)
     for index, (label, decision) in enumerate(decisions.items()):
         prefix = f"{label}: " if len(decisions) > 1 else ""
@@ -47,17 +48,14 @@ def _of_data(study: Study, rows: np.ndarray, decision: Decision) -> Iterator[str
             f"With {sizes[0]:,} negative and {sizes[1]:,} positive cases, the result rests largely "
             "on the prior."
         )
-    if study.cluster is not None and (count := len(_distinct(study.cluster[cases]))) < min(
-        FEW_CLUSTERS, len(cases)
-    ):
-        yield f"The number of clusters, {count}, says little of how clusters vary."
+    clusters = len(cases if study.cluster is None else _distinct(study.cluster[cases]))
+    if clusters < min(FEW_CLUSTERS, len(cases)):
+        yield f"The number of clusters, {clusters}, says little of how clusters vary."
     readers = [study.readers[reader] for reader in _distinct(study.reader[rows])]
     if len(readers) == 1 and len(study.readers) > 1 and decision.model == "standalone":
         if readers[0] not in study.modalities:
             yield f"Only {readers[0]} read it, so the result says nothing of other readers."
-    elif left_out := [
-        name for name in readers if decision.readers and name not in decision.readers
-    ]:
+    elif decision.readers and (left_out := [x for x in readers if x not in decision.readers]):
         yield f"Readers who scored one class only are left out of the mean: {listing(left_out)}."
     if len(decision.readers) == 2:
         yield "Two readers say little of their population, so the intervals are very wide."
@@ -115,5 +113,5 @@ def _of_choice(study: Study, rows: np.ndarray, decision: Decision) -> Iterator[s
 
 
 def _distinct(codes: np.ndarray) -> np.ndarray:
-    """Many times faster than `np.unique` on a million codes."""
+    """This is many times faster than `np.unique` on a million codes."""
     return np.flatnonzero(np.bincount(codes))

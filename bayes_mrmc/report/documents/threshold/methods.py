@@ -1,12 +1,8 @@
 """The methods of a threshold analysis, as a report states them."""
 
-from collections.abc import Mapping
-
-from bayes_mrmc.decisions.thresholds.study import Decision
-from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.standalone.shapes import KNEE_DOUBT
+from bayes_mrmc.models.standalone.shapes import KNEE_SD_FACTOR
 from bayes_mrmc.report.document import Block, Section, Table
-from bayes_mrmc.report.documents.latent import latent_methods
+from bayes_mrmc.tasks.threshold import Thresholds
 
 _CHOICE = (
     "Risk was defined after Haimerl (2022), Risk-based Assessment of ML-based Medical Devices. The "
@@ -21,7 +17,7 @@ _STANDALONE = (
     "pooled ranks, averaged by variational evidence over Gaussian priors from cubic to supple, "
     "some with a plateau for hidden lesions. The pooled scores had a Bayesian bootstrap posterior, "
     "and each class one prior case."
-    f" The posterior SDs of curves with a plateau were widened by a factor of {KNEE_DOUBT:g}."
+    f" The posterior SDs of curves with a plateau were widened by a factor of {KNEE_SD_FACTOR:g}."
 )
 _POPULATION = (
     "Each latent draw gave every reader's error rates at each score, interpolated by rank within "
@@ -37,8 +33,8 @@ _PAIRING = (
 )
 
 
-def methods_section(decisions: Mapping[str, Decision], latent: LatentFit | None) -> Section:
-    draws = len(next(iter(decisions.values())).curve.costs.ratio.draws)
+def methods_section(result: Thresholds) -> Section:
+    decisions, latent, draws = result.decisions, result.latent, len(result.costs.ratio.draws)
     blocks: list[Block] = [_CHOICE.format(draws=draws)]
     if any(decision.model == "standalone" for decision in decisions.values()):
         blocks.append(f"{_STANDALONE} {_PAIRING}" if len(decisions) > 1 else _STANDALONE)
@@ -49,6 +45,8 @@ def methods_section(decisions: Mapping[str, Decision], latent: LatentFit | None)
         if (effects := decision.design_effects) is not None
     ]
     if latent is not None:
+        from bayes_mrmc.report.documents.latent import latent_methods
+
         priors = list(latent.priors.describe().items())
         blocks += [
             f"{latent_methods(latent)} {latent.diagnostics.verdict}",

@@ -1,18 +1,22 @@
 """A threshold analysis in sentences, tables and figures."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from bayes_mrmc.decisions.thresholds.choice import Estimate, OperatingPoint
+from bayes_mrmc.decisions.thresholds.cautions import alerts
+from bayes_mrmc.decisions.thresholds.choice import MeanAndInterval, OperatingPoint
 from bayes_mrmc.decisions.thresholds.comparison import RiskDifference
-from bayes_mrmc.decisions.thresholds.costs import Costs
+from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
+from bayes_mrmc.decisions.thresholds.modalities import Decision, Decisions
 from bayes_mrmc.decisions.thresholds.spelling import comparison_sign, rule, spell
-from bayes_mrmc.decisions.thresholds.study import Decision
-from bayes_mrmc.decisions.thresholds.uncertain import Uncertain
+from bayes_mrmc.decisions.thresholds.uncertain import UncertainValue
+from bayes_mrmc.errors import require_choice
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
+    Document,
     Figure,
     Section,
     Table,
@@ -21,14 +25,57 @@ from bayes_mrmc.report.document import (
     percent,
     probability,
 )
+from bayes_mrmc.report.documents.study import provenance_section, study_section
+from bayes_mrmc.report.documents.threshold.methods import methods_section
 from bayes_mrmc.report.plots import threshold as plots
+from bayes_mrmc.report.plots.labels import or_new
+from bayes_mrmc.tasks.threshold import Thresholds
 
-type Decisions = Mapping[str, Decision]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PLOTS_OF_ONE = {"risk": plots.plot_risk, "optimum": plots.plot_optimum}
+_PLOTS_OF_ALL = {
+    "roc": plots.plot_operating_points,
+    "cost": plots.plot_cost_curves,
+    "decision": plots.plot_decision_curves,
+}
 
 
-def conclusion(
-    decisions: Decisions, contrasts: Sequence[RiskDifference], level: float
-) -> list[str]:
+def document(result: Thresholds) -> Document:
+    decisions, level = result.decisions, result.level
+    sections = [
+        _costs(result.costs),
+        _thresholds(decisions, level, result.tolerance),
+        _categories(decisions),
+        _alternatives(decisions),
+        _contrasts(decisions, result.contrasts, level),
+        _readers(decisions),
+        study_section(result.study),
+        methods_section(result),
+        provenance_section(result.study, result.seed, result.device),
+    ]
+    shown, said = [each for each in sections if each.blocks], _conclusion(result)
+    return Document("Risk-optimal thresholds", said, shown, alerts(result.latent), result.warnings)
+
+
+def draw(result: Thresholds, kind: str, modality: str | None, axes: "Axes | None") -> "Axes":
+    require_choice("kind", kind, [*_PLOTS_OF_ONE, *_PLOTS_OF_ALL])
+    shown = result.decisions
+    if modality is not None:
+        require_choice("modality", str(modality), shown)
+        shown = {str(modality): shown[str(modality)]}
+    axes = or_new(axes)
+    if kind in _PLOTS_OF_ALL:
+        return _PLOTS_OF_ALL[kind](shown, axes)
+    label, decision = next(iter(shown.items()))
+    if len(result.decisions) > 1:
+        axes.set_title(f"Modality {label}", parse_math=False)
+    return _PLOTS_OF_ONE[kind](decision, axes, result.level)
+
+
+def _conclusion(result: Thresholds) -> list[str]:
+    decisions, contrasts, level = result.decisions, result.contrasts, result.level
     sentences = []
     for label, decision in decisions.items():
         choice = decision.choice
@@ -53,8 +100,8 @@ def conclusion(
     return sentences
 
 
-def costs_section(costs: Costs) -> Section:
-    def told(value: Uncertain) -> str:
+def _costs(costs: ErrorCosts) -> Section:
+    def told(value: UncertainValue) -> str:
         return value.given if value.fixed else f"{value.given}, with mean {value.mean:.4g}"
 
     text = f"The cost of a miss over that of a false alarm is c = {told(costs.ratio)}. "
@@ -74,7 +121,7 @@ def costs_section(costs: Costs) -> Section:
     return Section("Costs", [text])
 
 
-def thresholds_section(decisions: Decisions, level: float, tolerance: float) -> Section:
+def _thresholds(decisions: Decisions, level: float, tolerance: float) -> Section:
     decimals, rows, figures = _decimals(decisions), [], []
     first = next(iter(decisions.values()))
     predictive = ["PPV", "NPV"] if first.curve.costs.prevalence else []
@@ -121,37 +168,23 @@ def thresholds_section(decisions: Decisions, level: float, tolerance: float) -> 
     return Section("Thresholds of least expected risk", blocks)
 
 
-def categories_sections(decisions: Decisions) -> list[Section]:
-    decimals = _decimals(decisions)
-    rows = [
-        [
-            "" if at else label,
-            *_point(decision, each),
-            number(each.risk.mean, decimals),
-            probability(each.probability_best, 2),
-        ]
-        for label, decision in decisions.items()
-        for at, each in enumerate(decision.choice.categories)
-    ]
+def _categories(decisions: Decisions) -> Section:
+    decimals, rows = _decimals(decisions), []
+    for label, decision in decisions.items():
+        for at, each in enumerate(decision.choice.categories):
+            figures = number(each.risk.mean, decimals), probability(each.probability_best, 2)
+            rows.append(["" if at else label, *_point(decision, each), *figures])
     table = Table(["Modality", "Threshold", "Sens.", "Spec.", "Risk", "P(best)"], rows)
-    return (
-        [Section("Each category as the threshold", [table], detail=len(rows) > 30)] if rows else []
-    )
+    return Section("Each category as the threshold", [table] if rows else [], len(rows) > 30)
 
 
-def alternatives_section(decisions: Decisions) -> Section:
-    decimals = _decimals(decisions)
-    rows = [
-        [
-            "" if at else label,
-            plots.USUAL_CHOICES[name],
-            *_point(decision, each),
-            _figure(each.extra_risk, decimals),
-            number(100 * each.relative_extra_risk, 1),
-        ]
-        for label, decision in decisions.items()
-        for at, (name, each) in enumerate(decision.choice.alternatives.items())
-    ]
+def _alternatives(decisions: Decisions) -> Section:
+    decimals, rows = _decimals(decisions), []
+    for label, decision in decisions.items():
+        for at, (name, each) in enumerate(decision.choice.alternatives.items()):
+            names = "" if at else label, plots.USUAL_CHOICES[name]
+            extra = _figure(each.extra_risk, decimals), number(100 * each.relative_extra_risk, 1)
+            rows.append([*names, *_point(decision, each), *extra])
     columns = ["Modality", "Choice", "Threshold", "Sens.", "Spec.", "Extra risk", "Extra %"]
     caption = "Youden's point has the greatest sensitivity + specificity; equal costs set c to 1."
     dashed = "Solid lines move the threshold with the costs; dashed ones keep the chosen one."
@@ -170,44 +203,28 @@ def alternatives_section(decisions: Decisions) -> Section:
     )
 
 
-def contrasts_sections(
-    decisions: Decisions, contrasts: Sequence[RiskDifference], level: float
-) -> list[Section]:
+def _contrasts(decisions: Decisions, contrasts: Sequence[RiskDifference], level: float) -> Section:
+    written = partial(_figure, decimals=_decimals(decisions))
     rows = [
-        [
-            each.test,
-            each.reference,
-            _figure(each.risk_difference, _decimals(decisions)),
-            probability(each.probability_safer, 2),
-        ]
-        for each in contrasts
+        [x.test, x.reference, written(x.risk_difference), probability(x.probability_safer, 2)]
+        for x in contrasts
     ]
     columns = ["Test", "Reference", f"Risk difference, {percent(level)} interval", "P(test safer)"]
     table = Table(columns, rows, "Test minus reference, each at its own threshold.", 2)
-    return [Section("Differences in risk", [table])] if rows else []
+    return Section("Differences in risk", [table] if rows else [])
 
 
-def readers_sections(decisions: Decisions) -> list[Section]:
-    decimals = _decimals(decisions)
-    rows = [
-        [
-            "" if at else label,
-            reader,
-            *_point(decision, choice),
-            number(choice.risk.mean, decimals),
-            _figure(choice.alternatives["common"].extra_risk, decimals),
-        ]
-        for label, decision in decisions.items()
-        for at, (reader, choice) in enumerate(decision.readers.items())
-    ]
+def _readers(decisions: Decisions) -> Section:
+    decimals, rows = _decimals(decisions), []
+    for label, decision in decisions.items():
+        for at, (reader, choice) in enumerate(decision.readers.items()):
+            extra = choice.alternatives["common"].extra_risk
+            risks = number(choice.risk.mean, decimals), _figure(extra, decimals)
+            rows.append(["" if at else label, reader, *_point(decision, choice), *risks])
     columns = ["Modality", "Reader", "Threshold", "Sens.", "Spec.", "Risk", "Extra risk"]
     caption = "Extra risk: of keeping to the population's threshold instead."
     table = Table(columns, rows, caption, label_columns=2)
-    return (
-        [Section("Each reader's own best threshold", [table], detail=len(rows) > 12)]
-        if rows
-        else []
-    )
+    return Section("Each reader's own best threshold", [table] if rows else [], len(rows) > 12)
 
 
 def _point(decision: Decision, point: OperatingPoint) -> list[str]:
@@ -222,7 +239,7 @@ def _range(decision: Decision, ends: tuple[float, float]) -> str:
     return " to ".join(dict.fromkeys(spell(decision.curve, end) for end in ends))
 
 
-def _figure(value: Estimate | None, decimals: int = 3) -> str:
+def _figure(value: MeanAndInterval | None, decimals: int = 3) -> str:
     if value is None:
         return MISSING
     return f"{number(value.mean, decimals)} {interval(value.interval, decimals)}"

@@ -1,0 +1,1 @@
+"""A threshold analysis in words, tables and figures."""
