@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from scipy import stats
 
-from bayes_mrmc import PartialAuc, Sizes, SummaryPriors, analyze, size
+from bayes_mrmc import PartialAuc, Sizes, SummaryPriors, analyze, operating, size
 from bayes_mrmc.decisions.sizing.confirm import confirm
 from tests.support import FALSE_ALARM, study_file
 
@@ -92,7 +92,42 @@ def test_other_claims_and_designs_are_confirmed(fit, options):
     assert_confirmed(size(fit, **options, confirm=10_000).confirmation)
 
 
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ({"aided": {}}, {"readers": 12, "negatives": 34, "positives": 12, "effect": 0.04}),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in (
+                ({"aided": {}}, {"readers": 8, "cases": 200}),
+                ("HL-2.5", {"readers": 8, "cases": 30, "effect": 0, "margin": 0.06}),
+            )
+        ),
+    ],
+)
+def test_the_posterior_rule_has_the_power_that_operating_finds(source, options):
+    result = size(source, **options, rule="posterior")
+    sizes, effect = vars(result.sizes), result.scenario.effect
+    design = {name: sizes[name] for name in ("readers", "negatives", "positives")}
+    table = operating(source, 40_000, effects=[effect], margin=options.get("margin"), **design)
+    assert result.assurance.value == pytest.approx(table.to_frame()["success"].max(), abs=PROMISE)
+
+
 @pytest.mark.slow
-def test_power_for_aided_reading_is_not_overstated():
-    check = size({"aided": {}}, readers=8, cases=200, confirm=10_000).confirmation
-    assert check.computed - PROMISE < check.simulated < check.computed + 0.1
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ({"aided": {}}, {"readers": 8}),
+        ({"aided": {}}, {"readers": 8, "cases": 200, "effect": 0.025, "effect_sd": 0.008}),
+        ("HL-1.5", {"readers": 6, "cases": 60, "effect": -0.1}),
+        (
+            {"preset": "HL-1.5", "roe_metz": {"separation": [1.9, 1.0, 1.5]}},
+            {"readers": 6, "cases": 200, "test": "A", "reference": "C", "unpaired": "cases"},
+        ),
+    ],
+)
+def test_a_configuration_is_confirmed_on_itself_whatever_is_asked(source, options):
+    check = size(source, **options, rule="posterior", confirm=20_000).confirmation
+    assert check.simulators == "the configuration"
+    assert 0.2 < check.simulated < 0.9
+    assert check.simulated == pytest.approx(check.computed, abs=PROMISE)

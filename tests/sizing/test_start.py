@@ -45,9 +45,9 @@ def test_a_third_modality_changes_nothing(fit, test, reference, endpoint):
     np.testing.assert_allclose(result.scenario.effect_draws, expected.scenario.effect_draws)
 
 
-def test_aided_reading_is_warned_of_in_a_configuration_and_in_a_pilot(fit):
+def test_aided_reading_is_warned_of_in_a_pilot(fit):
     pilot = simulate_table(make_aided_reading(), make_design(6, 45, 35))
-    for source, warned in ({"aided": {}}, 1), (pilot, 1), (fit, 0):
+    for source, warned in (pilot, 1), (fit, 0):
         warnings = size(source, **DESIGN, effect=0.02).warnings
         assert sum("aided reading" in each for each in warnings) == warned
 

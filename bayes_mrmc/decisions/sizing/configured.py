@@ -14,13 +14,16 @@ from bayes_mrmc.decisions.sizing.strata import Pair, case_strata
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     Components,
+    Shape,
     Variability,
     difference_and_sum,
     plain_sampling,
 )
+from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.models.latent import LatentFit
+from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import (
     Design,
@@ -82,6 +85,7 @@ def from_simulator(
     """
     like = like or make_design(2, 2, 2)
     exact = isinstance(model, RoeMetz) and isinstance(endpoint, Auc) and like.cluster is None
+    shape = None
     with computing(device):
         if exact:
             assert isinstance(model, RoeMetz)
@@ -92,7 +96,7 @@ def from_simulator(
             )
             truth = Population(np.asarray(model.auc()), np.zeros((model.modalities,) * 2))
         else:
-            point, sampling, levels = _from_pilots(model, endpoint, pair, like, seed)
+            point, sampling, levels, shape = _from_pilots(model, endpoint, pair, like, seed)
     own = None
     if truth is not None:
         levels = truth.value[list(pair)]
@@ -111,6 +115,7 @@ def from_simulator(
         uncertain=False,
         unbiased=point if exact else None,
         effect=own,
+        shape=shape,
     )
 
 
@@ -122,8 +127,8 @@ def with_own_algorithms(design: Design, model: Simulator) -> Design:
 
 def _from_pilots(
     model: Simulator, endpoint: Endpoint, pair: Pair, like: Design, seed: int
-) -> tuple[Components, Sampling, Float[np.ndarray, "2"]]:
-    """The mean components, how the studies were sampled, and the mean of each modality."""
+) -> tuple[Components, Sampling, Float[np.ndarray, "2"], Shape | None]:
+    """The mean components, how the studies were sampled, each modality's mean, and the shape."""
     counts = np.maximum(
         2 * _CASES * np.array([like.negatives, like.positives]) / like.truth.size, 20
     )
@@ -135,11 +140,15 @@ def _from_pilots(
         _READERS, negatives, positives, modalities=model.modalities, patients=patients
     )
     design = with_own_algorithms(design, model)
-    estimates, means = [], []
+    estimates, means, found = [], [], []
     for index in range(_PILOTS):
         study = read_study(simulate_table(model, design, seed, index), missing_code="none")
         measured = measure(study, endpoint)
         strata = case_strata(measured, pair)
         estimates.append(pilot.estimate_components(measured, pair, strata, plug_in=False))
         means.append(pilot.modality_means(measured, pair))
-    return np.mean(estimates, axis=0), pilot.sampling_of(study, measured, pair), np.mean(means, 0)
+        found.append(StudyStatistics(measured).about(pair)[1][:6])
+    evidence = Evidence(*(np.mean(each, axis=0) for each in zip(*found, strict=True)))
+    shape = Shape.of(evidence, np.array([each.units for each in strata]))
+    sampling = pilot.sampling_of(study, measured, pair)
+    return np.mean(estimates, axis=0), sampling, np.mean(means, axis=0), shape

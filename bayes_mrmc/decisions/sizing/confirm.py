@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from bayes_mrmc.decisions import trial
-from bayes_mrmc.decisions.sizing.configured import Configured, with_own_algorithms
+from bayes_mrmc.decisions.sizing.configured import with_own_algorithms
 from bayes_mrmc.decisions.sizing.matching import match_simulators
 from bayes_mrmc.decisions.sizing.power import Scenario
 from bayes_mrmc.decisions.sizing.rules import RULES
@@ -18,6 +18,7 @@ from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Proportion, Sensitivity
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
+from bayes_mrmc.simulation.engine import Run
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
 _DRAWS = 256
@@ -51,25 +52,28 @@ class Studies(NamedTuple):
     simulators: Simulator
     measured_by: Endpoint
 
-    def success(
-        self, scenario: Scenario, count: int, seed: int, progress: bool
-    ) -> tuple[float, float]:
-        """The share that the scenario's procedure finds to make the claim, and its error."""
-        method = RULES[scenario.rule]
-        study = trial.Trial(
-            self.design, scenario.procedure, (method,), measured_by=self.measured_by
-        )
+    def run(
+        self, scenario: Scenario, count: int, seed: int, progress: bool, keep: bool = False
+    ) -> Run:
+        """Analyse them by the scenario's procedure: classically, and by its own rule."""
+        methods = tuple(dict.fromkeys([RULES["classical"], RULES[scenario.rule]]))
+        study = trial.Trial(self.design, scenario.procedure, methods, measured_by=self.measured_by)
         # Only success is counted, which does not depend on the truth that a trial is told.
         truth = np.zeros((len(jax.tree.leaves(self.simulators)[0]), 1))
         batch = None if self.measured_by.has_dense_form else _HOST_BATCH
         execution = Execution(device=scenario.device, progress=progress, batch=batch)
-        settings = trial.Scenario(self.simulators, truth=truth)
-        run = run_studies(study, settings, count, seed=seed, cycle=True, execution=execution)
-        verdicts = run.tally[method]
-        share, error = (verdicts.equivalent if scenario.claim.equivalence else verdicts.succeeds)[
-            0
-        ].mean
-        return float(share), float(error)
+        rows = trial.Scenario(self.simulators, truth=truth)
+        return run_studies(
+            study, rows, count, seed=seed, keep=keep, cycle=True, execution=execution
+        )
+
+
+def share_of_successes(scenario: Scenario, run: Run) -> tuple[float, float]:
+    """The share of the studies that made the claim, and its Monte Carlo error."""
+    verdicts = run.tally[RULES[scenario.rule]]
+    made = verdicts.equivalent if scenario.claim.equivalence else verdicts.succeeds
+    share, error = made[0].mean
+    return float(share), float(error)
 
 
 def confirm(
@@ -79,8 +83,10 @@ def confirm(
     require_confirmable(scenario)
     computed, variability = float(scenario.assurance(sizes)), scenario.variability
     if variability.configured is not None:
-        planned = own_studies(scenario, sizes, variability.configured)
-        found = planned.success(scenario, studies, scenario.seed, progress)
+        planned = own_studies(scenario, sizes)
+        found = share_of_successes(
+            scenario, planned.run(scenario, studies, scenario.seed, progress)
+        )
         return Confirmation(studies, *found, computed, computed, "the configuration", False)
 
     words = "Roe-Metz simulators matched to the draws"
@@ -96,13 +102,17 @@ def confirm(
     (models, matched), sampling = _matched(scenario, sizes), scenario.variability.sampling
     design = _design(sizes, sampling, sampling.pooled)
     design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
-    planned = Studies(design, models, Sensitivity(0.0) if sampling.pooled else Auc())
-    found = planned.success(scenario, studies, scenario.seed, progress)
+    planned = Studies(
+        design, models, Sensitivity(0.0) if sampling.pooled else Auc()
+    )
+    found = share_of_successes(scenario, planned.run(scenario, studies, scenario.seed, progress))
     return Confirmation(studies, *found, computed, matched, words, stand_in)
 
 
-def own_studies(scenario: Scenario, sizes: Sizes, configured: Configured) -> Studies:
+def own_studies(scenario: Scenario, sizes: Sizes) -> Studies:
     """Those of a configuration, at the effect or at quantiles of its prior."""
+    configured = scenario.variability.configured
+    assert configured is not None
     models = [configured.simulator]
     if scenario.effect_source == "prior":
         effects = np.quantile(scenario.effect_draws, (np.arange(_DRAWS) + 0.5) / _DRAWS)

@@ -5,9 +5,9 @@ draws. Only success in the claimed direction counts.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -34,6 +34,16 @@ _EDGE = 0.005
 """How near a bound a modality may be put, as a share of the endpoint's range."""
 
 
+class Calibration(NamedTuple):
+    """What a configuration's own simulated studies add to the formula."""
+
+    studies: int = 0
+    sd_slope: float | None = None
+    """How the log of their estimated standard error changes with their estimate."""
+    factor: float = 1.0
+    """On the interval's half-width, so that computed power is theirs."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scenario:
     """All that decides the power of a design, other than its sizes."""
@@ -50,8 +60,7 @@ class Scenario:
     """Or `prior`, or `pilot`."""
     seed: int = 0
     device: str | None = None
-    calibration: float = 1.0
-    """A factor on the interval's half-width, which ties power to a configuration's own studies."""
+    calibration: Calibration = field(default_factory=Calibration)
 
     @property
     def claim(self) -> Claim:
@@ -129,6 +138,8 @@ class Scenario:
     def _success(self, sizes: Sizes, draws: Draws, rule: str) -> Field:
         variability = self.variability
         study = planned_study(draws, sizes, variability, self._random)
+        if self.calibration.sd_slope is not None:
+            study = study._replace(sd_slope=np.asarray(self.calibration.sd_slope))
         column = sizes.mapped(lambda each: each[:, None])
         estimand = rules.planned_estimand(column, variability.sampling, variability.endpoint)
         distance_of = rules.classical_distance if rule == "classical" else rules.posterior_distance
@@ -136,7 +147,7 @@ class Scenario:
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
             seen = study.evidence._replace(third=side * study.evidence.third)
             distance = distance_of(estimand, seen, self.procedure)
-            chances.append(chance_beyond(study, side, lead, self.calibration * distance))
+            chances.append(chance_beyond(study, side, lead, self.calibration.factor * distance))
         return on_every_side(chances)
 
     def _batches(self, sizes: Sizes, most: int, rule: str) -> Iterator[Int[np.ndarray, " design"]]:
@@ -154,21 +165,15 @@ class Scenario:
 
     @cached_property
     def _draws(self) -> Draws:
-        endpoint, levels = self.variability.endpoint, self.levels
-        if endpoint.is_proportion:
-            sds = np.sqrt(levels * (1 - levels))
-            slopes = (0.5 - levels) / sds**2
-        else:
-            probit = special.ndtri(levels)
-            sds = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
-            slopes = -probit / sds
+        probit = special.ndtri(self.levels)
+        density = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
         difference, total = np.moveaxis(self.variability.draws, 0, -1)
-        asymmetry = self._asymmetry(difference, total, sds[0] / sds[1])
+        asymmetry = self._asymmetry(difference, total, density[0] / density[1])
         return Draws(
             np.array([difference, total, asymmetry]),
             self.effect_draws,
-            levels.mean(axis=0),
-            slopes / endpoint.largest,
+            self.levels.mean(axis=0),
+            -probit / density / self.variability.endpoint.largest,
             special.ndtri(uniforms(self.seed, self.effect_draws.size).study),
         )
 

@@ -14,7 +14,6 @@ from bayes_mrmc.decisions.sizing.sizes import (
     HAS_NEGATIVE,
     HAS_POSITIVE,
     HAS_READER,
-    Sampling,
     Sizes,
 )
 from bayes_mrmc.decisions.sizing.uniforms import chi_square
@@ -63,24 +62,20 @@ def planned_study(
     """`sizes` holds a row of designs, and `random` marks the components that vary anew."""
     weights = variability.sampling.variance_weights(sizes) * random
     variance = _total(weights, draws)
-    evidence = _evidence(draws, sizes, variability, weights)
 
     # Near a bound a modality varies less. That skews the difference, and gives the studies that
     # see a small one a small variance too, which is worth several points of power at an AUC of 0.9.
     tilt = weights.sum(axis=1) @ draws.components[2] / variance
     shares = (1 + tilt) / 2, (1 - tilt) / 2
     sd_slope = draws.sd_slopes[0] * shares[0] ** 2 - draws.sd_slopes[1] * shares[1] ** 2
-    if variability.sd_slope is not None:
-        sd_slope = variability.sd_slope + 0 * variance
-    third = 2 * sd_slope[..., None] * evidence.variance**2
+    if variability.shape is not None:
+        sd_slope = np.full_like(variance, variability.shape.sd_slope)
+    evidence = _evidence(draws, sizes, variability, weights, sd_slope)
 
     # For the same reason, a study whose readers and cases happen to do well varies less overall.
     of_level = np.maximum(_total(weights[:, ::-1], draws) - tilt**2 * variance, 0) / 4
     spread = np.sqrt(np.log1p(draws.sd_slopes.mean(axis=0) ** 2 * of_level))
     scale = np.exp(spread * (draws.deviates[3] - spread))
-    evidence = evidence._replace(
-        third=third, level=draws.level if variability.endpoint.is_bounded else None
-    )
     return Planned(evidence, np.sqrt(variance), sd_slope, scale)
 
 
@@ -99,7 +94,11 @@ def chance_beyond(study: Planned, side: int, lead: Field, distance: Field) -> Fi
 
 
 def _evidence(
-    draws: Draws, sizes: Sizes, variability: Variability, weights: Float[np.ndarray, "design 2 7"]
+    draws: Draws,
+    sizes: Sizes,
+    variability: Variability,
+    weights: Float[np.ndarray, "design 2 7"],
+    sd_slope: Field,
 ) -> Evidence:
     readers, groups = sizes.per_modality("readers")[:, None], sizes.groups[:, None]
     arms, estimated = sizes.arms("readers"), weights * _TIMES_COUNTED
@@ -112,32 +111,38 @@ def _evidence(
     scatter = (1 - share) * within * chi_square(arms * (readers - groups), draws.deviates[0])
     scatter += share * (within + between) * chi_square(arms * (groups - 1), draws.deviates[2])
 
-    # Wilson and Hilferty's chi-square, for a sum of squares with this many effective cases.
-    cases = _effective_cases(sizes, variability, weights)[:, None]
-    spread = np.minimum((1 - 1 / variability.kurtosis) / cases, 1) / 9
+    # The cases' variance is Wilson and Hilferty's chi-square. The part of its own variance that
+    # goes with the estimate, the squared skewness, is left to the slope.
+    cases, concentration = (
+        each[:, None] for each in _cases_that_differ(sizes, variability, weights)
+    )
+    expected, skew = _total(estimated * ~IS_READER, draws), 2 * sd_slope * concentration
+    spread = np.clip((1 - 1 / variability.kurtosis) / cases - skew**2 * expected, 0, 1) / 9
     ratio = np.maximum(1 - spread + draws.deviates[1] * np.sqrt(spread), 0)
-    variance = (_total(estimated * ~IS_READER, draws) * ratio * ratio * ratio)[..., None]
+    variance = (expected * ratio * ratio * ratio)[..., None]
     return Evidence(
         estimate=0 * scatter,
         scatter=scatter,
         noise=(_total(noise, draws) + share * between)[..., None],
         variance=variance,
-        third=0 * variance,
+        third=skew[..., None] * variance**2,
         fourth=variance**2 / np.maximum(cases[..., None], 1),
         span=variability.endpoint.largest,
+        level=draws.level if variability.endpoint.is_bounded else None,
     )
 
 
-def _effective_cases(
+def _cases_that_differ(
     sizes: Sizes, variability: Variability, weights: Float[np.ndarray, "design 2 7"]
-) -> Float[np.ndarray, " design"]:
-    """The squared variance over the sum of the cases' fourth powers: the cases that differ."""
-    sampling: Sampling = variability.sampling
+) -> tuple[Float[np.ndarray, " design"], Float[np.ndarray, " design"]]:
+    """Their effective number, and the sum of the strata's squared shares of the case variance."""
+    sampling = variability.sampling
     typical = (weights * variability.typical * ~IS_READER).sum(axis=1)
     parts = np.array([typical @ HAS_NEGATIVE, typical @ HAS_POSITIVE]) + TINY
     units = np.array(np.broadcast_arrays(*sampling.strata(sizes))) * sizes.groups
     units = units / (sampling.cluster_size or 1)
-    return parts.sum(axis=0) ** 2 / (parts**2 / units).sum(axis=0) / variability.kurtosis
+    squares = (parts / parts.sum(axis=0)) ** 2
+    return 1 / (variability.kurtosis * squares / units).sum(axis=0), squares.sum(axis=0)
 
 
 def _total(weights: Float[np.ndarray, "design 2 7"], draws: Draws) -> Field:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -29,13 +29,31 @@ PERSONAL = 4
 KURTOSIS = 5.0
 """Of influence values, where the source does not show it. A case then tells half as much of a
 variance as a normal one would."""
-DESIGN_SCALE = 0.25
-"""Of the design prior of each reader SD, in SDs that one case gives one reader's estimate."""
+DESIGN_SCALES = 0.5, 0.25
+"""Of the reader SD and the modality x reader SD, in SDs that one case gives a reader's estimate."""
 
 _NODES = 200
 
 type Components = Float[np.ndarray, "2 7"]
 """Of test - reference, then of test + reference. Both are variances, so neither is negative."""
+
+
+class Shape(NamedTuple):
+    """What the cases' influence on the difference shows beyond its variance."""
+
+    sd_slope: float
+    """How the log of the standard error changes with the difference, as far as cases show."""
+    kurtosis: float
+
+    @classmethod
+    def of(cls, evidence: Evidence, units: Float[np.ndarray, " stratum"]) -> "Shape | None":
+        """None if no case tells the modalities apart."""
+        if not evidence.fourth.any():
+            return None
+        return cls(
+            float(evidence.third.sum() / (evidence.variance**2).sum() / 2),
+            float(evidence.fourth.sum() / (evidence.variance**2 / units).sum()),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +76,15 @@ class Variability:
     effect: float | None = None
     """The source's own test - reference."""
     effect_draws: Series | None = None
-    kurtosis: float = KURTOSIS
-    """Of the cases' influence on the difference."""
-    sd_slope: float | None = None
-    """How the log of the standard error changes with the difference, where that was measured."""
+    shape: Shape | None = None
+    """Where it was measured. Otherwise each modality is taken to be normal as a probit."""
     configured: "Configured | None" = None
     """The configuration, where these are its components."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def kurtosis(self) -> float:
+        return KURTOSIS if self.shape is None else self.shape.kurtosis
 
     @cached_property
     def typical(self) -> Components:
@@ -111,11 +131,11 @@ def draw_reader_variance(
     if not estimand.reader_df:
         return 0 * uniform
     # A difference or a sum has the variance of two estimates.
-    scale = DESIGN_SCALE * float(case_sd(estimand, evidence)) / 2**0.5
+    reader, interaction = np.multiply(DESIGN_SCALES, case_sd(estimand, evidence) / 2**0.5)
     priors = replace(
         priors,
-        reader_scale=priors.reader_scale or scale,
-        modality_reader_scale=priors.modality_reader_scale or scale,
+        reader_scale=priors.reader_scale or reader,
+        modality_reader_scale=priors.modality_reader_scale or interaction,
     )
     sd, weight = reader_error(estimand, evidence, priors, _NODES)
     return estimand.readers * np.interp(uniform, weight.cumsum() - weight / 2, sd) ** 2

@@ -132,12 +132,12 @@ def find(scenario: Scenario, request: Request, compare: Sequence[Sizes] = ()) ->
     frontier: list[Sizes] = []
     if free == "cost":
         base, reached, frontier = _cheapest(scenario, request)
-        assured = _answer(base, float(scenario.assurance(base)), reached)
+        by_assurance = _answer(base, float(scenario.assurance(base)), reached)
         free, share, nearest = "cases", base.positives / base.cases, base
     elif free is None:
-        assured, nearest = _answer(base, float(scenario.assurance(base))), base
+        by_assurance, nearest = _answer(base, float(scenario.assurance(base))), base
     else:
-        ((assured, nearest),) = _solve(scenario, request, base, free, share)
+        ((by_assurance, nearest),) = _solve(scenario, request, base, free, share)
 
     # As RJafroc does, plug-in power takes a total of cases at exactly the stated mix.
     exact = with_cases(base, base.cases, share, whole=False) if request.total_given else base
@@ -145,14 +145,14 @@ def find(scenario: Scenario, request: Request, compare: Sequence[Sizes] = ()) ->
         usual, usual_sizes = _answer(base, float(plug_in_power(scenario, exact))), base
     else:
         ((usual, usual_sizes),) = _solve(scenario, request, base, free, share, exact)
-    main = usual_sizes if assured.cases is None and usual.cases is not None else nearest
+    main = usual_sizes if by_assurance.cases is None and usual.cases is not None else nearest
     assess_one = partial(assess, scenario, main=main, target=target, costs=request.costs)
     return Findings(
         solved_for=request.free,
         target=target,
-        assurance=assured,
+        assurance=by_assurance,
         plug_in=usual,
-        cap=_cap(scenario, nearest, free) if assured.cases is None and free else None,
+        cap=_cap(scenario, nearest, free) if by_assurance.cases is None and free else None,
         design=assess_one(main),
         plug_in_assurance=None if usual.cases is None else float(scenario.assurance(usual_sizes)),
         gains=_gains(scenario, main, request.costs),
@@ -160,6 +160,16 @@ def find(scenario: Scenario, request: Request, compare: Sequence[Sizes] = ()) ->
         comparison=tuple(map(assess_one, compare or alternatives(scenario, main))),
         frontier=tuple(map(assess_one, frontier)),
     )
+
+
+def chosen_design(scenario: Scenario, request: Request) -> Sizes:
+    """The one that reaches the target by assurance, or else comes nearest."""
+    if request.free is None:
+        return request.base
+    if request.free == "cost":
+        search = _search(scenario, request)
+        return search.cheapest(request.target) or search.strongest()
+    return _solve(scenario, request, request.base, request.free, request.positive_share)[0][1]
 
 
 def assess(
@@ -235,9 +245,9 @@ def _solve(
     ]
 
 
-def _cheapest(scenario: Scenario, request: Request) -> tuple[Sizes, bool, list[Sizes]]:
+def _search(scenario: Scenario, request: Request) -> Search:
     assert request.costs is not None
-    search = Search(
+    return Search(
         scenario,
         request.costs,
         request.limits,
@@ -246,9 +256,13 @@ def _cheapest(scenario: Scenario, request: Request) -> tuple[Sizes, bool, list[S
         None if request.groups_are_free else request.base.groups,
         None if request.mix_is_free else request.positive_share,
     )
+
+
+def _cheapest(scenario: Scenario, request: Request) -> tuple[Sizes, bool, list[Sizes]]:
+    search = _search(scenario, request)
     best = search.cheapest(request.target)
     others = search.frontier([each for each in _FRONTIER if abs(each - request.target) > 0.02])
-    price = partial(request.costs.of, sampling=scenario.variability.sampling)
+    price = partial(search.costs.of, sampling=scenario.variability.sampling)
     frontier = sorted(dict.fromkeys([*others, *filter(None, [best])]), key=price)
     return best or search.strongest(), best is not None, frontier
 
@@ -282,9 +296,9 @@ def _trade_off(
     panels = -(-np.array(_PANELS) // sizes.groups) * sizes.groups * sizes.arms("readers")
     readers = np.unique([*panels[panels <= request.limits.readers], sizes.readers])
     base = replace(sizes, readers=readers[:, None])
-    assured = _solve(scenario, request, base, "cases", share)
+    by_assurance = _solve(scenario, request, base, "cases", share)
     usual = _solve(scenario, request, base, "cases", share, base)
     return tuple(
         TradeOff(int(count), first[0], second[0])
-        for count, first, second in zip(readers, assured, usual, strict=True)
+        for count, first, second in zip(readers, by_assurance, usual, strict=True)
     )

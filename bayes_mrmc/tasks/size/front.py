@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import confirm as confirming
+from bayes_mrmc.decisions.sizing.calibration import calibrated
 from bayes_mrmc.decisions.sizing.power import make_scenario, require_sizable
 from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
 from bayes_mrmc.decisions.sizing.solve import require_count
@@ -14,7 +15,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.tasks.agreement import AgreementSizing, hand_over, size_agreement
-from bayes_mrmc.tasks.size.findings import find
+from bayes_mrmc.tasks.size.findings import chosen_design, find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing
 from bayes_mrmc.tasks.size.sources import Source, is_quantitative, open_source
@@ -155,7 +156,9 @@ def size(
         max_cases=max_cases,
         max_reads=max_reads,
     )
-    findings = find(scenario, request, [checked_comparison(scenario, each) for each in compare])
+    others = [checked_comparison(scenario, each) for each in compare]
+    scenario = calibrated(scenario, lambda each: chosen_design(each, request), progress)
+    findings = find(scenario, request, others)
     confirmation = None
     if confirm is not None:
         confirmation = confirming.confirm(scenario, findings.design.sizes, confirm, progress)

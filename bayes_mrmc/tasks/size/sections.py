@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.variability import DESIGN_SCALE
+from bayes_mrmc.decisions.sizing.variability import DESIGN_SCALES
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
@@ -211,9 +211,10 @@ def _methods_section(result: "Sizing") -> Section:
         analysis = "the summary model's posterior"
     if procedure.fixed is not None:
         analysis += f", with fixed {procedure.fixed}"
+    given = procedure.priors.reader_scale, procedure.priors.modality_reader_scale
     reader, interaction = (
-        f"{DESIGN_SCALE:g} of the SD that one case gives" if scale is None else f"{scale:.3g}"
-        for scale in (procedure.priors.reader_scale, procedure.priors.modality_reader_scale)
+        f"{default:g} of the SD that one case gives" if scale is None else f"{scale:.3g}"
+        for scale, default in zip(given, DESIGN_SCALES, strict=True)
     )
     blocks = [
         f"The study succeeds if the two-sided {percent(procedure.claim.level)} interval of "
@@ -229,6 +230,12 @@ def _methods_section(result: "Sizing") -> Section:
             f"half-Cauchy design priors. The scale is {reader} for the reader SD, and "
             f"{interaction} for the modality x reader SD. Case variances have a flat prior on the "
             "log of their mean squares, kept to where no component is negative."
+        )
+    if studies := scenario.calibration.studies:
+        blocks.append(
+            f"Power is calibrated on {studies:,} of the configuration's own studies, simulated at "
+            "or near the chosen design and analysed as planned. The figures for other designs "
+            "carry the same correction."
         )
     if (check := result.confirmation) is not None:
         blocks.append(

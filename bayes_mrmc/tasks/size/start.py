@@ -16,9 +16,7 @@ from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryPriors
-from bayes_mrmc.simulation import AidedReading
 from bayes_mrmc.simulation.configuration import Configuration
-from bayes_mrmc.simulation.variants import layers
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
@@ -32,8 +30,8 @@ from bayes_mrmc.tasks.size.sources import Diagnostic, Quantitative
 _MOSTLY = 0.75
 """A pilot with this share of its scores unchanged is taken for aided reading."""
 _AIDED = (
-    "Where most scores are the same in both modalities, as in aided reading, computed power is "
-    "rough: in simulations it came out 0.07 too low. For a closer figure, use --confirm on a "
+    "Most of the pilot's scores are the same in both modalities, as in aided reading. Its variance "
+    "components do not show how readers' use of the aid moves power. For a closer figure, size a "
     "configuration with [aided]."
 )
 
@@ -106,7 +104,8 @@ class Choices:
         variability = pilot.from_pilot(study, endpoint, priors, pair, self.draws, self.seed)
         variability = pilot.with_unbiased(variability, study, endpoint, pair)
         notes = [*whole.notes, *variability.notes]
-        if not endpoint.is_proportion and _unchanged_share(study) >= _MOSTLY:
+        # Decisions of 0 or 1 are mostly the same in any two modalities.
+        if np.unique(study.score).size > 2 and _unchanged_share(study) >= _MOSTLY:
             notes.append(_AIDED)
         alerts: list[str] = []
         if self.model == "latent":
@@ -159,8 +158,6 @@ class Choices:
         own = configured.Configured(model, pair, effects, setup.measure)
         variability = replace(variability, configured=own)
         notes = source.notes
-        if any(isinstance(layer, AidedReading) for layer in layers(model)):
-            notes += (_AIDED,)
         if source.sizes or source.like or source.studies or source.seed is not None:
             notes += (
                 "Of the configuration's design and run, sizing keeps only the mix of classes and "

@@ -46,10 +46,10 @@ def warnings(result: "Sizing") -> list[str]:
             f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
             "that bound, whose variances may be larger than the source's."
         )
-    if isinstance(endpoint, SensitivityAtSpecificity):
+    if isinstance(endpoint, SensitivityAtSpecificity) and not scenario.calibration.studies:
         found.append(
-            "Power for this endpoint is rough, since it rests on few negatives. In simulations it "
-            "came out 0.06 too low on continuous scores, and 0.03 too high on ratings."
+            "Power for this endpoint is rough when it comes from variance components alone, since "
+            "it rests on few negatives. A configuration's power is calibrated by simulation."
         )
     if design.cautions:
         found.append(f"The design is thin: {'; '.join(design.cautions)}.")
