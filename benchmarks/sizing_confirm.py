@@ -15,6 +15,7 @@ from bayes_mrmc import Sizes, size
 type Setting = tuple[str, str, Sizes, dict[str, Any]]
 
 CROSSED, POSITIVES, LARGE = Sizes(10, 120, 80), Sizes(10, 0, 100), Sizes(20, 150, 150)
+FEW = Sizes(8, 18, 12)
 POSTERIOR = {"rule": "posterior"}
 SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 3, "effect": 0.08}
 NO_WORSE = {"effect": 0.0, "margin": 0.05}
@@ -43,6 +44,13 @@ SETTINGS: list[Setting] = [
     ("vandyke", "the same, posterior rule", POSITIVES, SENSITIVITY | POSTERIOR),
     ("franken", "one reader as an algorithm, effect 0.08", CROSSED, ALGORITHM),
     ("mitotic_classify", "clusters, effect 0, margin 0.05", Sizes(8, 156, 94), NO_WORSE | SCANNER),
+    (
+        "vandyke",
+        "few cases, margin 0.1, posterior rule",
+        FEW,
+        {"effect": 0.0, "margin": 0.1} | POSTERIOR,
+    ),
+    ("franken", "few cases, effect 0.08, posterior rule", FEW, {"effect": 0.08} | POSTERIOR),
     ("HH-1.5", "effect 0.05", LARGE, {"effect": 0.05}),
     ("LL-1.5", "effect 0.03", LARGE, {"effect": 0.03}),
 ]

@@ -1,6 +1,6 @@
-"""Computed power against a configuration's own simulated studies, endpoint by endpoint.
+"""Computed power against a configuration's own simulated studies, and the formula alone.
 
-python benchmarks/sizing_endpoints.py [STUDIES]
+python benchmarks/sizing_endpoints.py [WORD IN THE SETTING]
 """
 
 import sys
@@ -12,8 +12,7 @@ import numpy as np
 from harness import hardware, print_table
 
 from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity, Specificity, size
-from bayes_mrmc.decisions.sizing.confirm import confirm
-from bayes_mrmc.decisions.sizing.rules import RULES
+from bayes_mrmc.decisions.sizing.power import Calibration
 
 
 def balanced_accuracy(truth: np.ndarray, score: np.ndarray) -> float:
@@ -23,31 +22,74 @@ def balanced_accuracy(truth: np.ndarray, score: np.ndarray) -> float:
 SCORES = {"preset": "HL-1.5", "roe_metz": {"separation": [1.5, 1.95]}}
 RATINGS = SCORES | {"ratings": {"cutpoints": [0.0, 0.8, 1.5, 2.2]}}
 CLUSTERS = SCORES | {"clusters": {"correlation": 0.5}, "design": {"patients": 50}}
-SETTINGS: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
-    ("scores", SCORES, {"endpoint": PartialAuc()}),
-    ("scores", SCORES, {"endpoint": SensitivityAtSpecificity(0.9)}),
-    ("ratings", RATINGS, {"endpoint": SensitivityAtSpecificity(0.9)}),
-    ("ratings", RATINGS, {"endpoint": Accuracy(3)}),
-    ("ratings", RATINGS, {"endpoint": Metric(balanced_accuracy, "a function of the user's")}),
-    ("near 0.93, margin 0.05", SCORES, {"endpoint": Specificity(1.5), "effect": 0, "margin": 0.05}),
-    ("clusters of two", CLUSTERS, {}),
-    ("a standalone algorithm", SCORES, {"standalone": "B"}),
-    ("aided reading", {"aided": {}}, {}),
+AIDED = {"aided": {}}
+OTHER_AID = {"aided": {"boost": 2.0, "accept_reader": 0.8, "flag_cut": 1.5}}
+USUAL = {"readers": 8, "cases": 200}
+POSTERIOR = {"rule": "posterior"}
+SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 0.5}
+# The last four endpoints are measured on the host, and so get fewer studies.
+SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
+    (
+        "aided, effect 0.04",
+        AIDED,
+        {"readers": 12, "negatives": 34, "positives": 12, "effect": 0.04} | POSTERIOR,
+    ),
+    (
+        "HH-2.5, margin 0.05",
+        "HH-2.5",
+        {"readers": 5, "cases": 100, "effect": 0, "margin": 0.05} | POSTERIOR,
+    ),
+    ("another aid, solved", OTHER_AID, {"readers": 10} | POSTERIOR),
+    ("another aid", OTHER_AID, {"readers": 20, "cases": 30, "effect": 0.05} | POSTERIOR),
+    ("another aid, solved", OTHER_AID, {"readers": 7} | SENSITIVITY | POSTERIOR),
+    (
+        "LL-2.5, margin 0.02, solved",
+        "LL-2.5",
+        {"readers": 9, "effect": 0, "margin": 0.02} | POSTERIOR,
+    ),
+    (
+        "LH-2.5, margin 0.07",
+        "LH-2.5",
+        {"readers": 6, "cases": 30, "effect": 0, "margin": 0.07} | POSTERIOR,
+    ),
+    (
+        "ratings, 2 groups",
+        RATINGS,
+        {"readers": 6, "cases": 30, "groups": 2, "effect": 0.13} | POSTERIOR,
+    ),
+    ("clusters of two", CLUSTERS, {"readers": 5, "cases": 120} | POSTERIOR),
+    ("a standalone algorithm", SCORES, USUAL | {"standalone": "B"} | POSTERIOR),
+    ("aided", AIDED, USUAL),
+    ("ratings", RATINGS, USUAL | {"endpoint": Accuracy(3)}),
+    (
+        "near 0.93, margin 0.05",
+        SCORES,
+        USUAL | {"endpoint": Specificity(1.5), "effect": 0, "margin": 0.05},
+    ),
+    ("scores", SCORES, USUAL | {"endpoint": PartialAuc(), "confirm": 4000}),
+    ("scores", SCORES, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
+    ("ratings", RATINGS, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
+    (
+        "ratings",
+        RATINGS,
+        USUAL | {"endpoint": Metric(balanced_accuracy, "a Metric"), "confirm": 2000},
+    ),
 ]
 
 
-def rows(studies: int) -> Iterator[list[str]]:
-    for name, tables, options in SETTINGS:
-        result, figures = size(tables, readers=8, cases=200, **options), []
-        for rule in RULES:
-            check = confirm(replace(result.scenario, rule=rule), result.sizes, studies)
-            assert check.simulators == "the configuration"
-            figures += [f"{check.computed:.3f}", f"{check.simulated:.3f} ({check.error:.3f})"]
-        yield [result.scenario.variability.endpoint.name, name, *figures]
+def rows(word: str) -> Iterator[list[str]]:
+    for name, source, options in SETTINGS:
+        if word not in name:
+            continue
+        result = size(source, **{"confirm": 20_000} | options)
+        scenario, sizes, check = result.scenario, result.sizes, result.confirmation
+        alone = replace(scenario, calibration=Calibration()).assurance(sizes)
+        design = f"{sizes.readers} x {sizes.negatives}+{sizes.positives}"
+        figures = (f"{each:.3f}" for each in (alone, check.computed, check.simulated, check.error))
+        yield [name, scenario.procedure.endpoint.name, scenario.rule, design, *figures]
 
 
 if __name__ == "__main__":
-    studies = int(sys.argv[1]) if sys.argv[1:] else 4000
-    print(f"{studies:,} studies of 8 readers x 100+100 a cell; {hardware()}\n")
-    columns = "Classical: computed", "Simulated", "Posterior: computed", "Simulated"
-    print_table(["Endpoint", "Data", *columns], rows(studies))
+    print(f"{hardware()}\n")
+    columns = "Setting", "Endpoint", "Rule", "Design", "Formula alone", "Computed", "Simulated"
+    print_table([*columns, "Its error"], rows("".join(sys.argv[1:])))

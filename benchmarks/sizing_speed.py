@@ -26,7 +26,7 @@ def rows() -> Iterator[list[str]]:
         start = time.perf_counter()
         designs = scenario.assurance(GRID).size
         yield [
-            f"{designs:,} designs, {rule} rule, once compiled",
+            f"{designs:,} designs, {rule} rule",
             f"{time.perf_counter() - start:.1f}",
         ]
     with tempfile.TemporaryDirectory() as folder:

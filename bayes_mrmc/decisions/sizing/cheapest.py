@@ -56,8 +56,8 @@ class Search:
 
     def frontier(self, targets: Sequence[float]) -> list[Sizes]:
         """The cheapest design for each target that is in reach."""
-        reach = np.nanmax(self._screening[1])
-        found = (self.cheapest(target, finalists=3) for target in targets if target <= reach)
+        most = np.nanmax(self._screening[1])
+        found = (self.cheapest(target, finalists=3) for target in targets if target <= most)
         return [sizes for sizes in found if sizes is not None]
 
     def strongest(self) -> Sizes:

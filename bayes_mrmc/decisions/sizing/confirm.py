@@ -82,31 +82,22 @@ def confirm(
     """Each study has new readers and cases, and its own draw of the components and the effect."""
     require_confirmable(scenario)
     computed, variability = float(scenario.assurance(sizes)), scenario.variability
+    stand_in, matched, words = False, computed, "the configuration"
     if variability.configured is not None:
         planned = own_studies(scenario, sizes)
-        found = share_of_successes(
-            scenario, planned.run(scenario, studies, scenario.seed, progress)
-        )
-        return Confirmation(studies, *found, computed, computed, "the configuration", False)
-
-    words = "Roe-Metz simulators matched to the draws"
-    stand_in = variability.sampling.cluster_size is not None or not isinstance(
-        variability.endpoint, Auc | Proportion
-    )
-    if stand_in:
-        scenario, sizes = _stand_in(scenario, sizes)
-        words = (
-            f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
-            "independent cases rescaled to this endpoint's variance components"
-        )
-    (models, matched), sampling = _matched(scenario, sizes), scenario.variability.sampling
-    design = _design(sizes, sampling, sampling.pooled)
-    design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
-    planned = Studies(
-        design, models, Sensitivity(0.0) if sampling.pooled else Auc()
-    )
-    found = share_of_successes(scenario, planned.run(scenario, studies, scenario.seed, progress))
-    return Confirmation(studies, *found, computed, matched, words, stand_in)
+    else:
+        words = "Roe-Metz simulators matched to the draws"
+        is_clustered = variability.sampling.cluster_size is not None
+        if stand_in := is_clustered or not isinstance(variability.endpoint, Auc | Proportion):
+            scenario, sizes = _stand_in(scenario, sizes)
+            words = (
+                f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
+                "independent cases rescaled to this endpoint's variance components"
+            )
+        planned, matched = _matched(scenario, sizes)
+    run = planned.run(scenario, studies, scenario.seed, progress)
+    simulated, error = share_of_successes(scenario, run)
+    return Confirmation(studies, simulated, error, computed, matched, words, stand_in)
 
 
 def own_studies(scenario: Scenario, sizes: Sizes) -> Studies:
@@ -133,17 +124,17 @@ def require_confirmable(scenario: Scenario) -> None:
         )
 
 
-def _matched(scenario: Scenario, sizes: Sizes) -> tuple[RoeMetz, float]:
-    """Simulators for the leading draws, and the assurance that their components imply."""
-    variability = scenario.variability
+def _matched(scenario: Scenario, sizes: Sizes) -> tuple[Studies, float]:
+    """Studies from the leading draws, and the assurance that their simulators' components imply."""
+    variability, sampling = scenario.variability, scenario.variability.sampling
     with computing(scenario.device):
         models, components = jax.device_get(
             match_simulators(
                 variability.draws[:_DRAWS],
                 scenario.levels[::-1, :_DRAWS].T,
                 scenario.variance_weights(sizes),
-                variability.sampling.pooled,
-                variability.sampling.standalone[::-1],
+                sampling.pooled,
+                sampling.standalone[::-1],
             )
         )
         reference_level = np.asarray(jax.vmap(RoeMetz.auc)(models))[:, 0].mean()
@@ -153,7 +144,10 @@ def _matched(scenario: Scenario, sizes: Sizes) -> tuple[RoeMetz, float]:
         variability=replace(variability, draws=components[cycle], reference_level=reference_level),
         effect_draws=scenario.effect_draws[cycle],
     )
-    return models, float(theirs.assurance(sizes))
+    design = _design(sizes, sampling, sampling.pooled)
+    design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
+    measured_by = Sensitivity(0.0) if sampling.pooled else Auc()
+    return Studies(design, models, measured_by), float(theirs.assurance(sizes))
 
 
 def _stand_in(scenario: Scenario, sizes: Sizes) -> tuple[Scenario, Sizes]:
@@ -178,17 +172,13 @@ def _stand_in(scenario: Scenario, sizes: Sizes) -> tuple[Scenario, Sizes]:
         )
     endpoint = Sensitivity() if sampling.pooled else Auc()
     claim, priors = scenario.claim, scenario.procedure.priors
-    procedure = replace(
-        scenario.procedure,
-        endpoint=endpoint,
-        claim=replace(claim, margin=claim.margin and claim.margin * scale),
-        priors=replace(
-            priors,
-            reader_scale=priors.reader_scale and priors.reader_scale * scale,
-            modality_reader_scale=priors.modality_reader_scale
-            and priors.modality_reader_scale * scale,
-        ),
+    margin, reader, interaction = (
+        each and each * scale
+        for each in (claim.margin, priors.reader_scale, priors.modality_reader_scale)
     )
+    priors = replace(priors, reader_scale=reader, modality_reader_scale=interaction)
+    claim = replace(claim, margin=margin)
+    procedure = replace(scenario.procedure, endpoint=endpoint, claim=claim, priors=priors)
     rescaled = replace(
         variability,
         endpoint=endpoint,

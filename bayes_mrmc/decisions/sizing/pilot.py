@@ -15,8 +15,8 @@ from bayes_mrmc.decisions.sizing.strata import Pair, Stratum, Twice, case_strata
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
-    PERSONAL,
     READER,
+    READER_CASE,
     Components,
     Variability,
     difference_and_sum,
@@ -50,7 +50,7 @@ def from_pilot(
     strata = case_strata(measurements, pair)
     components = np.zeros((draws, 2, 7))
     for stratum in strata:
-        places = [stratum.place, stratum.place + PERSONAL]
+        places = [stratum.place, stratum.place + READER_CASE]
         for kind in range(2):
             terms = draw_case_terms(
                 *mean_squares(stratum, kind), stratum.readers, source.components[kind, places]
@@ -104,7 +104,7 @@ def with_unbiased(
         # A proportion that was ranked against the other class has its terms in its own class.
         own, unbiased = unbiased, np.zeros((2, 7))
         unbiased[:, READER] = own[:, READER]
-        for start in (0, PERSONAL):
+        for start in (0, READER_CASE):
             unbiased[:, start + 1] = own[:, start] + own[:, start + 1]
     return replace(variability, unbiased=unbiased)
 
@@ -157,21 +157,21 @@ def estimate_components(
     """
     units = np.array([each.units for each in strata])
     jackknife = (1 - 1 / units.sum()) / (1 - 1 / units) if plug_in else np.ones(len(strata))
-    common = jackknife[:, None] * [each.between for each in strata]
+    shared = jackknife[:, None] * [each.between for each in strata]
     within = jackknife[:, None] * [each.within for each in strata]
     own = np.array([each.own_overlap for each in strata])
     other = np.array([each.other_overlap for each in strata])
     if plug_in:
-        common = _truncate_total(common, own)
+        shared = _truncate_total(shared, own)
     components = np.zeros((2, 7))
-    components[:, READER] = _reader_scatter(measurements, pair) - own @ within + other @ common
-    personal = within - common
+    components[:, READER] = _reader_scatter(measurements, pair) - own @ within + other @ shared
+    reader_case = within - shared
     if not measurements.cells.sampled[np.isin(measurements.cells.modality, pair)].any():
         components[:, READER] = 0
     if plug_in:
-        personal = _truncate_total(personal, own)
-    for stratum, *terms in zip(strata, common, personal, strict=True):
-        places = [stratum.place, stratum.place + PERSONAL]
+        reader_case = _truncate_total(reader_case, own)
+    for stratum, *terms in zip(strata, shared, reader_case, strict=True):
+        places = [stratum.place, stratum.place + READER_CASE]
         components[:, places] = np.transpose(terms) * stratum.cases / stratum.units
     return np.maximum(components, 0) if plug_in else components
 

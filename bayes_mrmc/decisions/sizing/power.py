@@ -20,7 +20,7 @@ from bayes_mrmc.decisions.sizing.rules import Field
 from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Count, Sizes
 from bayes_mrmc.decisions.sizing.success import TINY, Draws, chance_beyond, planned_study
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
-from bayes_mrmc.decisions.sizing.variability import IS_READER, PERSONAL, READER, Variability
+from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Variability
 from bayes_mrmc.errors import InputError, require_choice, require_positive
 from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.summary.model import FEW_UNITS
@@ -186,7 +186,7 @@ class Scenario:
             # Every reader term is the readers' own, and an algorithm's noise is a case term.
             asymmetry[HAS_READER] = lone * difference[HAS_READER]
             most = np.sqrt(difference[:READER] * total[:READER])
-            asymmetry[:READER] = (asymmetry[:READER] - lone * difference[PERSONAL:]).clip(
+            asymmetry[:READER] = (asymmetry[:READER] - lone * difference[READER_CASE:]).clip(
                 -most, most
             )
         return asymmetry

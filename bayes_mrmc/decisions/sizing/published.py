@@ -18,8 +18,8 @@ from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     IS_READER,
     KURTOSIS,
-    PERSONAL,
     READER,
+    READER_CASE,
     Components,
     Variability,
     draw_case_terms,
@@ -112,14 +112,16 @@ class OrComponents(Published):
                 "var_error must be positive and no smaller than cov1, cov2 and cov3, which are "
                 "covariances and not correlations."
             )
-        common = 2 * np.maximum([cov2 - cov3, cov2 + cov3], 0)
-        personal = 2 * np.array([error - cov1, error + cov1]) - common
+        shared = 2 * np.maximum([cov2 - cov3, cov2 + cov3], 0)
+        reader_case = 2 * np.array([error - cov1, error + cov1]) - shared
         components = np.zeros((2, 7))
         components[:, READER] = 2 * interaction, 2 * interaction + 4 * reader
         cases = sampling.strata(Sizes(1, self.negatives, self.positives))
         for place in (1,) if sampling.pooled else (0, 1):
             share = cases[place] / (1 if sampling.pooled else 2)
-            components[:, [place, place + PERSONAL]] = share * np.transpose([common, personal])
+            components[:, [place, place + READER_CASE]] = share * np.transpose(
+                [shared, reader_case]
+            )
         return components, self.var_reader is not None
 
 
@@ -219,11 +221,11 @@ def _as_from_pilot(
     )
     for kind in range(1 + has_sum):
         for place in (1,) if sampling.pooled else (0, 1):
-            places = [place, place + PERSONAL]
-            common, personal = raw[kind, place], max(raw[kind, place + PERSONAL], 0)
+            places = [place, place + READER_CASE]
+            shared, reader_case = raw[kind, place], max(raw[kind, place + READER_CASE], 0)
             df = 2 * (sampling.strata(sizes)[place] - 1) / (KURTOSIS - 1)
             terms = draw_case_terms(
-                (common + personal / readers, personal),
+                (shared + reader_case / readers, reader_case),
                 (max(df, 2), max(df * (readers - 1), 2)),
                 readers,
                 source.components[kind, places],

@@ -140,8 +140,8 @@ class Sampling:
         cases = np.ceil(sizes.per_reader("negatives")) + np.ceil(sizes.per_reader("positives"))
         return cases * (2 - sum(self.standalone)) / sizes.arms("readers")
 
-    def weights(self, sizes: Sizes) -> Float[np.ndarray, "*design 2 7"]:
-        """On the components of the difference and of the sum, for one reader's difference.
+    def variance_weights(self, sizes: Sizes) -> Float[np.ndarray, "*design 2 7"]:
+        """On the components of the difference and of the sum, for the reader-averaged difference.
 
         Where a source is unpaired the modalities' covariance drops out of every component that
         involves it, which leaves the mean of the difference's and the sum's.
@@ -154,13 +154,10 @@ class Sampling:
         apart = np.zeros(7, bool)
         for source in sizes.unpaired:
             apart |= involved.get(source, False)
-        return weight[..., None, :] * np.array([1 - apart / 2, apart / 2])
-
-    def variance_weights(self, sizes: Sizes) -> Float[np.ndarray, "*design 2 7"]:
-        """For the reader-averaged difference: var = V_R / readers + V_C / groups."""
+        weights = weight[..., None, :] * np.array([1 - apart / 2, apart / 2])
         by_reader = np.asarray(1 / sizes.per_modality("readers"))[..., None, None]
         by_group = np.asarray(sizes.imbalance / sizes.groups)[..., None, None]
-        return self.weights(sizes) * np.where(HAS_READER, by_reader, by_group)
+        return weights * np.where(HAS_READER, by_reader, by_group)
 
     def cautions(self, sizes: Sizes) -> list[str]:
         """Where one design breaks the rules of thumb."""

@@ -115,19 +115,19 @@ def _products(
 def mean_squares(stratum: Stratum, kind: int) -> tuple[tuple[float, float], tuple[float, float]]:
     """Those that `draw_case_terms` takes, and the df that their spread over units implies."""
     between, within = stratum.between[kind], stratum.within[kind]
-    personal = max(within - between, 0.0)
-    personal_errors = stratum.within_errors[kind] - stratum.between_errors[kind]
-    errors = stratum.between_errors[kind] + personal_errors / stratum.readers
+    reader_case = max(within - between, 0.0)
+    own_errors = stratum.within_errors[kind] - stratum.between_errors[kind]
+    errors = stratum.between_errors[kind] + own_errors / stratum.readers
     # Readers who never err show no variance. The floor is a rough guess at it.
     unseen = max(stratum.floor - within, 0.0)
-    averaged = max(between + personal / stratum.readers, 0.0) + unseen
+    averaged = max(between + reader_case / stratum.readers, 0.0) + unseen
 
     def df(estimate: float, variance: float, if_normal: float) -> float:
         implied = 2 * estimate**2 / variance if variance > 0 else if_normal
         return max(min(implied, if_normal), _FEWEST_DF)
 
     units = stratum.units - 1
-    return (averaged, personal), (
+    return (averaged, reader_case), (
         df(averaged, errors @ errors + unseen**2, units),
-        df(personal, personal_errors @ personal_errors, units * (stratum.readers - 1)),
+        df(reader_case, own_errors @ own_errors, units * (stratum.readers - 1)),
     )

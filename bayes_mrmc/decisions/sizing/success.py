@@ -10,12 +10,7 @@ from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.rules import Field
-from bayes_mrmc.decisions.sizing.sizes import (
-    HAS_NEGATIVE,
-    HAS_POSITIVE,
-    HAS_READER,
-    Sizes,
-)
+from bayes_mrmc.decisions.sizing.sizes import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER, Sizes
 from bayes_mrmc.decisions.sizing.uniforms import chi_square
 from bayes_mrmc.decisions.sizing.variability import IS_READER, Variability
 from bayes_mrmc.models.summary.evidence import Evidence
@@ -40,7 +35,7 @@ class Draws(NamedTuple):
     deviates: Float[np.ndarray, "4 #draw"]
     """Standard normals for the mean squares of readers, cases and groups, and the mean level."""
 
-    def pick(self, index: slice | np.ndarray) -> "Draws":
+    def pick(self, index: slice) -> "Draws":
         return Draws(*(each[..., index] for each in self))
 
 
@@ -57,10 +52,10 @@ class Planned(NamedTuple):
 
 
 def planned_study(
-    draws: Draws, sizes: Sizes, variability: Variability, random: Float[np.ndarray, "7"]
+    draws: Draws, sizes: Sizes, variability: Variability, varies: Float[np.ndarray, "7"]
 ) -> Planned:
-    """`sizes` holds a row of designs, and `random` marks the components that vary anew."""
-    weights = variability.sampling.variance_weights(sizes) * random
+    """`sizes` holds a row of designs, and `varies` marks the components that are random."""
+    weights = variability.sampling.variance_weights(sizes) * varies
     variance = _total(weights, draws)
 
     # Near a bound a modality varies less. That skews the difference, and gives the studies that

@@ -24,7 +24,7 @@ DRAWS = 4096
 READER = 3
 """The place of R among the components N, D, ND, R, NR, DR and RND."""
 IS_READER = np.arange(7) == READER
-PERSONAL = 4
+READER_CASE = 4
 """NR and DR lie this far after N and D."""
 KURTOSIS = 5.0
 """Of influence values, where the source does not show it. A case then tells half as much of a
@@ -115,9 +115,9 @@ def draw_case_terms(
 
     The mean squares estimate case + (reader x case) / readers, and reader x case.
     """
-    personal = draw_variance(mean_squares[1], df[1], uniform[1])
-    averaged = draw_variance(mean_squares[0], df[0], uniform[0], personal / readers)
-    return np.maximum(averaged - personal / readers, 0), personal
+    reader_case = draw_variance(mean_squares[1], df[1], uniform[1])
+    averaged = draw_variance(mean_squares[0], df[0], uniform[0], reader_case / readers)
+    return np.maximum(averaged - reader_case / readers, 0), reader_case
 
 
 def draw_reader_variance(
