@@ -12,7 +12,6 @@ import numpy as np
 from harness import hardware, print_table
 
 from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity, Specificity, size
-from bayes_mrmc.decisions.sizing.power import Calibration
 
 
 def balanced_accuracy(truth: np.ndarray, score: np.ndarray) -> float:
@@ -24,6 +23,7 @@ RATINGS = SCORES | {"ratings": {"cutpoints": [0.0, 0.8, 1.5, 2.2]}}
 CLUSTERS = SCORES | {"clusters": {"correlation": 0.5}, "design": {"patients": 50}}
 AIDED = {"aided": {}}
 OTHER_AID = {"aided": {"boost": 2.0, "accept_reader": 0.8, "flag_cut": 1.5}}
+WEAK_AID = {"aided": {"boost": 0.7, "accept_reader": 0.5, "flag_separation": 2.2}}
 USUAL = {"readers": 8, "cases": 200}
 POSTERIOR = {"rule": "posterior"}
 SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 0.5}
@@ -59,6 +59,7 @@ SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
     ),
     ("clusters of two", CLUSTERS, {"readers": 5, "cases": 120} | POSTERIOR),
     ("a standalone algorithm", SCORES, USUAL | {"standalone": "B"} | POSTERIOR),
+    ("a weak aid, solved", WEAK_AID, {"readers": 12} | SENSITIVITY | POSTERIOR),
     ("aided", AIDED, USUAL),
     ("ratings", RATINGS, USUAL | {"endpoint": Accuracy(3)}),
     (
@@ -83,7 +84,7 @@ def rows(word: str) -> Iterator[list[str]]:
             continue
         result = size(source, **{"confirm": 20_000} | options)
         scenario, sizes, check = result.scenario, result.sizes, result.confirmation
-        alone = replace(scenario, calibration=Calibration()).assurance(sizes)
+        alone = replace(scenario, calibrations=()).assurance(sizes)
         design = f"{sizes.readers} x {sizes.negatives}+{sizes.positives}"
         figures = (f"{each:.3f}" for each in (alone, check.computed, check.simulated, check.error))
         yield [name, scenario.procedure.endpoint.name, scenario.rule, design, *figures]

@@ -117,7 +117,11 @@ def test_the_posterior_rule_has_the_power_that_operating_finds(source, options):
 @pytest.mark.parametrize(
     ("source", "options"),
     [
-        ({"aided": {}}, {"readers": 8}),
+        # Its power rises twice as fast with the cases as its components imply.
+        (
+            {"aided": {"boost": 2.0, "accept_reader": 0.8, "flag_cut": 1.5}},
+            {"readers": 7, "endpoint": "sensitivity", "positive_from": 0.5},
+        ),
         ({"aided": {}}, {"readers": 8, "cases": 200, "effect": 0.025, "effect_sd": 0.008}),
         ("HL-1.5", {"readers": 6, "cases": 60, "effect": -0.1}),
         (

@@ -17,9 +17,9 @@ from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Auc
 from bayes_mrmc.estimators.proportions import Proportion
 
-_ROUNDS = 3
-_SIMILAR = 0.15
-"""A design whose variance is within this share of the last one's is not simulated again."""
+_ROUNDS = 4
+_SIMILAR = 0.04
+"""A design whose variance is within this share of a simulated one's is not simulated."""
 _FEWEST, _MOST = 1500, 20_000
 _WORK = 3e8
 """What the studies of one round may cost, in simulated readings: a few seconds on one core."""
@@ -32,13 +32,13 @@ def calibrated(scenario: Scenario, choose: Callable[[Scenario], Sizes], progress
     """`choose` solves for the design. Other sources, and very large designs, keep the formula."""
     if scenario.variability.configured is None or scenario.procedure.fixed is not None:
         return scenario
-    last = np.inf
     for _ in range(_ROUNDS):
         sizes = choose(scenario)
         studies, variance = _affordable(scenario, sizes), scenario.variance(sizes)[0]
-        if studies < _FEWEST or abs(variance - last) <= _SIMILAR * variance:
+        gaps = (abs(each.variance - variance) for each in scenario.calibrations)
+        if studies < _FEWEST or any(gap <= _SIMILAR * variance for gap in gaps):
             break
-        scenario, last = _tied(scenario, sizes, studies, progress), variance
+        scenario = _tied(scenario, sizes, studies, progress)
     return scenario
 
 
@@ -58,14 +58,15 @@ def _tied(scenario: Scenario, sizes: Sizes, studies: int, progress: bool) -> Sce
     run = own_studies(scenario, sizes).run(scenario, studies, seed, progress, keep=True)
     simulated, error = share_of_successes(scenario, run)
     assert run.per_study is not None
-    classical, slope = run.per_study["obuchowski_rockette"], None
+    classical, slope = run.per_study["obuchowski_rockette"], np.nan
     covariance = np.cov(classical.estimate[:, 0], classical.variance[:, 0])
     if scenario.effect_source == "fixed" and covariance[0, 1]:
         slope = float(covariance[0, 1] / covariance[0, 0] / classical.variance.mean() / 2)
         slope *= scenario.sides[0]
 
     def with_factor(factor: float) -> Scenario:
-        return replace(scenario, calibration=Calibration(studies, slope, factor))
+        new = Calibration(float(scenario.variance(sizes)[0]), factor, slope)
+        return replace(scenario, calibrations=(*scenario.calibrations, new))
 
     def excess(factor: float) -> float:
         return float(with_factor(factor).assurance(sizes)) - simulated

@@ -5,7 +5,7 @@ draws. Only success in the claimed direction counts.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -35,13 +35,14 @@ _EDGE = 0.005
 
 
 class Calibration(NamedTuple):
-    """What a configuration's own simulated studies add to the formula."""
+    """What a configuration's own studies of one design add to the formula."""
 
-    studies: int = 0
-    sd_slope: float | None = None
-    """How the log of their estimated standard error changes with their estimate."""
-    factor: float = 1.0
+    variance: float
+    """That of the design's estimate, by which other designs are placed among these."""
+    factor: float
     """On the interval's half-width, so that computed power is theirs."""
+    sd_slope: float
+    """How the log of their estimated standard error changes with their estimate; NaN if unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class Scenario:
     """Or `prior`, or `pilot`."""
     seed: int = 0
     device: str | None = None
-    calibration: Calibration = field(default_factory=Calibration)
+    calibrations: tuple[Calibration, ...] = ()
 
     @property
     def claim(self) -> Claim:
@@ -138,8 +139,12 @@ class Scenario:
     def _success(self, sizes: Sizes, draws: Draws, rule: str) -> Field:
         variability = self.variability
         study = planned_study(draws, sizes, variability, self._random)
-        if self.calibration.sd_slope is not None:
-            study = study._replace(sd_slope=np.asarray(self.calibration.sd_slope))
+        factor: Count = 1.0
+        if self.calibrations:
+            known, *values = np.transpose(sorted(self.calibrations))
+            own = np.tensordot(self.variance_weights(sizes), variability.typical)[:, None]
+            factor, slope = (np.interp(own, known, each) for each in values)
+            study = study._replace(sd_slope=np.where(np.isnan(slope), study.sd_slope, slope))
         column = sizes.mapped(lambda each: each[:, None])
         estimand = rules.planned_estimand(column, variability.sampling, variability.endpoint)
         distance_of = rules.classical_distance if rule == "classical" else rules.posterior_distance
@@ -147,7 +152,7 @@ class Scenario:
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
             seen = study.evidence._replace(third=side * study.evidence.third)
             distance = distance_of(estimand, seen, self.procedure)
-            chances.append(chance_beyond(study, side, lead, self.calibration.factor * distance))
+            chances.append(chance_beyond(study, side, lead, factor * distance))
         return on_every_side(chances)
 
     def _batches(self, sizes: Sizes, most: int, rule: str) -> Iterator[Int[np.ndarray, " design"]]:

@@ -231,11 +231,11 @@ def _methods_section(result: "Sizing") -> Section:
             f"{interaction} for the modality x reader SD. Case variances have a flat prior on the "
             "log of their mean squares, kept to where no component is negative."
         )
-    if studies := scenario.calibration.studies:
+    if scenario.calibrations:
         blocks.append(
-            f"Power is calibrated on {studies:,} of the configuration's own studies, simulated at "
-            "or near the chosen design and analysed as planned. The figures for other designs "
-            "carry the same correction."
+            "Power is calibrated on the configuration's own studies, simulated at or near the "
+            "chosen design and analysed as planned. The figures for other designs take the "
+            "correction of the simulated designs that are nearest in variance."
         )
     if (check := result.confirmation) is not None:
         blocks.append(

@@ -46,7 +46,7 @@ def warnings(result: "Sizing") -> list[str]:
             f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
             "that bound, whose variances may be larger than the source's."
         )
-    if isinstance(endpoint, SensitivityAtSpecificity) and not scenario.calibration.studies:
+    if isinstance(endpoint, SensitivityAtSpecificity) and not scenario.calibrations:
         found.append(
             "Power for this endpoint is rough when it comes from variance components alone, since "
             "it rests on few negatives. A configuration's power is calibrated by simulation."
