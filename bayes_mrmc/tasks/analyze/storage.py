@@ -13,8 +13,6 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import ENDPOINTS, name_of
-from bayes_mrmc.models.latent import LatentFit
-from bayes_mrmc.models.latent.storage import from_tree
 from bayes_mrmc.models.netcdf import (
     VERSION_ATTRIBUTE,
     draws_dataset,
@@ -87,7 +85,7 @@ def read_parts(
             if key == "metric"
             else TypeAdapter(ENDPOINTS[key]).validate_python(settings)
         )
-        summary, priors = None, findings.summary_priors
+        summary, latent, priors = None, None, findings.summary_priors
         if priors is not None:
             draws = read_draws(tree.children.get("summary_posterior", tree["posterior"]))
             marginals = (
@@ -97,7 +95,10 @@ def read_parts(
             )
             priors = priors if findings.summary_inputs else migration.given_priors(priors)
             summary = SummaryFit(marginals, draws["mean"], {}, priors, endpoint.limits, draws)
-        latent = from_tree(tree, study, findings.pairs) if "sample_stats" in tree.children else None
+        if "sample_stats" in tree.children:
+            from bayes_mrmc.models.latent.storage import from_tree
+
+            latent = from_tree(tree, study, findings.pairs)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
     return study, endpoint, findings, summary, latent
