@@ -1,5 +1,7 @@
 """The entry point, and the only place that sets anything for the whole process."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from bayes_mrmc.cli.cache import keep_compilations
 from bayes_mrmc.errors import InputError
 
 COMMANDS = (
@@ -43,6 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_usable_cores()))
     # Or JAX would take three quarters of a GPU at once, and a second command would find no room.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    keep_compilations()
+    # Imports make many lasting objects, which the collector would visit again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is then escaped, as on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
