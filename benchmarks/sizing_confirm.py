@@ -50,7 +50,6 @@ SETTINGS: list[Setting] = [
         FEW,
         {"effect": 0.0, "margin": 0.1} | POSTERIOR,
     ),
-    ("franken", "few cases, effect 0.08, posterior rule", FEW, {"effect": 0.08} | POSTERIOR),
     ("HH-1.5", "effect 0.05", LARGE, {"effect": 0.05}),
     ("LL-1.5", "effect 0.03", LARGE, {"effect": 0.03}),
 ]
