@@ -3,35 +3,29 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from bayes_mrmc.cli.declared import command, option
+from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.study_options import StudyInput, study_input
+from bayes_mrmc.runtime import host_device_name
 
-from bayes_mrmc.cli.common import Details, Device, Json, Report, Seed, check_outputs, present
-from bayes_mrmc.cli.study_options import StudyInput, takes_study
+_UNUSED = option("Computation", "Nothing is drawn or computed, so it does not change the file.")
 
 
-@takes_study
+@command(None, study=study_input, output=Output)
 def convert(
     study: StudyInput,
-    out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")],
+    output: Output,
+    out: Annotated[Path, option(None, "The file to write.", None, "--out", "-o")],
     to: Annotated[
         Literal["tidy", "imrmc"] | None,
-        typer.Option(help="Default: imrmc for a name that ends in .imrmc, otherwise tidy."),
+        option(None, "Default: imrmc for a name that ends in .imrmc, otherwise tidy."),
     ] = None,
-    as_json: Json = False,
-    details: Details = False,
-    report: Report = None,
-    seed: Seed = 0,
-    device: Device = None,
+    seed: Annotated[int, _UNUSED] = 0,
+    device: Annotated[Literal["cpu", "cuda"] | None, _UNUSED] = None,
 ) -> None:
-    """Write a study as a tidy table or an iMRMC file.
-
-    Nothing is drawn or computed, so the seed and the device do not change the file.
-    """
+    """Write a study as a tidy table or an iMRMC file."""
     from bayes_mrmc.tasks.convert import convert
 
-    check_outputs(report, study=out, inputs=study.paths)
-    if device == "cuda":
-        from bayes_mrmc.runtime import local_devices
-
-        local_devices(device)  # the same error as from every other command
-    present(convert(study.files, out, to=to, **study.options), as_json, details, report)
+    output.check(study.paths, study=out)
+    host_device_name(device)  # the same error as from every other command
+    output.present(convert(study.files, out, to=to, **study.options))

@@ -1,50 +1,41 @@
 """The options that choose an endpoint, which the registry of endpoints supplies."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
-from bayes_mrmc.cli.common import option
-from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, names
+from bayes_mrmc.cli.declared import option, parameter, with_parameters
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, names, usual_name
 
-type Command = Callable[..., None]
+_SETTINGS = {name: each for kind in ENDPOINTS.values() for name, each in kind.settings().items()}
+_HELP = f"What is measured: {', '.join(names())}. Default: a saved fit's, or auc."
+_OPTIONS = [
+    parameter("endpoint", Annotated[str | None, option("Endpoint", _HELP, "NAME")]),
+    *(
+        parameter(name, Annotated[each.kind | None, option("Endpoint", each.help, each.metavar)])
+        for name, each in _SETTINGS.items()
+    ),
+]
 
 
-def takes_endpoint(
-    command: Command, usual: Callable[[Mapping[str, Any]], str] = lambda values: "auc"
-) -> Command:
-    """Turn a command's parameter `endpoint`, an Endpoint or None, into the endpoints' options.
-
-    It is None if no option spoke of it. Settings that come without a name are about the endpoint
-    that `usual` names, given the command's other values.
-    """
-    settings = {name: each for kind in ENDPOINTS.values() for name, each in kind.settings().items()}
-    text = f"What is measured: {', '.join(names())}. Default: a saved fit's, or auc."
-    options = {"endpoint": Annotated[str | None, option("Endpoint", text, "NAME")]} | {
-        name: Annotated[each.kind | None, option("Endpoint", each.help, each.metavar)]
-        for name, each in settings.items()
+def _chosen(endpoint: str | None, config: str | None = None, **settings: Any) -> Endpoint | None:
+    """None if no option spoke of the endpoint."""
+    given = {
+        name: each.parse(value) if each.parse else value
+        for name, each in _SETTINGS.items()
+        if (value := settings[name]) is not None
     }
-    parameters = []
-    for own in inspect.signature(command, eval_str=True).parameters.values():
-        parameters += [
-            own.replace(name=name, annotation=annotation)
-            for name, annotation in (
-                options if own.name == "endpoint" else {own.name: own.annotation}
-            ).items()
-        ]
+    return make_endpoint(endpoint or _usual(config), **given) if endpoint or given else None
 
-    @functools.wraps(command)
-    def with_endpoint(*arguments: Any, endpoint: str | None, **values: Any) -> None:
-        given = {
-            name: each.parse(value) if each.parse else value
-            for name, each in settings.items()
-            if (value := values.pop(name)) is not None
-        }
-        asked = endpoint is not None or given
-        chosen = make_endpoint(endpoint or usual(values), **given) if asked else None
-        command(*arguments, endpoint=chosen, **values)
 
-    with_endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_endpoint.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_endpoint
+def _usual(config: str | None) -> str:
+    """Settings that come without a name are about a saved fit's own endpoint."""
+    from bayes_mrmc.models.netcdf import is_saved
+    from bayes_mrmc.tasks.analyze import load_analysis
+
+    saved = config is not None and is_saved(Path(config))
+    return usual_name(load_analysis(config).endpoint) if saved and config else "auc"
+
+
+endpoint_of_study = with_parameters(lambda **values: _chosen(**values), _OPTIONS)
+endpoint_of_config = with_parameters(_chosen, [parameter("config", str), *_OPTIONS])

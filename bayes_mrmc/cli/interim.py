@@ -1,68 +1,32 @@
 """`bayes-mrmc interim`."""
 
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from bayes_mrmc.cli import common, operating, prior_options
-from bayes_mrmc.cli import simulation_options as shared
-from bayes_mrmc.cli.endpoint_options import takes_endpoint
-from bayes_mrmc.cli.study_options import StudyInput, takes_study
+from bayes_mrmc.cli.declared import command
+from bayes_mrmc.cli.endpoint_options import endpoint_of_study
+from bayes_mrmc.cli.model_options import model_priors
+from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 
 
-@takes_study
-@takes_endpoint
+@command(
+    "interim.py", study=study_input, endpoint=endpoint_of_study, priors=model_priors, output=Output
+)
 def interim(
     study: StudyInput,
-    negatives: Annotated[int, typer.Option(help="Planned in all, those read so far included.")],
-    positives: Annotated[int, typer.Option(help="The same.")],
-    cutoff: operating.Cutoff = None,
-    stop_success: operating.StopSuccess = None,
-    stop_futility: operating.StopFutility = None,
-    margin: shared.Margin = None,
-    equivalence: operating.Equivalence = False,
-    standalone: shared.Standalone = None,
-    test: operating.Test = None,
-    reference: common.Reference = None,
-    endpoint: Endpoint | None = None,
-    prior: prior_options.Prior = None,
-    prior_difference: prior_options.PriorDifference = None,
-    prior_weight: prior_options.PriorWeight = None,
-    draws: Annotated[int, common.option("Computation", "Of the rest of the study.")] = 20_000,
-    seed: common.Seed = 0,
-    device: common.Device = None,
-    as_json: common.Json = False,
-    details: common.Details = False,
-    report: common.Report = None,
+    endpoint: Endpoint | None,
+    priors: dict[str, Any],
+    output: Output,
+    **options: Any,
 ) -> None:
     """Look at an unfinished study: the predictive probability of its final success."""
-    common.check_outputs(report, inputs=study.paths)
+    output.check(study.paths)
+    if "latent_priors" in priors:
+        raise InputError("An interim look uses the summary model, so latent priors do not apply.")
     read = study.read()
 
-    from bayes_mrmc.decisions.operating.rule import DEFAULT_CUTOFF, Interim
-    from bayes_mrmc.tasks import interim as task
+    from bayes_mrmc.tasks.interim import interim
 
-    summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
-    if latent_priors is not None:
-        raise InputError("An interim look uses the summary model, so latent priors do not apply.")
-    result = task.interim(
-        read,
-        negatives=negatives,
-        positives=positives,
-        margin=margin,
-        equivalence=equivalence,
-        cutoff=DEFAULT_CUTOFF if cutoff is None else cutoff,
-        stop_success=Interim.success if stop_success is None else stop_success,
-        stop_futility=Interim.futility if stop_futility is None else stop_futility,
-        endpoint=endpoint,
-        standalone=standalone or (),
-        test=test,
-        reference=reference,
-        summary_priors=summary_priors,
-        draws=draws,
-        seed=seed,
-        device=device,
-    )
-    common.present(result, as_json, details, report)
+    output.present(interim(read, endpoint=endpoint, **priors, **options))

@@ -59,7 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
     )
-    for name in COMMANDS:
+    app.callback()(lambda: None)  # so that a lone command is still named
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
+    for name in [each for each in COMMANDS if each in first] or COMMANDS:
         app.command(cls=_Command)(getattr(import_module(f"bayes_mrmc.cli.{name}"), name))
     try:
         app(arguments, prog_name="bayes-mrmc")

@@ -2,118 +2,73 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
-import typer
-
-from bayes_mrmc.cli import common, prior_options
-from bayes_mrmc.cli import simulation_options as shared
-from bayes_mrmc.cli.common import option
+from bayes_mrmc.cli.declared import command, option
+from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.simulation_options import GROUPS, Config, Hosts, open_config
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Endpoint
 
 Size = Annotated[str | None, option("Designs", "One total, or one for each design.", "N,N,...")]
-Equivalence = Annotated[
-    bool,
-    typer.Option("--equivalence", help="Within the margin either way.", rich_help_panel="Analysis"),
-]
-Cutoff = Annotated[float | None, option("Rule", "Of the posterior probability. Default: 0.975.")]
-StopSuccess = Annotated[
-    float | None, option("Rule", "From this predictive probability; 1 for never. Default: 0.99.")
-]
-StopFutility = Annotated[
-    float | None, option("Rule", "Below this predictive probability; 0 for never. Default: 0.05.")
-]
-Test = Annotated[str | None, typer.Option(help="The modality that the claim is about.")]
 
 
-@shared.takes_endpoint
-def operating(
-    config: shared.Config,
+def _points(
     effects: Annotated[
-        str | None, typer.Option(help="True differences, such as 0,0.03,0.06.", metavar="D,D,...")
-    ] = None,
-    studies: Annotated[
-        int | None,
-        typer.Option(help="For each point. Default: 10,000; interim look 2,000; latent model 400."),
+        str | None, option(None, "True differences, such as 0,0.03,0.06.", "D,D,...")
     ] = None,
     readers: Size = None,
     negatives: Size = None,
     positives: Size = None,
     groups: Size = None,
-    cutoff: Cutoff = None,
-    type_one_error: Annotated[
-        float | None, option("Rule", "Find the cut-off that holds this, such as 0.025.")
-    ] = None,
+) -> dict[str, Any]:
+    sizes = {"readers": readers, "negatives": negatives, "positives": positives, "groups": groups}
+    lists = {name: _listed(name, text, int) for name, text in sizes.items()}
+    return {"effects": _listed("effects", effects, float), **lists}
+
+
+def _look(
     interim: Annotated[
         float | None, option("Rule", "Look once, after this share of the cases.", "SHARE")
     ] = None,
-    stop_success: StopSuccess = None,
-    stop_futility: StopFutility = None,
-    model: Annotated[
-        Literal["summary", "latent"], option("Analysis", "The posterior that decides.")
-    ] = "summary",
-    margin: shared.Margin = None,
-    equivalence: Equivalence = False,
-    standalone: shared.Standalone = None,
-    test: Test = None,
-    reference: common.Reference = None,
-    endpoint: Endpoint | None = None,
-    prior: prior_options.Prior = None,
-    prior_difference: prior_options.PriorDifference = None,
-    prior_weight: prior_options.PriorWeight = None,
-    draws: shared.Draws = None,
-    seed: shared.Seed = None,
-    device: common.Device = None,
-    checkpoint: shared.Checkpoint = None,
-    coordinator: shared.Coordinator = None,
-    hosts: shared.Hosts = None,
-    host: shared.Host = None,
-    as_json: common.Json = False,
-    details: common.Details = False,
-    report: common.Report = None,
-    table: Annotated[Path | None, option("Output", "Write the table as CSV.")] = None,
-) -> None:
-    """Simulate a Bayesian rule: its type I error and power, its cut-off, and an interim look."""
+    stop_success: Annotated[
+        float | None,
+        option("Rule", "From this predictive probability; 1 for never. Default: 0.99."),
+    ] = None,
+    stop_futility: Annotated[
+        float | None,
+        option("Rule", "Below this predictive probability; 0 for never. Default: 0.05."),
+    ] = None,
+) -> Any:
     from bayes_mrmc.decisions.operating.rule import Interim
-    from bayes_mrmc.study.text import write_csv
-    from bayes_mrmc.tasks import operating as task
 
-    loaded = shared.open_config(config, report, operating=table, checkpoint=checkpoint)
     stops = {"success": stop_success, "futility": stop_futility}
     given = {name: value for name, value in stops.items() if value is not None}
     if given and interim is None:
         raise InputError("--stop-success and --stop-futility need --interim.")
-    summary_priors, latent_priors = prior_options.priors(prior, prior_difference, prior_weight)
-    with shared.running(checkpoint, coordinator, hosts, host):
-        result = task.operating(
-            loaded,
-            studies,
-            effects=_listed("effects", effects, float),
-            readers=_listed("readers", readers, int),
-            negatives=_listed("negatives", negatives, int),
-            positives=_listed("positives", positives, int),
-            groups=_listed("groups", groups, int),
-            margin=margin,
-            equivalence=equivalence,
-            cutoff=cutoff,
-            type_one_error=type_one_error,
-            interim=None if interim is None else Interim(interim, **given),
-            model=model,
-            endpoint=endpoint,
-            standalone=standalone or (),
-            test=test,
-            reference=reference,
-            summary_priors=summary_priors,
-            latent_priors=latent_priors,
-            sampler=shared.sampler(draws),
-            checkpoint=checkpoint,
-            seed=seed,
-            device=device,
-        )
-    if table is not None and not host:
+    return None if interim is None else Interim(interim, **given)
+
+
+@command("operating/front.py", points=_points, interim=_look, **GROUPS)
+def operating(
+    config: Config,
+    points: dict[str, Any],
+    priors: dict[str, Any],
+    hosts: Hosts,
+    output: Output,
+    table: Annotated[Path | None, option("Output", "Write the table as CSV.")] = None,
+    **options: Any,
+) -> None:
+    """Simulate a Bayesian rule: its type I error and power, its cut-off, and an interim look."""
+    from bayes_mrmc.study.text import write_csv
+    from bayes_mrmc.tasks.operating import operating
+
+    checkpoint = options.get("checkpoint")
+    source = open_config(config, output, operating=table, checkpoint=checkpoint)
+    with hosts.running(checkpoint):
+        result = operating(source, **points, **priors, **options)
+    if table is not None and hosts.writes:
         write_csv(result.to_frame(), table)
-    common.present(result, as_json, details, None if host else report)
+    output.present(result, hosts.writes)
 
 
 def _listed[Number](

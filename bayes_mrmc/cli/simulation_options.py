@@ -2,93 +2,82 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from bayes_mrmc.cli import common, endpoint_options
-from bayes_mrmc.cli.common import option
+from bayes_mrmc.cli.declared import option
+from bayes_mrmc.cli.endpoint_options import endpoint_of_config
+from bayes_mrmc.cli.model_options import model_priors
+from bayes_mrmc.cli.output import Output
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.registry import usual_name
-
-if TYPE_CHECKING:
-    from bayes_mrmc.models.sampler_settings import MappedSettings
-
+from bayes_mrmc.models.sampler_settings import MappedSettings
 
 Config = Annotated[
     str, typer.Argument(help="A preset such as HH-1.5, an .irm or .toml file, or a saved fit.")
 ]
-Standalone = Annotated[
-    list[str] | None, option("Analysis", "A modality that is an algorithm.", "LABEL")
-]
-Margin = Annotated[float | None, option("Analysis", "The largest acceptable loss, such as 0.05.")]
-Draws = Annotated[int | None, option("Computation", "Per chain of each latent fit.")]
-Seed = Annotated[int | None, option("Computation", "Default: the file's, or 0.")]
-Checkpoint = Annotated[
-    Path | None, option("Computation", "Save progress here, and resume from here.")
-]
-Coordinator = Annotated[
-    str | None, option("Several hosts", "Where host 0 listens.", "ADDRESS:PORT")
-]
-Hosts = Annotated[int | None, option("Several hosts", "How many there are.")]
-Host = Annotated[int | None, option("Several hosts", "Which this is, from 0.")]
 
 
-def _fitted_endpoint(values: Mapping[str, Any]) -> str:
-    """Settings that come without a name are about a saved fit's own endpoint."""
-    from bayes_mrmc.models.netcdf import is_saved
-    from bayes_mrmc.tasks.analyze import load_analysis
+@dataclass(frozen=True)
+class Hosts:
+    coordinator: Annotated[
+        str | None, option("Several hosts", "Where host 0 listens.", "ADDRESS:PORT")
+    ] = None
+    hosts: Annotated[int | None, option("Several hosts", "How many there are.")] = None
+    host: Annotated[int | None, option("Several hosts", "Which this is, from 0.")] = None
 
-    path = Path(values["config"])
-    return usual_name(load_analysis(path).endpoint) if is_saved(path) else "auc"
+    @property
+    def writes(self) -> bool:
+        """All hosts print the same result, and may share a disk, so only the first writes."""
+        return not self.host
+
+    @contextmanager
+    def running(self, checkpoint: Path | None) -> Iterator[None]:
+        """Join any other hosts, and on Ctrl-C say how to resume."""
+        from bayes_mrmc.simulation import join_hosts
+
+        with ExitStack() as stack:
+            if self.coordinator is not None and self.hosts is not None and self.host is not None:
+                join_hosts(self.coordinator, self.hosts, self.host)
+                # JAX's transport reports its connections on standard output, which breaks JSON.
+                output = os.dup(1)
+                stack.callback(os.close, output)
+                stack.callback(os.dup2, output, 1)
+                os.dup2(2, 1)
+            elif self != Hosts():
+                raise InputError("--coordinator, --hosts and --host go together.")
+            try:
+                yield
+            except KeyboardInterrupt:
+                again, next_time = "The same command resumes", "With --checkpoint a run can resume"
+                print(f"Stopped. {again if checkpoint else next_time}.", file=sys.stderr)
+                raise
 
 
-takes_endpoint = partial(endpoint_options.takes_endpoint, usual=_fitted_endpoint)
-
-
-def sampler(draws: int | None) -> "MappedSettings | None":
-    from bayes_mrmc.models.sampler_settings import MappedSettings
-
+def _sampler(
+    draws: Annotated[int | None, option("Computation", "Per chain of each latent fit.")] = None,
+) -> MappedSettings | None:
     return None if draws is None else MappedSettings(draws=draws)
 
 
-def open_config(config: str, report: Path | None, **outputs: Path | None) -> Any:
+GROUPS = {
+    "endpoint": endpoint_of_config,
+    "priors": model_priors,
+    "sampler": _sampler,
+    "hosts": Hosts,
+    "output": Output,
+}
+
+
+def open_config(config: str, output: Output, **outputs: Path | None) -> Any:
     """The configuration or saved fit, once it is known that no output would overwrite it."""
     from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
     from bayes_mrmc.tasks.simulate.setup import open_source
 
     loaded = load_quantitative(config) or open_source(config)
-    inputs = getattr(loaded, "path", Path(config)), getattr(loaded, "like", None)
-    common.check_outputs(report, inputs, **outputs)
+    output.check((getattr(loaded, "path", Path(config)), getattr(loaded, "like", None)), **outputs)
     return loaded
-
-
-@contextmanager
-def running(
-    checkpoint: Path | None, coordinator: str | None, hosts: int | None, host: int | None
-) -> Iterator[None]:
-    """Join any other hosts, and on Ctrl-C say how to resume."""
-    from bayes_mrmc.simulation import join_hosts
-
-    with ExitStack() as stack:
-        if coordinator is not None and hosts is not None and host is not None:
-            join_hosts(coordinator, hosts, host)
-            # JAX's transport reports its connections on standard output, which would break JSON.
-            output = os.dup(1)
-            stack.callback(os.close, output)
-            stack.callback(os.dup2, output, 1)
-            os.dup2(2, 1)
-        elif (coordinator, hosts, host) != (None, None, None):
-            raise InputError("--coordinator, --hosts and --host go together.")
-        try:
-            yield
-        except KeyboardInterrupt:
-            advice = (
-                "The same command resumes." if checkpoint else "With --checkpoint a run can resume."
-            )
-            print(f"Stopped. {advice}", file=sys.stderr)
-            raise

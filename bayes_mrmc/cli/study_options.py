@@ -1,14 +1,14 @@
 """The study argument and the options for reading it, shared by every command that takes one."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from bayes_mrmc.cli.declared import option, parameter, with_parameters
 from bayes_mrmc.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 
 def _option(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
-    panel = "Reading the study"
-    return Annotated[kind, typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)]
+    return Annotated[kind, option("Reading the study", text, metavar, *names)]
 
 
 def _column(text: str) -> Any:
@@ -79,7 +78,7 @@ class StudyInput:
 
     @property
     def paths(self) -> tuple[Path | None, ...]:
-        """Every file that is read, for `check_outputs`."""
+        """Every file that is read, for `Output.check`."""
         return (*self.files, self.options.get("truth_file"))
 
     def read(self) -> "Study":
@@ -88,34 +87,25 @@ class StudyInput:
         return read_study(self.files, **self.options)
 
 
-def takes_study(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, a StudyInput, into an argument and the reading options."""
-    first, *own = inspect.signature(command, eval_str=True).parameters.values()
-    argument = typer.Argument(
-        metavar=first.name.upper(),
-        help="A table (text, Excel, Parquet, SAS, Stata or SPSS), an iMRMC or Iowa file; or "
-        "several files, one per reader.",
-    )
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [
-        first.replace(kind=keyword, annotation=Annotated[list[Path], argument]),
-        *(parameter.replace(kind=keyword) for parameter in own),
-        *(
-            inspect.Parameter(name, keyword, default=None, annotation=annotation)
-            for name, annotation in _OPTIONS.items()
-        ),
-    ]
+def _study_input(study: list[Path], **values: Any) -> StudyInput:
+    given = {name: value for name, value in values.items() if value is not None}
+    if "where" in given:
+        given["where"] = _conditions(given["where"])
+    return StudyInput(tuple(study), given)
 
-    @functools.wraps(command)
-    def with_study(**values: Any) -> None:
-        given = {name: value for name in _OPTIONS if (value := values.pop(name)) is not None}
-        if "where" in given:
-            given["where"] = _conditions(given["where"])
-        command(StudyInput(tuple(values.pop(first.name)), given), **values)
 
-    with_study.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_study.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_study
+_FILES = typer.Argument(
+    metavar="STUDY",
+    help="A table (text, Excel, Parquet, SAS, Stata or SPSS), an iMRMC or Iowa file; or several "
+    "files, one per reader.",
+)
+study_input = with_parameters(
+    _study_input,
+    [
+        parameter("study", Annotated[list[Path], _FILES], Parameter.empty),
+        *(parameter(name, annotation) for name, annotation in _OPTIONS.items()),
+    ],
+)
 
 
 def _conditions(texts: list[str]) -> dict[str, list[str]]:

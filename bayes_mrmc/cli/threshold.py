@@ -1,18 +1,20 @@
 """`bayes-mrmc threshold`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from bayes_mrmc.cli import common
-from bayes_mrmc.cli.study_options import StudyInput, takes_study
+from bayes_mrmc.cli.declared import command, option
+from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.errors import InputError
 
 
-@takes_study
+@command("threshold/front.py", study=study_input, output=Output)
 def threshold(
     study: StudyInput,
+    output: Output,
     cost_ratio: Annotated[
         str,
         typer.Option(
@@ -33,29 +35,14 @@ def threshold(
         list[str] | None,
         typer.Option(help="A threshold in use, to be priced.", metavar="SCORE|MODALITY=SCORE"),
     ] = None,
-    standalone: Annotated[
-        list[str] | None,
-        typer.Option(help="A reader or modality that is an algorithm.", metavar="LABEL"),
-    ] = None,
-    tolerance: Annotated[
-        float, typer.Option(help="The share of extra risk that counts as near-optimal.")
-    ] = 0.05,
-    reference: common.Reference = None,
-    level: common.Level = 0.95,
     fit: Annotated[
         Path | None,
-        common.option(
-            "Computation", "Reuse the latent model that `analyze --save` wrote for this study."
-        ),
+        option("Computation", "Reuse the latent model that `analyze --save` wrote for this study."),
     ] = None,
-    seed: common.Seed = 0,
-    device: common.Device = None,
-    as_json: common.Json = False,
-    details: common.Details = False,
-    report: common.Report = None,
+    **options: Any,
 ) -> None:
     """Choose the operating point of least expected risk, for an algorithm or for readers."""
-    common.check_outputs(report, inputs=(*study.paths, fit))
+    output.check((*study.paths, fit))
     read = study.read()
 
     from bayes_mrmc.tasks.threshold import threshold
@@ -66,20 +53,8 @@ def threshold(
 
         if (latent := load_analysis(fit).latent) is None:
             raise InputError(f"{fit} holds no latent model. Save it with `--model both`.")
-    result = threshold(
-        read,
-        cost_ratio,
-        prevalence,
-        current=_current(current or []),
-        standalone=standalone or (),
-        reference=reference,
-        level=level,
-        tolerance=tolerance,
-        fit=latent,
-        seed=seed,
-        device=device,
-    )
-    common.present(result, as_json, details, report)
+    given = _current(current or [])
+    output.present(threshold(read, cost_ratio, prevalence, current=given, fit=latent, **options))
 
 
 def _current(texts: list[str]) -> dict[str | None, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -123,14 +123,33 @@ def interim(
     summary_priors: SummaryPriors | None = None,
     draws: int = DEFAULT_DRAWS,
     seed: int = 0,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> InterimLook:
     """The predictive probability that a study will succeed once its readers have read all cases.
 
-    `study` holds the readings so far, and `negatives` and `positives` are the planned totals.
-    `draws` are of the rest of the study. The other arguments are those of `analyze` and
-    `operating`.
+    Args:
+        study: The readings so far.
+        negatives, positives: The planned total, with those that have been read so far.
+
+    Rule:
+        cutoff: The posterior probability that the finished study must exceed. Default: 0.975.
+        stop_success: Stop from this predictive probability; 1 for never. Default: 0.99.
+        stop_futility: Stop below this predictive probability; 0 for never. Default: 0.05.
+
+    Analysis:
+        margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
+        equivalence: Claim that the difference is within the margin either way.
+        test: The modality that the claim is about, where there are more than two.
+        reference: The control, which it is compared with. Default: by the labels.
+        standalone: The label of a reader or modality that is an algorithm. There may be several.
+        endpoint, positive_from, summary_priors: As in `analyze`.
+
+    Computation:
+        draws: Of the rest of the study. Default: 20,000.
+        seed: Of all random draws.
+        device: The work is done on the CPU in any case.
+        progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_cutoff(cutoff)
     require_seed(seed)

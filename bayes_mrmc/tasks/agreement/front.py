@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Literal
 
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.models.netcdf import load_tree
@@ -27,12 +28,12 @@ def agreement(
     tolerance: float | None = None,
     margin: float | None = None,
     at: Sequence[float] = (),
-    spread: str = "auto",
+    spread: Literal["auto", "constant"] = "auto",
     level: float = 0.95,
     priors: QuantitativePriors | None = None,
     sampler: SamplerSettings = SETTINGS,
     seed: int = 0,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Agreement:
     """Limits that hold 95% of the differences between two scores, for new readers and new cases.
@@ -40,17 +41,23 @@ def agreement(
     Args:
         study: A path, table or `Study` of quantitative scores. Its clusters and replicates count.
         reference: The modality that the others are compared with. Default: all pairs.
+        level: The probability of each interval.
+
+    Claims:
         algorithm: A reader or modality that is an algorithm, or several, to set against readers.
-        tolerance: The largest acceptable difference, in the scores' units. Adds the probability
+        tolerance: The largest acceptable difference, in the scores' units. It adds the probability
             that both limits lie within it.
         margin: By what share the algorithm's disagreement with readers may exceed theirs with each
             other, such as 0.1. Default: 0.
+
+    Model:
         at: Levels at which to give the limits. Default: three, where the limits follow the level.
         spread: "auto" lets the limits follow the level if the differences do; "constant" does not.
-        level: The probability of each interval.
         priors, sampler: The settings of the random-effects model.
-        seed: It fixes all random draws.
-        device: "cpu" or "cuda". Default: the CPU, on which a seed fixes the draws.
+
+    Computation:
+        seed: Of all random draws.
+        device: Default: the CPU, on which a seed fixes the draws.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_choice("spread", spread, SPREADS)

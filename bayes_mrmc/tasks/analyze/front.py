@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 def analyze(
     study: StudySource,
     *,
-    model: str = "both",
+    model: Literal["summary", "latent", "both"] = "both",
     endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     reference: str | None = None,
@@ -52,45 +52,57 @@ def analyze(
     co_primary_margin: float | None = None,
     standalone: str | Sequence[str] = (),
     subgroup: str | Sequence[str] | None = None,
-    covariance: str | None = None,
-    fixed: str | None = None,
-    roc_average: str = "diagonal",
+    covariance: Literal["jackknife", "delong", "unbiased"] | None = None,
+    fixed: Literal["readers", "cases"] | None = None,
+    roc_average: Literal["diagonal", "vertical", "horizontal"] = "diagonal",
     summary_priors: SummaryPriors | None = None,
     latent_priors: LatentPriors | None = None,
     prior_sensitivity: bool = False,
     sampler: SamplerSettings | None = None,
     seed: int = 0,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Analysis:
     """Compare modalities on an endpoint averaged over the populations of readers and cases.
 
     Args:
         study: A path, a DataFrame with a row per reading, or the result of `read_study`.
-        model: "summary" (the primary posterior), "latent" (variance components) or "both".
+        model: The summary model gives the primary posterior, and the latent one the variance
+            components.
+        reference: The control, which the other modalities are compared with. Default: all pairs,
+            each with the control as its reference where the labels say which that is.
+        level: The probability of each interval.
+
+    Claims:
+        margin: The largest acceptable loss, such as 0.05, for non-inferiority and equivalence.
+        co_primary_margin: The largest acceptable loss in specificity where the endpoint is
+            sensitivity, or the other way round. It adds the probability of both claims.
+        standalone: The label of a reader or modality that is an algorithm. There may be several.
+        subgroup: A column that sorts cases or readers into subgroups. There may be several.
+
+    Endpoint:
         endpoint: "auc", "sensitivity", "specificity", "accuracy", "partial-auc",
             "sensitivity-at-specificity", or an Endpoint such as `PartialAuc(0.9, 1)`. Default: the
             AUC; but where calls meet scores, the sensitivity at the specificity of the calls.
         positive_from: The score from which a case is called positive; or one by modality.
-        reference: The modality that the others are compared with. Default: all pairs, each with
-            the control as its reference where the labels say which that is.
-        level: The probability of each interval.
-        margin: The largest acceptable loss, for non-inferiority and equivalence.
-        co_primary_margin: The largest acceptable loss in specificity where the endpoint is
-            sensitivity, or the other way round. Adds the probability of both claims.
-        standalone: Labels of readers or modalities that are algorithms.
-        subgroup: A column that sorts cases or readers into subgroups, or several columns.
-        covariance: For Obuchowski-Rockette: "jackknife", "delong" or "unbiased". Default:
-            the jackknife, or DeLong's in Obuchowski's form where cases are clustered.
-        fixed: "readers" or "cases", for Obuchowski-Rockette.
-        roc_average: How readers' ROC curves are averaged: "diagonal", "vertical", "horizontal".
-        summary_priors: Including a prior on the difference, to borrow from an earlier study.
+
+    Obuchowski-Rockette:
+        covariance: Default: the jackknife, or DeLong's in Obuchowski's form for clustered cases.
+        fixed: Default: readers and cases are both random.
+
+    Priors:
+        summary_priors: They may include a prior on the difference, from an earlier study.
         latent_priors: The latent model's priors.
         prior_sensitivity: Repeat under sceptical and diffuse priors, and check by power-scaling.
+
+    Computation:
         sampler: Chains, draws and convergence checks of the latent model.
         seed: Of all random draws.
-        device: "cpu" or "cuda". Default: the best one present.
+        device: Default: the best one present.
         progress: Show the summary result on standard error while the latent model samples.
+
+    Output:
+        roc_average: How the readers' ROC curves are averaged.
     """
     require_seed(seed)
     chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from=positive_from)

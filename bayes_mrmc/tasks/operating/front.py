@@ -1,7 +1,7 @@
 """The front function: a simulator for each effect, one run for them all, and then the rule."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.rule import (
@@ -46,7 +46,7 @@ def operating(
     cutoff: float | None = None,
     type_one_error: float | None = None,
     interim: Interim | None = None,
-    model: str = "summary",
+    model: Literal["summary", "latent"] = "summary",
     endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     standalone: str | Sequence[str] = (),
@@ -57,28 +57,41 @@ def operating(
     sampler: MappedSettings | None = None,
     checkpoint: PathLike | None = None,
     seed: int | None = None,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> OperatingCharacteristics:
     """The chance that P(test - reference > -margin) exceeds a cut-off, by simulating whole studies.
 
-    Arguments that are not described here are those of `simulate`.
-
     Args:
+        configuration: As in `simulate`.
         studies: For each design and effect. Default: the file's number, or 10,000, or with an
             interim look 2,000, or with the latent model 400.
         effects: True differences, reached by changing the test modality. The claim's boundary is
             always added, and gives the type I error. Default: a few beyond it, and the
             configuration's own.
         readers, negatives, positives, groups, design: One, or a list with an entry for each design.
-        margin: The largest acceptable loss. Without one the claim is superiority.
-        equivalence: Require P(difference < margin) to exceed the cut-off too.
-        cutoff: Of the posterior probability. Default: 0.975.
-        type_one_error: In place of a cut-off: each design gets the one that holds this error, from
+
+    Rule:
+        cutoff: The posterior probability that a study must exceed. Default: 0.975.
+        type_one_error: Find for each design the cut-off that holds this error, such as 0.025, from
             further studies that enter no other figure.
         interim: One look, at which the study may stop. For the summary model.
-        model: The posterior that decides: "summary" or "latent".
-        test, reference: The modalities, where there are more than two or to reverse them.
+
+    Analysis:
+        model: The posterior that decides.
+        margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
+        equivalence: Claim that the difference is within the margin either way.
+        test: The modality that the claim is about, where there are more than two.
+        reference: The control, which it is compared with. Default: by the labels.
+        standalone: The label of an algorithm among the modalities. There may be several.
+        endpoint, positive_from, summary_priors, latent_priors: As in `simulate`.
+
+    Computation:
+        sampler: The length and the gate of each latent fit.
+        checkpoint: A file in which progress is saved, and from which it resumes.
+        seed: Default: the file's, or 0.
+        device: Default: the best one present.
+        progress: Draw a bar on standard error, in a terminal or notebook.
     """
     claim = Claim(margin, equivalence)
     _check_rule(cutoff, type_one_error, model, interim, summary_priors)

@@ -1,7 +1,7 @@
 """The front function: settle what is asked, run it on the engine, and name the tallies."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Literal, cast
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import METHODS
@@ -35,7 +35,7 @@ def simulate(
     cases_per_cluster: int | None = None,
     replicates: int | None = None,
     design: Design | None = None,
-    model: str = "summary",
+    model: Literal["summary", "latent", "quantitative"] = "summary",
     endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     standalone: str | Sequence[str] = (),
@@ -43,15 +43,15 @@ def simulate(
     level: float = 0.95,
     margin: float | None = None,
     each_modality: bool = False,
-    covariance: str | None = None,
-    fixed: str | None = None,
+    covariance: Literal["jackknife", "delong"] | None = None,
+    fixed: Literal["readers", "cases"] | None = None,
     summary_priors: SummaryPriors | None = None,
     latent_priors: LatentPriors | None = None,
     sampler: MappedSettings | None = None,
     per_study: bool = False,
     checkpoint: PathLike | None = None,
     seed: int | None = None,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Simulation | AgreementSimulation:
     """Simulate reader studies, analyse each as `analyze` would, and judge the methods by the truth.
@@ -60,28 +60,41 @@ def simulate(
         configuration: A preset such as "HH-1.5", an .irm or .toml file, a dict laid out as the
             TOML is, a simulator, or an analysis or its saved file.
         studies: Default: the file's number, or 10,000, or with the latent model 400.
-        readers, negatives, positives, groups: Totals, which take the place of the file's.
-            Default: 5 readers and 50 + 50 cases, fully crossed.
-        cases, cases_per_cluster, replicates: For quantitative scores, which have no truth classes.
+
+    Design:
+        readers: In all. Default: the file's, or 5.
+        negatives, positives: In all. Default: the file's, or 50.
+        groups: Of a split-plot design. Default: the file's, or a fully crossed design.
         design: Any mask of readings, in place of sizes.
-        model: The posterior to compute: "summary", or "latent" for that model as well. For
-            quantitative scores "summary" gives the classical limits of agreement, and
-            "quantitative" adds a fit to each study.
+
+    Quantitative scores:
+        cases: In all. Default: 100.
+        cases_per_cluster: Such as the regions of a slide.
+        replicates: Of each reading.
+
+    Analysis:
+        model: "latent" adds that model's fit to each study. For quantitative scores "summary"
+            gives the classical limits of agreement, and "quantitative" adds a fit.
         endpoint: A name or an Endpoint, as in `analyze`. Default: an analysis's own, or the AUC.
         positive_from: The score from which a case is called positive, or one by modality.
             Decisions need none.
-        standalone: Labels of modalities that are algorithms.
+        standalone: The label of a modality that is an algorithm. There may be several.
         reference: The modality (A, B, ...) that the others are compared with. Default: all pairs.
         level: The probability of each interval.
-        margin: The largest acceptable loss. Adds the rates of non-inferiority and equivalence.
+        margin: The largest acceptable loss. It adds the rates of non-inferiority and equivalence.
         each_modality: Judge the interval of each modality as well.
-        covariance, fixed: For Obuchowski-Rockette, as in `analyze`, but not "unbiased".
         summary_priors, latent_priors: Those that each study is analysed with.
-        sampler: The length and the gate of each latent fit.
         per_study: Keep every study's estimates and intervals.
+
+    Obuchowski-Rockette:
+        covariance: Default: the jackknife, or DeLong's in Obuchowski's form for clustered cases.
+        fixed: Default: readers and cases are both random.
+
+    Computation:
+        sampler: The length and the gate of each latent fit.
         checkpoint: A file in which progress is saved, and from which it resumes.
         seed: Default: the file's, or 0.
-        device: "cpu" or "cuda". Default: the best one present.
+        device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     if (quantitative := load_quantitative(configuration)) is not None:

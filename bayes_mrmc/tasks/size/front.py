@@ -1,6 +1,7 @@
 """The front function: read the source, check the request, solve, and confirm if asked."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
@@ -38,14 +39,14 @@ def size(
     equivalence: bool = False,
     target: float = 0.8,
     level: float = 0.95,
-    rule: str = "classical",
-    fixed: str | None = None,
+    rule: Literal["classical", "posterior"] = "classical",
+    fixed: Literal["readers", "cases"] | None = None,
     endpoint: str | Endpoint | None = None,
     positive_from: Thresholds | None = None,
     test: str | None = None,
     reference: str | None = None,
     standalone: str | Sequence[str] = (),
-    model: str | None = None,
+    model: Literal["summary", "latent"] | None = None,
     costs: Costs | None = None,
     max_readers: int | None = None,
     max_cases: int | None = None,
@@ -58,7 +59,7 @@ def size(
     cases_per_cluster: int | None = None,
     replicates: int | None = None,
     seed: int = 0,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Sizing | AgreementSizing:
     """Size a study of two modalities by assurance: power averaged over what is not known.
@@ -70,40 +71,51 @@ def size(
     Args:
         pilot: A study, a saved fit or `Analysis`, a simulator's configuration, or published
             components (`UStatComponents`, `OrComponents`, or a TOML file of either).
-        readers: Like all sizes, a total over groups and over unpaired modalities.
-        cases: Of both classes, at `positive_share`.
-        negatives: With `positives`, in place of `cases`. Given one, the other is solved for.
-        positives: See `negatives`.
-        positive_share: Default: the source's; with costs, the cheapest.
-        groups: Split-plot groups. Default: 1; with costs, the cheapest number.
+
+    Design:
+        readers: A total over groups and unpaired modalities, like all sizes. Leave it out to solve
+            for readers.
+        cases: Of both classes. Leave it out to solve for cases.
+        negatives, positives: In place of the total. Given one class, the other is solved for.
+        positive_share: Of the cases. Default: the source's; with costs, the cheapest.
+        groups: Of a split-plot design. Default: 1; with costs, the cheapest number.
         unpaired: Any of "readers", "cases", "negatives" and "positives".
+        compare: Designs to set beside the chosen one. Default: its usual variants.
+
+    Claim:
         effect: The true test - reference. Default: the pilot's posterior of it.
         effect_sd: Makes the effect a normal prior with this SD.
-        margin: The largest acceptable loss; the claim is then non-inferiority.
+        margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
         equivalence: Claim that the difference is within the margin either way.
+        test: The modality that the claim is about, where there are more than two.
+        reference: The control, which it is compared with. Default: by the labels.
+        standalone: The label of a reader or modality that is an algorithm. There may be several.
         target: The assurance, and the plug-in power, to be reached.
         level: Of the two-sided interval that decides the claim.
-        rule: "classical" (Obuchowski-Rockette) or "posterior" (the summary model's interval).
-        fixed: "readers" or "cases", for the classical test.
+        rule: Whose interval decides: Obuchowski-Rockette's or the summary model's.
+        fixed: For the classical test. Default: readers and cases are both random.
         endpoint: As in `analyze`. Default: a saved fit's, or the AUC.
         positive_from: The score from which a case is called positive; or one by modality.
-        test: The label of the test modality, where the source has more than two.
-        reference: The label of the reference modality.
-        standalone: Labels of readers or modalities that are algorithms.
-        model: "summary" (the default) or "latent": whose posterior of the components is used.
+
+    Costs and limits:
         costs: Per reader, negative, positive and read.
         max_readers: Where a search stops. Default: 100.
-        max_cases: Likewise. Default: 10,000.
+        max_cases: Where a search stops. Default: 10,000.
         max_reads: Per reader, over both modalities.
-        compare: Designs to set beside the chosen one. Default: its usual variants.
+
+    Quantitative scores:
+        precision: The wanted half-width of each limit's interval, in the scores' units.
+        kind: The kind of difference. Default: the same reader in two modalities.
+        cases_per_cluster, replicates: Default: the source's.
+
+    Computation:
+        model: Whose posterior of the components is used. Default: the summary model's.
         confirm: A number of whole studies to simulate and analyse, as a check.
         draws: Of the components and the effect. Default: 4,096. For quantitative scores, the
             studies fitted at each size.
-        precision: For quantitative scores, the wanted half-width of each limit's interval.
-        kind, cases_per_cluster, replicates: For quantitative scores. See docs/agreement.md.
         seed: Of all random draws, and of the reading plan's order. The plan's key is not seeded.
-        device: "cpu" or "cuda". Default: the best one present.
-        progress: Show bars on standard error.
+        device: Default: the best one present.
+        progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_seed(seed)
     source, unnamed = open_source(pilot), endpoint is None and positive_from is None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def threshold(
     tolerance: float = 0.05,
     fit: "LatentFit | None" = None,
     seed: int = 0,
-    device: str | None = None,
+    device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Thresholds:
     """Each modality's threshold of least posterior expected risk (after Haimerl 2022).
@@ -52,13 +52,22 @@ def threshold(
     p, (1 - p) FPR + p c FNR. The sample's prevalence is never used. Either may be a number, a
     range (low, high), a SciPy distribution or an array of draws.
 
-    A modality with one reader is an algorithm; `standalone` names readers that are algorithms too.
-    With several readers, the threshold is the one that all of their population would apply.
+    A modality with one reader is an algorithm. With several readers, the threshold is the one that
+    all of their population would apply.
 
-    `current` is a threshold in use, to be priced: one number, or one for each modality label.
-    `miss_cost` and `false_alarm_cost` map an array of scores to factors on the cost of each error.
-    Thresholds within `tolerance` of the least risk, as a share of it, count as near-optimal.
-    `fit` is a latent fit of the same readings, such as an earlier result's `latent`.
+    Args:
+        current: A threshold in use, to be priced: one number, or one for each modality label.
+        miss_cost, false_alarm_cost: They map an array of scores to factors on the error's cost.
+        standalone: The label of a reader or modality that is an algorithm. There may be several.
+        reference: The control, which the others are compared with. Default: by the labels.
+        level: The probability of each interval.
+        tolerance: The share of extra risk that counts as near-optimal.
+
+    Computation:
+        fit: A latent fit of the same readings, such as an earlier result's `latent`.
+        seed: Of all random draws.
+        device: Default: the best one present.
+        progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_probability("level", level)
     if not 0 <= tolerance < math.inf:
