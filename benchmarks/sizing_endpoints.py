@@ -8,9 +8,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from harness import hardware, print_table
 
-from bayes_mrmc import Accuracy, PartialAuc, SensitivityAtSpecificity, Specificity, size
+from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity, Specificity, size
+
+
+def balanced_accuracy(truth: np.ndarray, score: np.ndarray) -> float:
+    return ((score[truth] >= 3).mean() + (score[~truth] < 3).mean()) / 2
+
 
 SCORES = {"preset": "HL-1.5", "roe_metz": {"separation": [1.5, 1.95]}}
 RATINGS = SCORES | {"ratings": {"cutpoints": [0.0, 0.8, 1.5, 2.2]}}
@@ -21,7 +27,7 @@ WEAK_AID = {"aided": {"boost": 0.7, "accept_reader": 0.5, "flag_separation": 2.2
 USUAL = {"readers": 8, "cases": 200}
 POSTERIOR = {"rule": "posterior"}
 SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 0.5}
-# The last three endpoints are measured on the host, and so get fewer studies.
+# The last four endpoints are measured on the host, and so get fewer studies.
 SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
     (
         "aided, effect 0.04",
@@ -64,6 +70,11 @@ SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
     ("scores", SCORES, USUAL | {"endpoint": PartialAuc(), "confirm": 4000}),
     ("scores", SCORES, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
     ("ratings", RATINGS, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
+    (
+        "ratings",
+        RATINGS,
+        USUAL | {"endpoint": Metric(balanced_accuracy, "a Metric"), "confirm": 2000},
+    ),
 ]
 
 
