@@ -1,21 +1,44 @@
-"""Imports point one way."""
+"""Imports point one way: down the layers, and never in a circle."""
 
-import re
+import ast
+from graphlib import TopologicalSorter
 
 from tests.support import ROOT
 
-LAYERS = (
-    "errors arrays output runtime study estimators simulation models decisions "
-    "quantitative report tasks cli"
-)
+LAYERS = """
+    errors arrays output runtime study estimators simulation models decisions quantitative
+    report.document tasks report cli
+""".split()  # noqa: SIM905
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "bayes_mrmc").rglob("*.py"))
+}
+
+
+def imports(module):
+    """The package's modules that a module imports anywhere, if only for its annotations."""
+    for node in ast.walk(ast.parse(FILES[module].read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names if each.name in FILES)
+        elif isinstance(node, ast.ImportFrom) and node.module in FILES:
+            for each in node.names:
+                submodule = f"{node.module}.{each.name}"
+                yield submodule if submodule in FILES else node.module
+
+
+GRAPH = {module: set(imports(module)) for module in FILES if "." in module and "__" not in module}
+
+
+def layer(module):
+    name = module.partition(".")[2]
+    return LAYERS.index(name if name in LAYERS else name.split(".")[0]) if name else -1
 
 
 def test_no_module_imports_from_a_later_layer():
-    order, wrong = LAYERS.split(), []
-    for path in (ROOT / "bayes_mrmc").rglob("[!_]*.py"):
-        own = order.index(path.relative_to(ROOT / "bayes_mrmc").parts[0].removesuffix(".py"))
-        imported = re.findall(
-            r"^\s*(?:from|import) bayes_mrmc\.(\w+)", path.read_text("utf-8"), re.M
-        )
-        wrong += [(path.name, name) for name in imported if order.index(name) > own]
-    assert wrong == []
+    pairs = [(module, other) for module, others in GRAPH.items() for other in others]
+    assert len(pairs) > 500
+    assert [(module, other) for module, other in pairs if layer(other) > layer(module)] == []
+
+
+def test_imports_have_no_cycle():
+    assert set(GRAPH) <= set(TopologicalSorter(GRAPH).static_order())

@@ -1,8 +1,6 @@
 """Variance components from a simulator's configuration, or from the latent model's draws."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -33,7 +31,6 @@ from bayes_mrmc.simulation import (
     make_design,
     simulate_table,
 )
-from bayes_mrmc.simulation.effects import Effects
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.simulation.standalone import WithAlgorithms, design_with_algorithms
 from bayes_mrmc.study import read_study
@@ -42,16 +39,6 @@ _PILOTS, _READERS, _CASES = 40, 30, 250
 """What is simulated where no formula gives the components; the cases are per class."""
 _CLEAR = 5
 """Monte Carlo errors by which a simulated difference must exceed zero to count as an effect."""
-
-
-class Configured(NamedTuple):
-    """What it takes to simulate a configuration's own studies."""
-
-    simulator: Simulator
-    """At the effect that is sized for."""
-    pair: Pair
-    effects: Callable[[], Effects]
-    measure: Callable[[Design], Endpoint]
 
 
 def from_latent(variability: Variability, fit: LatentFit, pair: Pair, seed: int = 0) -> Variability:

@@ -1,5 +1,6 @@
 """What is known of the variance components, and the steps that turn estimates into draws."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +19,8 @@ from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.models.summary.reader_variance import case_sd
 
 if TYPE_CHECKING:
-    from bayes_mrmc.decisions.sizing.configured import Configured
+    from bayes_mrmc.simulation import Design, Simulator
+    from bayes_mrmc.simulation.effects import Effects
 
 DRAWS = 4096
 READER = 3
@@ -56,6 +58,16 @@ class Shape(NamedTuple):
         )
 
 
+class Configured(NamedTuple):
+    """What it takes to simulate a configuration's own studies."""
+
+    simulator: "Simulator"
+    """At the effect that is sized for."""
+    pair: tuple[int, int]
+    effects: Callable[[], "Effects"]
+    measure: Callable[["Design"], Endpoint]
+
+
 @dataclass(frozen=True, eq=False)
 class Variability:
     """The variance components of two modalities, in the endpoint's own units."""
@@ -78,7 +90,7 @@ class Variability:
     effect_draws: Series | None = None
     shape: Shape | None = None
     """Where it was measured. Otherwise each modality is taken to be normal as a probit."""
-    configured: "Configured | None" = None
+    configured: Configured | None = None
     """The configuration, where these are its components."""
     notes: tuple[str, ...] = ()
 

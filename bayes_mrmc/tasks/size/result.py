@@ -16,10 +16,9 @@ from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.output import PathLike, check_destination
-from bayes_mrmc.report.document import Document
 from bayes_mrmc.study.text import write_csv
-from bayes_mrmc.tasks.result import Result
-from bayes_mrmc.tasks.size import sections, wording
+from bayes_mrmc.tasks.result import Result, in_report
+from bayes_mrmc.tasks.size.cautions import cautions
 from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Findings
 from bayes_mrmc.tasks.size.request import Request
 from bayes_mrmc.tasks.size.start import Start
@@ -42,6 +41,8 @@ class Sizing(Result):
     findings: Findings
     confirmation: Confirmation | None
 
+    described_by = "size.sections:document"
+
     @property
     def assurance(self) -> Answer:
         return self.findings.assurance
@@ -57,7 +58,17 @@ class Sizing(Result):
 
     @property
     def warnings(self) -> list[str]:
-        return wording.warnings(self)
+        return cautions(self.scenario, self.findings.design, self.confirmation, self.claim_text)
+
+    @property
+    def claim_text(self) -> str:
+        (test, reference), claim = self.start.labels, self.scenario.claim
+        if claim.equivalence:
+            return f"{test!r} and {reference!r} differ by less than {claim.margin:g}"
+        if claim.margin is not None:
+            return f"{test!r} is not worse than {reference!r} by {claim.margin:g} or more"
+        better, worse = (test, reference) if self.scenario.sides[0] > 0 else (reference, test)
+        return f"{better!r} is better than {worse!r}"
 
     def reading_plan(self) -> ReadingPlan:
         """Who reads which case in which modality and order, and apart from that the key.
@@ -91,7 +102,7 @@ class Sizing(Result):
         axes: "Axes | None" = None,
     ) -> "Axes":
         """Assurance over readers and cases, the spread of power, or cost against assurance."""
-        figures = sections.figures(self)
+        figures = in_report("documents.size.sections:figures")(self)
         require_choice("For this result, the kind of plot", kind, figures)
         if axes is None:
             from matplotlib import pyplot
@@ -104,9 +115,6 @@ class Sizing(Result):
         """The main design, then those that it is compared with."""
         rows = [asdict(each) for each in (self.findings.design, *self.findings.comparison)]
         return pd.json_normalize([row.pop("sizes") | row for row in rows], sep="_")
-
-    def document(self) -> Document:
-        return sections.document(self)
 
     def component_summary(self) -> dict[str, dict[str, Any]]:
         """Those of the difference."""
@@ -138,7 +146,7 @@ class Sizing(Result):
             | {
                 "rule": scenario.rule,
                 "fixed": scenario.procedure.fixed,
-                "text": wording.claim(self),
+                "text": self.claim_text,
             },
             "effect": {
                 "source": scenario.effect_source,

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_mrmc.decisions.sizing import configured, pilot, published
 from bayes_mrmc.decisions.sizing.strata import Pair
-from bayes_mrmc.decisions.sizing.variability import Variability
+from bayes_mrmc.decisions.sizing.variability import Configured, Variability
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
@@ -155,7 +155,7 @@ class Choices:
         variability = configured.from_simulator(
             model, endpoint, pair, design, truth, self.draws, self.seed, self.device
         )
-        own = configured.Configured(model, pair, effects, setup.measure)
+        own = Configured(model, pair, effects, setup.measure)
         variability = replace(variability, configured=own)
         notes = source.notes
         if source.sizes or source.like or source.studies or source.seed is not None:

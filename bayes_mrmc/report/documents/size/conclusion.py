@@ -1,18 +1,12 @@
-"""What a sizing comes to, in sentences: the claim, the conclusion and the warnings."""
+"""What a sizing comes to, in sentences."""
 
 import math
-from typing import TYPE_CHECKING
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
-from bayes_mrmc.estimators.curve_endpoints import SensitivityAtSpecificity
 from bayes_mrmc.report.document import MISSING, percent
 from bayes_mrmc.tasks.size.findings import Cap, Findings
+from bayes_mrmc.tasks.size.result import Sizing
 
-if TYPE_CHECKING:
-    from bayes_mrmc.tasks.size.result import Sizing
-
-_AGREEMENT = 0.02
-"""How far computed assurance may lie from simulated, beyond Monte Carlo error."""
 _CAPPED_BY = {
     "cases": "Variance between readers",
     "readers": "Variance between cases",
@@ -21,63 +15,10 @@ _CAPPED_BY = {
 }
 
 
-def claim(result: "Sizing") -> str:
-    (test, reference), scenario = result.start.labels, result.scenario
-    if scenario.claim.equivalence:
-        return f"{test!r} and {reference!r} differ by less than {scenario.claim.margin:g}"
-    if (margin := scenario.claim.margin) is not None:
-        return f"{test!r} is not worse than {reference!r} by {margin:g} or more"
-    better, worse = (test, reference)[:: scenario.sides[0]]
-    return f"{better!r} is better than {worse!r}"
-
-
-def warnings(result: "Sizing") -> list[str]:
-    scenario, design, check = result.scenario, result.findings.design, result.confirmation
-    found = list(scenario.variability.notes)
-    if scenario.sides == (-1,):
-        found.append(
-            f"The effect is negative, so this sizes the claim that {claim(result)}. For the "
-            "opposite claim give a positive --effect, and for non-inferiority a --margin."
-        )
-    reference, endpoint = scenario.variability.reference_level, scenario.variability.endpoint
-    if not 0 <= reference + scenario.effect <= endpoint.largest:
-        found.append(
-            f"With the reference at {reference:.3g}, the {endpoint.name} has no room for an effect "
-            f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
-            "that bound, whose variances may be larger than the source's."
-        )
-    if isinstance(endpoint, SensitivityAtSpecificity) and not scenario.calibrations:
-        found.append(
-            "Power for this endpoint is rough when it comes from variance components alone, since "
-            "it rests on few negatives. A configuration's power is calibrated by simulation."
-        )
-    if design.cautions:
-        found.append(f"The design is thin: {'; '.join(design.cautions)}.")
-    if (
-        len(set(design.sizes.unpaired) - {"readers"}) == 1
-        and "readers" not in design.sizes.unpaired
-    ):
-        found.append(
-            "Only one class is read in both modalities, so a reader who recognises a case learns "
-            "its truth."
-        )
-    if check and abs(check.simulated - check.computed) > _AGREEMENT + 2 * check.error:
-        found.append(
-            "The simulated studies disagree with the computed assurance, whose approximations are "
-            "poorest for few cases or an endpoint near its bound. Plan on the lower of the two."
-        )
-    if check and check.stand_in:
-        found.append(
-            "The simulated studies stand in for this endpoint or its clusters, with the same "
-            "variance components. They check the power formula, but not the endpoint's own shape."
-        )
-    return found
-
-
-def conclusion(result: "Sizing") -> list[str]:
+def conclusion(result: Sizing) -> list[str]:
     findings, target = result.findings, percent(result.findings.target)
     design = in_words(findings.design.sizes, result.scenario.variability.sampling)
-    goal = f"assurance of showing that {claim(result)}"
+    goal = f"assurance of showing that {result.claim_text}"
     if findings.cap is not None:
         sentences = [
             f"{target} {goal} is out of reach: within the limits the most is "
@@ -117,7 +58,7 @@ def _plug_in_sentence(findings: Findings) -> str:
     )
 
 
-def _why_out_of_reach(result: "Sizing", cap: Cap) -> str:
+def _why_out_of_reach(result: Sizing, cap: Cap) -> str:
     findings = result.findings
     if cap.effect == 0:
         return f"At an effect of {result.scenario.effect:.3g} the claim is not true."
@@ -164,7 +105,7 @@ def short(value: float) -> str:
     return share(math.floor(1000 * value) / 1000)
 
 
-def most_cases(result: "Sizing") -> str:
+def most_cases(result: Sizing) -> str:
     limits = result.request.limits
     reads = "" if limits.reads is None else f" or {limits.reads:,} reads per reader"
     return f"{limits.cases:,} cases{reads}"

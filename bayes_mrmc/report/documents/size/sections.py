@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
 from bayes_mrmc.decisions.sizing.variability import DESIGN_SCALES
@@ -20,11 +19,7 @@ from bayes_mrmc.report.document import (
     probability,
     significant,
 )
-from bayes_mrmc.report.documents.study import provenance_section, study_section
-from bayes_mrmc.report.plots import sizing as plots
-from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Assessment
-from bayes_mrmc.tasks.size.wording import (
-    claim,
+from bayes_mrmc.report.documents.size.conclusion import (
     conclusion,
     in_words,
     kind,
@@ -32,14 +27,14 @@ from bayes_mrmc.tasks.size.wording import (
     most_cases,
     share,
     short,
-    warnings,
 )
+from bayes_mrmc.report.documents.study import provenance_section, study_section
+from bayes_mrmc.report.plots import sizing as plots
+from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Assessment
+from bayes_mrmc.tasks.size.result import Sizing
 
-if TYPE_CHECKING:
-    from bayes_mrmc.tasks.size.result import Sizing
 
-
-def document(result: "Sizing") -> Document:
+def document(result: Sizing) -> Document:
     findings, scenario, study = result.findings, result.scenario, result.start.study
     sections = [_design_section(result), _more_section(result)]
     if findings.frontier:
@@ -51,10 +46,10 @@ def document(result: "Sizing") -> Document:
         sections.append(Section("Pilot", study_section(study).blocks, detail=True))
     sections.append(provenance_section(study, scenario.seed, scenario.device))
     title = f"Study size: {scenario.variability.endpoint.name}"
-    return Document(title, conclusion(result), sections, result.start.alerts, warnings(result))
+    return Document(title, conclusion(result), sections, result.start.alerts, result.warnings)
 
 
-def figures(result: "Sizing") -> dict[str, Figure]:
+def figures(result: Sizing) -> dict[str, Figure]:
     findings, scenario = result.findings, result.scenario
     sizes, target = findings.design.sizes, findings.target
     found = {
@@ -77,7 +72,7 @@ def figures(result: "Sizing") -> dict[str, Figure]:
     return found
 
 
-def _design_section(result: "Sizing") -> Section:
+def _design_section(result: Sizing) -> Section:
     findings, scenario = result.findings, result.scenario
     design, band = findings.design, percent(SPREAD)
     error, power = design.standard_error, design.power
@@ -114,7 +109,7 @@ def _design_section(result: "Sizing") -> Section:
     )
 
 
-def _more_section(result: "Sizing") -> Section:
+def _more_section(result: Sizing) -> Section:
     findings, priced = result.findings, result.request.costs is not None
     gains = [
         [
@@ -145,7 +140,7 @@ def _more_section(result: "Sizing") -> Section:
     return Section("More readers or more cases", blocks)
 
 
-def _frontier_section(result: "Sizing") -> Section:
+def _frontier_section(result: Sizing) -> Section:
     frontier, sampling = result.findings.frontier, result.scenario.variability.sampling
     rows = [
         [*_resources(each, sampling), money(each.cost), probability(each.assurance)]
@@ -163,7 +158,7 @@ def _frontier_section(result: "Sizing") -> Section:
     )
 
 
-def _comparison_section(result: "Sizing") -> Section:
+def _comparison_section(result: Sizing) -> Section:
     designs = [result.findings.design, *result.findings.comparison]
     sampling, priced = result.scenario.variability.sampling, result.request.costs is not None
     rows = [
@@ -184,7 +179,7 @@ def _comparison_section(result: "Sizing") -> Section:
     return Section("Other designs", [Table(columns, rows), note, *_thin(designs)])
 
 
-def _components_section(result: "Sizing") -> Section:
+def _components_section(result: Sizing) -> Section:
     rows = [
         [
             name,
@@ -204,7 +199,7 @@ def _components_section(result: "Sizing") -> Section:
     )
 
 
-def _methods_section(result: "Sizing") -> Section:
+def _methods_section(result: Sizing) -> Section:
     scenario, procedure = result.scenario, result.scenario.procedure
     analysis = "the Obuchowski-Rockette test with Hillis' degrees of freedom"
     if scenario.rule == "posterior":
@@ -218,8 +213,9 @@ def _methods_section(result: "Sizing") -> Section:
     )
     blocks = [
         f"The study succeeds if the two-sided {percent(procedure.claim.level)} interval of "
-        f"{analysis} shows that {claim(result)}. Power allows for that analysis estimating its own "
-        "variance, and for the skewness of the estimate. Assurance is the mean of power over "
+        f"{analysis} shows that {result.claim_text}. Power allows for that analysis "
+        "estimating its own variance, and for the skewness of the estimate. Assurance is the mean "
+        "of power over "
         f"{scenario.effect_draws.size:,} quasi-random draws of the variance components and the "
         "effect. Plug-in power is the noncentral t of the classical test at the estimated "
         "components, with negative ones set to zero.",
@@ -260,7 +256,7 @@ def _thin(designs: Sequence[Assessment]) -> list[str]:
     return [f"* Thin: {'. '.join(dict.fromkeys(thin))}."] if thin else []
 
 
-def _effect(result: "Sizing") -> str:
+def _effect(result: Sizing) -> str:
     scenario, (test, reference) = result.scenario, result.start.labels
     subject, sd = f"The effect, {test!r} - {reference!r},", scenario.effect_draws.std()
     if scenario.effect_source == "pilot":
