@@ -3,6 +3,8 @@
 JAX is imported where it is used, since an analysis that samples nothing must not wait for it.
 """
 
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +19,10 @@ type Advance = Callable[[float, float], None]
 
 REPEATABLE = {"xla_gpu_autotune_level": 0}
 """Compiler options. Kernels chosen by their timing would round differently from run to run."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def local_devices(device: str | None = None) -> list["jax.Device"]:

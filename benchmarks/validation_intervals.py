@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
+from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.components import (
     SHARES,
@@ -19,11 +20,10 @@ from bayes_mrmc.models.latent.components import (
     corrected_tails,
 )
 from bayes_mrmc.models.latent.curves import LatentDraws
-from bayes_mrmc.models.latent.mapped import Sampled, fit_scores, levels_of, of_targets
+from bayes_mrmc.models.latent.mapped import Sampled, fit_scores, levels_of
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.reader_sds import reader_sds
 from bayes_mrmc.simulation import (
-    COMPONENTS,
     Design,
     Ratings,
     RoeMetz,
@@ -33,6 +33,7 @@ from bayes_mrmc.simulation import (
     of_difference,
     simulate_scores,
 )
+from bayes_mrmc.study.contrasts import of_targets
 
 TARGETS = ((1, 0), (0, None), (1, None))
 KINDS = {"difference": slice(0, 1), "modality": slice(1, 3), "A": slice(1, 2), "B": slice(2, 3)}

@@ -14,6 +14,7 @@ from typer.core import TyperCommand, TyperOption
 
 from bayes_mrmc.cli.cache import keep_compilations
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.runtime import usable_cores
 
 COMMANDS = (
     "analyze",
@@ -43,7 +44,7 @@ class _Command(TyperCommand):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # A CPU device per core lets chains and batches run side by side. JAX reads this on import.
-    os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(_usable_cores()))
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(usable_cores()))
     # Or JAX would take three quarters of a GPU at once, and a second command would find no room.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     keep_compilations()
@@ -70,9 +71,3 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         Terminal(stderr=True).print(inert(f"Error: {error}"), soft_wrap=True)
         sys.exit(2)
-
-
-def _usable_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

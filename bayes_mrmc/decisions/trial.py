@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,23 +17,20 @@ from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Estimate, t_quantile
 from bayes_mrmc.models.latent import LatentPriors
-from bayes_mrmc.models.latent.mapped import (
-    Sampled,
-    latent_marginals,
-    of_targets,
-    require_fittable,
-)
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.distributions import Marginal, equal_tails
 from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores
-from bayes_mrmc.study.contrasts import Target
+from bayes_mrmc.study.contrasts import Target, of_targets
+
+if TYPE_CHECKING:
+    from bayes_mrmc.models.latent.mapped import Sampled
 
 ALL_METHODS = (*METHODS, "latent")
 
 type ByTarget = Float[Array, " target"]
-type Points = Float[Array, "4 target"]
-"""The truth, no effect, the null value and its negative."""
+type Comparators = Float[Array, "4 target"]
+"""What an interval is set against: the truth, no effect, the null value and its negative."""
 
 
 class Scenario(NamedTuple):
@@ -43,7 +40,7 @@ class Scenario(NamedTuple):
     null: Any = None
     """What a difference must exceed to succeed. By default it is that of the procedure's claim."""
     truth: ArrayLike | None = None
-    """Of each target, for an endpoint that has no formula."""
+    """The true value of each target, which is needed if the endpoint has no formula."""
 
 
 class Verdict(NamedTuple):
@@ -63,8 +60,9 @@ class Verdict(NamedTuple):
     """It also lies below the negative of that value."""
     df: ByTarget | None = None
     probability_greater: ByTarget | None = None
+    """The posterior probability of exceeding the null value."""
     probability_less: ByTarget | None = None
-    """Than those two values."""
+    """The posterior probability of lying below the negative of the null value."""
     low: ByTarget | None = None
     high: ByTarget | None = None
     width: ByTarget | None = None
@@ -96,6 +94,9 @@ class Trial:
             require_choice("method", method, ALL_METHODS)
         self.procedure.require_modalities(self.design.modalities)
         if "latent" in self.methods:
+            # NumPyro is slow to import, and only this method needs it.
+            from bayes_mrmc.models.latent.mapped import require_fittable
+
             require_fittable(self.design)
             if not self.procedure.endpoint.is_auc:
                 raise InputError("The latent model applies to the AUC only.")
@@ -119,13 +120,14 @@ class Trial:
         return of_targets(self.endpoint.true_values(model, frame), self.targets)
 
     def statistics(self, scores: Scores, design: Design, tied: bool) -> SimulatedStatistics:
-        """Of the trial's design, or of the part of it that an interim look has seen."""
+        """The design is the trial's, or the part of it that an interim look has seen."""
         frame = Frame(design, self.endpoint.strata)
+        tied = tied or scores.negative.dtype.itemsize < 4  # Short floats tie by rounding.
         measured = self.endpoint.measure_dense(scores, frame, tied)
         return SimulatedStatistics(measured, frame, self.procedure.endpoint)
 
     def analyse(self, scores: Scores, scenario: Scenario, key: PRNGKeyArray) -> dict[str, Verdict]:
-        """Needs float64. The key is the study's, from which the latent model's sampler gets one."""
+        """This needs float64. The key is the study's, from which the sampler derives its own."""
         points = self._points(scenario)
         study = self.statistics(scores, self.design, scenario.model.tied)
         *classical, posterior = self.procedure(study, self.methods)
@@ -137,6 +139,8 @@ class Trial:
         if posterior is not None:
             verdicts["posterior"] = self._bayesian(posterior, points)
         if "latent" in self.methods:
+            from bayes_mrmc.models.latent.mapped import latent_marginals
+
             sampled, gate = latent_marginals(
                 analysis_key(key),
                 scores,
@@ -151,7 +155,7 @@ class Trial:
             )
         return verdicts
 
-    def _points(self, scenario: Scenario) -> Points:
+    def _points(self, scenario: Scenario) -> Comparators:
         truth = self.truth(scenario.model) if scenario.truth is None else scenario.truth
         null = self.procedure.claim.null if scenario.null is None else scenario.null
         single = np.array([reference is None for _, reference in self.targets])
@@ -159,11 +163,11 @@ class Trial:
         limits = (jnp.where(single, nothing, sign * null) for sign in (1, -1))
         return jnp.stack([jnp.asarray(truth), nothing, *limits])
 
-    def _classical(self, estimates: Sequence[Estimate], points: Points) -> Verdict:
+    def _classical(self, estimates: Sequence[Estimate], points: Comparators) -> Verdict:
         estimate, variance, df = map(jnp.array, zip(*estimates, strict=True))
         df = jnp.where(variance > 0, df, jnp.nan)
-        reach = t_quantile(df, (1 + self.procedure.claim.level) / 2) * jnp.sqrt(variance)
-        low, high = estimate - reach, estimate + reach
+        half_width = t_quantile(df, (1 + self.procedure.claim.level) / 2) * jnp.sqrt(variance)
+        low, high = estimate - half_width, estimate + half_width
         verdict = _verdict(estimate, variance, jnp.isnan(df), low > points, high < points)
         if self.intervals:
             possible = 0.0, self.procedure.endpoint.largest
@@ -171,7 +175,7 @@ class Trial:
             verdict = _with_bounds(verdict, jnp.clip(jnp.stack([low, high]), *limits))
         return verdict._replace(df=df)
 
-    def _bayesian(self, marginals: Sequence[Marginal | Sampled], points: Points) -> Verdict:
+    def _bayesian(self, marginals: "Sequence[Marginal | Sampled]", points: Comparators) -> Verdict:
         level, possible = self.procedure.claim.level, self.procedure.endpoint.limits
         mean = jnp.stack([each.mean for each in marginals])
         variance = jnp.stack([each.sd**2 for each in marginals])
@@ -213,6 +217,6 @@ def _verdict(
 
 
 def analysis_key(key: PRNGKeyArray) -> PRNGKeyArray:
-    """For draws that belong to the analysis of the study with this key."""
+    """The key for draws that belong to the analysis of the study with this key."""
     # `split(key)[i]` is `fold_in(key, i)`, so a small number would repeat a simulator's own key.
     return jax.random.fold_in(key, 2**32 - 1)

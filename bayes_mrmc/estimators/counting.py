@@ -12,30 +12,34 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import DTypeLike
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 from scipy import sparse
 
 from bayes_mrmc import runtime
 from bayes_mrmc.arrays import inverse
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.dense import ByUnit, Counts, DenseDesign, Frame, Measured
+from bayes_mrmc.estimators.dense import ByUnit, DenseDesign, Frame, Measured, Successes
 
 MOST_COMPARISONS = 10**11
 
-_SLAB = 256
-"""Positives compared at once, so that memory is linear in the cases."""
+_SLAB = 512
+"""So many positives are compared at once, so that memory is linear in the cases."""
 _WORD = 32
+_BYTE = 255
+"""So many counts of 0 or 1 can be added within one byte of a word."""
 
+type Words = UInt32[Array, "modality reader word piece case"]
+"""Bit b of word w says whether a negative lies below positive b of the w-th piece of them."""
 type Planes = list[UInt32[Array, "..."]]
 """The binary digits, lowest first, of 32 counts to a word."""
 
-type Scores = Sequence[ByUnit]
-"""Those of the negatives, and those of the positives."""
-type Form = Callable[[Scores, bool], Counts]
+type ByClass = Sequence[ByUnit]
+"""The scores of the negatives, and those of the positives."""
+type Form = Callable[[ByClass, bool], Successes]
 
 
-def measure_auc(scores: Scores, frame: Frame, tied: bool, form: Form | None = None) -> Measured:
+def measure_auc(scores: ByClass, frame: Frame, tied: bool, form: Form | None = None) -> Measured:
     negatives, positives = frame.counts
     if (negatives * positives).sum() > MOST_COMPARISONS:
         raise InputError(
@@ -44,8 +48,8 @@ def measure_auc(scores: Scores, frame: Frame, tied: bool, form: Form | None = No
         )
     counts = count_successes(scores, frame.design, tied, form)
     if tied:
-        counts = Counts(counts[0] / 2, counts[1] / 2, counts.within / 4, counts.total / 4)
-    counts = jax.lax.optimization_barrier(counts)
+        counts = Successes(counts[0] / 2, counts[1] / 2, counts.within / 4, counts.total / 4)
+    counts = lax.optimization_barrier(counts)
     auc = counts.positive.sum(axis=-1) * inverse(negatives * positives)
     influence = []
     for wins, others, mask in zip(counts[:2], (positives, negatives), frame.masks, strict=True):
@@ -55,9 +59,9 @@ def measure_auc(scores: Scores, frame: Frame, tied: bool, form: Form | None = No
 
 
 def count_successes(
-    scores: Scores, design: DenseDesign, tied: bool, form: Form | None = None
-) -> Counts:
-    """Needs float64, in which the result is exact. The form defaults to the device's faster one."""
+    scores: ByClass, design: DenseDesign, tied: bool, form: Form | None = None
+) -> Successes:
+    """This needs float64, in which it is exact. The form defaults to the device's faster one."""
     count = partial(_by_slabs, form or (by_words if runtime.for_cpu() else by_matrices), tied=tied)
     blocks = _blocks(design)
     if len(blocks[0]) == 1:
@@ -78,17 +82,18 @@ def count_successes(
         for each, case, mask in zip(counts[:2], blocks[1:], design.masks, strict=True)
     )
     within = jnp.moveaxis(counts.within, 0, 2)[:, :, block, reader]
-    return Counts(next(wins), next(wins), within, counts.total.sum(axis=0))
+    return Successes(next(wins), next(wins), within, counts.total.sum(axis=0))
 
 
-def by_matrices(scores: Scores, tied: bool) -> Counts:
+def by_matrices(scores: ByClass, tied: bool) -> Successes:
     """Success matrices, which a GPU fuses into its sums."""
     negative, positive = scores[0][..., None], scores[1][..., None, :]
     success = (positive > negative).astype(jnp.int8)
     success += (positive >= negative) if tied else 0
     over_readers = success.sum(axis=1, dtype=jnp.int32)
-    dtype = _wide_enough(scores)
-    return Counts(
+    largest = (2 * success.shape[1]) ** 2 * math.prod(success.shape[2:])
+    dtype = jnp.int32 if largest < 2**31 else jnp.int64
+    return Successes(
         success.sum(axis=3, dtype=jnp.int32),
         success.sum(axis=2, dtype=jnp.int32),
         (success[:, None] * success).sum(axis=(3, 4), dtype=dtype),
@@ -96,40 +101,58 @@ def by_matrices(scores: Scores, tied: bool) -> Counts:
     )
 
 
-def by_words(scores: Scores, tied: bool) -> Counts:
+def by_words(scores: ByClass, tied: bool) -> Successes:
     """Successes packed 32 to a word and counted by population count, which suits a CPU."""
-    tests = (jnp.greater, jnp.greater_equal) if tied else (jnp.greater,)
-    negative, positive = scores
-    rows = jax.lax.optimization_barrier([_pack(test, positive, negative) for test in tests])
-    columns = [_pack(test, -negative, -positive) for test in tests]
-    wins = (jnp.sum(sum(map(_ones, words)), axis=2, dtype=jnp.int32) for words in (rows, columns))
-    own = _add(rows[:1], rows[1:]) if tied else rows
-    dtype = _wide_enough(scores)
-    within = _products(own).sum(axis=(3, 4), dtype=dtype)
-    total = _products(jax.lax.optimization_barrier(_add_readers(own))).sum((2, 3, 4), dtype=dtype)
-    return Counts(next(wins), next(wins), within, total)
+    (modalities, readers, negatives), positives = scores[0].shape, scores[1].shape[-1]
+    negative, positive = _in_pieces(scores[0], _BYTE), _in_pieces(scores[1], _WORD)
+    tests = (lax.gt, lax.ge) if tied else (lax.gt,)
+    # Each barrier keeps the compiler from forming the words anew for every sum of them.
+    packed = lax.optimization_barrier([_pack(test, positive, negative) for test in tests])
+    of_negatives = sum(map(_ones, packed)).sum(axis=2, dtype=jnp.int32)
+    of_positives = sum(map(_ones_by_bit, packed))[..., : positive.shape[-1]]
+
+    words = [each.reshape(modalities, readers, -1) for each in packed]
+    own = _add(words[:1], words[1:]) if tied else words
+    return Successes(
+        of_negatives.reshape(modalities, readers, -1)[..., :negatives],
+        of_positives.reshape(modalities, readers, -1)[..., :positives],
+        _products(own),
+        _products(lax.optimization_barrier(_add_readers(own))),
+    )
 
 
 def _pack(
     test: Callable[[Array, Array], Array],
-    bits: Float[Array, "modality reader bit"],
-    cases: Float[Array, "modality reader case"],
-) -> UInt32[Array, "modality reader word case"]:
-    pieces = _in_pieces(bits, _WORD)
-    words = jnp.zeros((), jnp.uint32)
+    positive: Float[Array, "modality reader word bit"],
+    negative: Float[Array, "modality reader piece case"],
+) -> Words:
+    shape = (*positive.shape[:3], *negative.shape[2:])
+    spread = lax.broadcast_in_dim(negative, shape, (0, 1, 3, 4))
+
+    def add_bit(bit: Array, words: Words) -> Words:
+        score = lax.dynamic_index_in_dim(positive, bit, 3, False, allow_negative_indices=False)
+        passed = test(lax.broadcast_in_dim(score, shape, (0, 1, 2)), spread)
+        return jnp.where(passed, words | np.uint32(1) << bit.astype(jnp.uint32), words)
+
     # Unrolled, this is one elementwise loop over the cases, which compiles to vector instructions.
-    for bit in range(pieces.shape[-1]):
-        passed = test(pieces[..., bit, None], cases[:, :, None])
-        words |= jnp.where(passed, np.uint32(1 << bit), np.uint32(0))
-    return words
+    return lax.fori_loop(0, positive.shape[-1], add_bit, jnp.zeros(shape, jnp.uint32), unroll=True)
 
 
-def _ones(words: UInt32[Array, "..."]) -> Int[Array, "..."]:
-    return jax.lax.population_count(words).astype(jnp.int32)
+def _ones(words: UInt32[Array, "*shape"]) -> Int[Array, "*shape"]:
+    return lax.population_count(words).astype(jnp.int32)
+
+
+def _ones_by_bit(words: Words) -> Int[Array, "modality reader word 32"]:
+    """For each bit, how many negatives have it set. A word's four bytes count side by side."""
+    shifts = np.arange(8, dtype=np.uint32)
+    lowest = words[..., None, :] >> shifts[:, None] & np.uint32(0x01010101)
+    sums = lax.optimization_barrier(lowest.sum(axis=-1, dtype=jnp.uint32))
+    by_byte = sums[..., None, :] >> 8 * shifts[:4, None] & np.uint32(_BYTE)
+    return by_byte.sum(axis=3, dtype=jnp.int32).reshape(*words.shape[:3], _WORD)
 
 
 def _add(first: Planes, second: Planes) -> Planes:
-    digits, carry = [], jnp.zeros((), jnp.uint32)
+    digits, carry = [], np.uint32(0)
     for a, b in zip(first, second, strict=True):
         digits.append(a ^ b ^ carry)
         carry = a & b | carry & (a ^ b)
@@ -137,37 +160,30 @@ def _add(first: Planes, second: Planes) -> Planes:
 
 
 def _add_readers(planes: Planes) -> Planes:
-    largest = planes[0].shape[1] * len(planes)
-    while (readers := planes[0].shape[1]) > 1:
-        even = [jnp.pad(plane, ((0, 0), (0, readers % 2), (0, 0), (0, 0))) for plane in planes]
-        half = math.ceil(readers / 2)
-        planes = _add([plane[:, :half] for plane in even], [plane[:, half:] for plane in even])
-        planes = jax.lax.optimization_barrier(planes[: largest.bit_length()])
-    return planes
+    digits = (planes[0].shape[1] * len(planes)).bit_length()
+    padded = [*planes, *[jnp.zeros_like(planes[0])] * (digits - len(planes))]
+    return lax.reduce(padded, [np.uint32(0)] * digits, lambda a, b: _add(a, b)[:digits], (1,))
 
 
 def _products(planes: Planes) -> Int[Array, "modality modality ..."]:
-    """Of two modalities' counts, summed within each word."""
+    """The products of two modalities' counts, summed over the last axis and within words."""
     pairs = [(i + j, a[:, None] & b) for i, a in enumerate(planes) for j, b in enumerate(planes)]
-    return jnp.asarray(sum(_ones(both) << power for power, both in pairs))
-
-
-def _wide_enough(scores: Scores) -> DTypeLike:
-    _, readers, negatives = scores[0].shape
-    largest = (2 * readers) ** 2 * negatives * scores[1].shape[-1]
-    return jnp.int32 if largest < 2**31 else jnp.int64
+    fits = 4 ** len(planes) * _WORD * planes[0].shape[-1] < 2**31
+    dtype = jnp.int32 if fits else jnp.int64
+    return sum(_ones(both).astype(dtype) << power for power, both in pairs).sum(-1, dtype=dtype)
 
 
 def _in_pieces(values: Float[Array, "modality reader case"], most: int) -> Float[Array, "..."]:
     """The cases as equal pieces of at most this many, filled up with unread ones."""
     cases = values.shape[-1]
     pieces = math.ceil(cases / most)
-    padded = jnp.pad(values, ((0, 0), (0, 0), (0, -cases % pieces)), constant_values=jnp.nan)
-    return padded.reshape(*values.shape[:2], pieces, -1)
+    if cases % pieces:
+        values = jnp.pad(values, ((0, 0), (0, 0), (0, -cases % pieces)), constant_values=jnp.nan)
+    return values.reshape(*values.shape[:2], pieces, -1)
 
 
-def _by_slabs(form: Form, scores: Scores, tied: bool) -> Counts:
-    def count(positive: Array) -> Counts:
+def _by_slabs(form: Form, scores: ByClass, tied: bool) -> Successes:
+    def count(positive: Array) -> Successes:
         counts = form((scores[0], positive), tied)
         return jax.tree.map(lambda each: each.astype(jnp.float64), counts)
 
@@ -181,9 +197,9 @@ def _by_slabs(form: Form, scores: Scores, tied: bool) -> Counts:
 
     shapes = scores[0].shape, (modalities, modalities, readers), (modalities, modalities)
     slabs = jnp.moveaxis(_in_pieces(scores[1], _SLAB), 2, 0)
-    sums, positive = jax.lax.scan(add_slab, tuple(map(jnp.zeros, shapes)), slabs)
+    sums, positive = lax.scan(add_slab, tuple(map(jnp.zeros, shapes)), slabs)
     positive = jnp.moveaxis(positive, 0, 2).reshape(modalities, readers, -1)
-    return Counts(sums[0], positive[..., :positives], sums[1], sums[2])
+    return Successes(sums[0], positive[..., :positives], sums[1], sums[2])
 
 
 def _blocks(design: DenseDesign) -> tuple[Bool[np.ndarray, "block _member"], ...]:

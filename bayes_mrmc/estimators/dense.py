@@ -25,7 +25,7 @@ BOTH = 2
 """The class of a stratum that holds the negatives and then the positives."""
 
 
-class Counts(NamedTuple):
+class Successes(NamedTuple):
     """A success is a comparison of a negative with a positive that a reader gets right."""
 
     negative: Real[Any, "modality reader _negative"]
@@ -43,7 +43,7 @@ class Measured(NamedTuple):
     estimate: ByCell
     influence: tuple[ByUnit, ...]
     """For each stratum, (n - 1) times what omitting a case takes away. They sum to zero."""
-    successes: Counts | None
+    successes: Successes | None
     """The U-statistic needs these, with a win worth 1. They are None where it does not apply."""
     drift: tuple[ByCell, ...] | None = None
     """For each stratum, the mean that was taken off the influence values, if they had one."""
@@ -156,7 +156,7 @@ class Frame:
         influence = (xp.where(mask, right - estimate[..., None], 0.0),)
         if not self.ranked:
             unshared = xp.zeros((len(right), *count.shape))
-            counts = Counts(0 * right[..., :1], right, unshared, unshared[..., 0])
+            counts = Successes(0 * right[..., :1], right, unshared, unshared[..., 0])
             return Measured(estimate, influence, counts)
 
         # The U-statistic is that of an AUC in which a right decision beats the whole other class.
@@ -164,7 +164,7 @@ class Frame:
         wins = [right * others.sum(axis=-1)[..., None], right.sum(axis=-1)[..., None] * others]
         products = xp.tensordot(right, right, (2, 2)) * np.tensordot(others, others, (2, 2))
         within, total = xp.einsum("arbr->abr", products), products.sum(axis=(1, 3))
-        return Measured(estimate, influence, Counts(wins[truth], wins[1 - truth], within, total))
+        return Measured(estimate, influence, Successes(wins[truth], wins[1 - truth], within, total))
 
     def by_patient(self, by_case: Sequence[ByUnit]) -> list[ByUnit]:
         """Each stratum's values, summed within patients where there are any."""
@@ -196,6 +196,5 @@ def pair_sums(values: ByUnit, scale: ByCell) -> Float[Any, "2 modality modality"
         factor = np.outer(scale[:, 0], scale[:, 0])
     else:
         values, factor = values * scale[..., None], np.ones(())
-    totals = values.sum(axis=1)
-    within = (values[:, None] * values).sum(axis=(2, 3))
-    return namespace(values).stack([within, (totals[:, None] * totals).sum(axis=2)]) * factor
+    rows = values.reshape(len(values), -1), values.sum(axis=1)
+    return namespace(values).stack([(each[:, None] * each).sum(axis=2) for each in rows]) * factor

@@ -98,7 +98,9 @@ def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -
         place = xp.searchsorted(others[order], values, side="right" if or_equal else "left")
         return xp.cumulative_sum(weights[order], include_initial=True)[place]
 
-    if xp is np or others.shape[-1] > _MOST_COMPARED:
+    if xp is np:
+        return by_sorting(values, others, weights)
+    if others.shape[-1] > _MOST_COMPARED:
         return xp.vectorize(by_sorting, signature="(n),(m),(m)->(n)")(values, others, weights)
 
     from jax import lax

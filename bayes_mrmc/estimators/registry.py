@@ -8,8 +8,8 @@ from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators import curve_endpoints, endpoints, matched, proportions
 from bayes_mrmc.estimators.endpoints import Endpoint
 
-type Thresholds = float | Mapping[str | None, float]
-"""One for all modalities, or one by label, where the key None stands for all the others."""
+type PositiveFrom = float | Mapping[str | None, float]
+"""One threshold for all modalities, or one by label, where the key None stands for the others."""
 
 # Saved analyses hold these names, so they stay if a class is renamed.
 ENDPOINTS: dict[str, Any] = {

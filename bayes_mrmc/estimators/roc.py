@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Float
 
 from bayes_mrmc.errors import require_choice
 from bayes_mrmc.estimators.ranks import Values
@@ -14,33 +14,20 @@ type Points = Float[np.ndarray, " point"]
 AVERAGES = ("vertical", "horizontal", "diagonal")
 
 
-class Curve(NamedTuple):
+class RocCurve(NamedTuple):
     fpr: Points
     tpr: Points
 
 
-class Tally(NamedTuple):
-    """Cases called positive as the threshold falls through each score, from none to all."""
-
-    false: Points
-    true: Points
-    negative_step: Int[np.ndarray, " negative"]
-    positive_step: Int[np.ndarray, " positive"]
-    """A case is first called positive between this point and the next."""
-
-    @property
-    def curve(self) -> Curve:
-        return Curve(self.false / self.false[-1], self.true / self.true[-1])
-
-
-def tally(negative: Values, positive: Values) -> Tally:
+def empirical_curve(negative: Values, positive: Values) -> RocCurve:
+    """The operating points as the threshold falls through each score, from no calls to all."""
     scores, step = np.unique_inverse(-np.concatenate([negative, positive]))
-    steps = np.split(step, [negative.size])
-    false, true = (np.bincount(each + 1, minlength=scores.size + 1).cumsum() for each in steps)
-    return Tally(false.astype(float), true.astype(float), *steps)
+    steps = np.split(step + 1, [negative.size])
+    called = (np.bincount(each, minlength=scores.size + 1).cumsum() for each in steps)
+    return RocCurve(*(each / each[-1] for each in called))
 
 
-def average_curve(curves: Sequence[Curve], direction: str = "diagonal") -> Curve:
+def average_curve(curves: Sequence[RocCurve], direction: str = "diagonal") -> RocCurve:
     """Average readers at equal FPR (vertical), equal TPR (horizontal) or equal FPR + TPR.
 
     Each is exact, so its area is the mean of the readers' AUCs.
@@ -59,4 +46,4 @@ def average_curve(curves: Sequence[Curve], direction: str = "diagonal") -> Curve
             span = position[high] - position[low]
             share = (grid - position[low]) / np.where(span > 0, span, np.inf)
             total[:, :, side] += points[:, low] + share * (points[:, high] - points[:, low])
-    return Curve(*total.reshape(2, -1) / len(curves))
+    return RocCurve(*total.reshape(2, -1) / len(curves))

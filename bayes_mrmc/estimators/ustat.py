@@ -22,11 +22,13 @@ from bayes_mrmc.estimators.ranks import wins
 from bayes_mrmc.study import Study
 
 type Moments = Float[Any, "8"]
-type Components = Float[Any, "7"]
 type PairSums = Float[np.ndarray, "4 cell cell"]
 
 COMPONENTS = ("N", "D", "ND", "R", "NR", "DR", "RND")
 """N is the negative case, D the positive (diseased) case and R the reader."""
+HAS_NEGATIVE, HAS_POSITIVE, HAS_READER = (
+    np.array([letter in name for name in COMPONENTS]) for letter in "NDR"
+)
 _ONE_SHARED = [6, 5, 3]
 """The moments that share only the negative, only the positive and only the reader."""
 _ROUNDING = 16 * np.finfo(float).eps
@@ -36,16 +38,17 @@ _ROUNDING = 16 * np.finfo(float).eps
 _ONE_INDEX = np.array([[1, 0], [-1, 1]])
 _EXACT_CASES = np.kron(_ONE_INDEX, _ONE_INDEX)
 _EXACT = np.kron(_ONE_INDEX, _EXACT_CASES)
-_TO_COMPONENTS = _EXACT.T[6::-1]
+TO_COMPONENTS = _EXACT.T[6::-1]
+"""Each row gives a component from the eight moments."""
 _TO_COMPONENT_WEIGHTS = np.abs(_EXACT)[6::-1]
 
 
 class Covariance(NamedTuple):
-    """Of two modalities' averages; a variance where they are the same modality."""
+    """The covariance of two modalities' averages, or the variance of one."""
 
     value: Any
     moments: Moments
-    """NaN where the design has no such pairs."""
+    """A moment is NaN where the design has no such pairs."""
     moment_weights: Float[np.ndarray, "8"]
     """The last has 1 taken off, so that the weighted sum is the covariance."""
 
@@ -54,10 +57,10 @@ class Covariance(NamedTuple):
         return _TO_COMPONENT_WEIGHTS @ self.moment_weights
 
     @property
-    def components(self) -> Components:
-        """Zero for a source that is not shared, NaN for one that the design cannot set apart."""
+    def components(self) -> Float[Any, "7"]:
+        """A source that is not shared gives zero, and one that cannot be set apart gives NaN."""
         xp = namespace(self.moments)
-        terms = xp.where(_TO_COMPONENTS != 0, _TO_COMPONENTS * self.moments, 0.0)
+        terms = xp.where(TO_COMPONENTS != 0, TO_COMPONENTS * self.moments, 0.0)
         return xp.where(self.component_weights > 0, terms.sum(axis=1), 0.0)
 
 
@@ -77,12 +80,12 @@ class UStatistics:
     def covariance(self, first: int, second: int, mle: bool = False) -> Covariance:
         return Covariance(*(each[first, second] for each in self._covariances[mle]))
 
-    def components(self, test: int, reference: int | None, mle: bool = False) -> Components:
-        """Of the variance of test - reference, or of one modality."""
+    def components(self, test: int, reference: int | None, mle: bool = False) -> Float[Any, "7"]:
+        """The components of the variance of test - reference, or of one modality."""
         return _of_difference(lambda a, b: self.covariance(a, b, mle).components, test, reference)
 
     def result(self, test: int, reference: int | None, mle: bool = False) -> Estimate:
-        """With Brown, Gallas and others' (BDG) degrees of freedom, at least the smallest count."""
+        """The degrees of freedom are Brown and Gallas' (BDG), but at least the smallest count."""
         xp, own = namespace(self.products), self.covariance(test, test, mle)
         variance = _of_difference(lambda a, b: self.covariance(a, b, mle).value, test, reference)
         # Rounding must not give perfect readers an interval.
@@ -131,7 +134,7 @@ class UStatistics:
 
 @dataclass(frozen=True, eq=False)
 class CellUStatistics(UStatistics):
-    """Of a real study, whose sums are known for every two cells."""
+    """The U-statistics of a real study, whose sums are known for every two cells."""
 
     cell_means: Float[np.ndarray, " cell"]
     cell_products: PairSums
@@ -182,7 +185,7 @@ def has_collapsed(variance: Any, mle: Any, obuchowski_rockette: Any) -> Any:
 
 
 def u_statistics(study: Study, endpoint: Endpoint) -> CellUStatistics | None:
-    """None where they do not apply: to clustered cases, or to an endpoint that is no mean."""
+    """Return None for clustered cases, and for an endpoint that is no mean."""
     sample = endpoint.ranking(study)
     if sample is None or study.cluster is not None:
         return None

@@ -9,8 +9,6 @@ from .engine import run_jobs as run_jobs
 from .engine import run_studies as run_studies
 from .engine import run_sweep as run_sweep
 from .hosts import join_hosts as join_hosts
-from .moments import COMPONENTS as COMPONENTS
-from .moments import balanced_weights as balanced_weights
 from .moments import design_weights as design_weights
 from .moments import exact_components as exact_components
 from .moments import exact_covariance as exact_covariance

@@ -28,7 +28,8 @@ class Progress(NamedTuple):
 
     done: int
     seconds: float
-    sums: Float[np.ndarray, "device 5 output"]
+    sums: Float[np.ndarray, "part 5 output"]
+    """There is one part, but older checkpoints hold one for each device."""
     rows: Float[np.ndarray, "study output"]
     """Rows are empty unless they are kept, and only the first `done` are filled."""
 

@@ -1,12 +1,11 @@
 """Run a function over many simulated studies, in flat memory, on every device."""
 
 import math
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from jaxtyping import PyTree
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.runtime import computing, key_from_seed, progress_bar
+from bayes_mrmc.runtime import computing, key_from_seed, progress_bar, usable_cores
 from bayes_mrmc.simulation import checkpoint as checkpoints
 from bayes_mrmc.simulation.checkpoint import Identity, Progress
 from bayes_mrmc.simulation.hosts import gather, require_agreement, stopping_together
@@ -151,7 +150,7 @@ def run_jobs(
     return [
         Run(
             int(state.done),
-            jax.tree.map(Tally, kernel.unpack(reduce(merge, state.sums), cast=False)),
+            jax.tree.map(Tally, kernel.unpack(state.sums[0], cast=False)),
             kernel.unpack(state.rows, cast=True) if keep else None,
             float(state.seconds),
             kernel.devices,
@@ -173,8 +172,7 @@ def _kernel_for(
     leaves, structure = jax.tree.flatten(setting)
     shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
     devices = tuple(jax.devices(device.platform))
-    enough = 2 ** math.ceil(math.log2(math.ceil(studies / len(devices))))
-    most = min(batch or largest_batch(device), enough)
+    most = batch or largest_batch(devices, studies)
     return _reused(Kernel(study, structure, shapes, cycle, keep, devices, most, batch is None))
 
 
@@ -211,7 +209,7 @@ def _work(
         return state
 
     if path and saved and (note := recognise(path, *saved, identity, kernels, repeat)):
-        return held, (note,)
+        return [_start(k, at.done, at) for k, at in zip(kernels, held, strict=True)], (note,)
     states = [_start(kernel, studies, state) for kernel, state in zip_longest(kernels, held)]
     if not (unfinished := [k for k, at in zip(kernels, states, strict=True) if at.done < studies]):
         return states, ()
@@ -248,31 +246,35 @@ def _compile_together(kernels: Sequence[Kernel]) -> None:
             return kernel.batch
 
     if len(set(kernels)) > 1 and jax.process_count() == 1:
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _COMPILED_AT_ONCE)) as pool:
+        with ThreadPoolExecutor(min(usable_cores(), _COMPILED_AT_ONCE)) as pool:
             list(pool.map(compile_one, dict.fromkeys(kernels)))
 
 
 def _calls(
     kernel: Kernel, key_data: np.ndarray, setting: PyTree, state: Progress, studies: int
 ) -> Iterator[Progress]:
-    """Each device adds its batches in order, so where calls end does not change the sums."""
-    steps = 1
-    while state.done < studies:
-        stride = kernel.batch * len(kernel.devices)
-        left = math.ceil((studies - state.done) / stride)
-        steps = min(steps, left, kernel.most_steps(kernel.batch))
-        start = time.perf_counter()
-        sums, rows = kernel.advance(key_data, setting, state.sums, state.done, steps, studies)
-        state.rows[state.done : state.done + len(rows)] = rows
-        seconds = float(gather(np.array(time.perf_counter() - start)).max())
-        done = min(state.done + steps * stride, studies)
-        state = Progress(done, state.seconds + seconds, sums, state.rows)
-        yield state
-        steps = math.ceil(steps * _SECONDS_PER_CALL / seconds)
+    """Batches are added in order, so neither the cores nor where calls end changes the sums."""
+    steps, advance = 1, partial(kernel.advance, key_data, setting)
+    with ThreadPoolExecutor(kernel.threads) as pool:
+        while state.done < studies:
+            stride = kernel.batch * len(kernel.devices)
+            left = math.ceil((studies - state.done) / (stride * kernel.threads))
+            steps = min(steps, left, kernel.most_steps(kernel.batch))
+            done = min(state.done + kernel.threads * steps * stride, studies)
+            start = time.perf_counter()
+            calls = [(first, steps, studies) for first in range(state.done, done, steps * stride)]
+            others = [pool.submit(advance, *call) for call in calls[1:]]
+            found = [advance(*calls[0]), *(call.result() for call in others)]
+            seconds = float(gather(np.array(time.perf_counter() - start)).max())
+            sums, state.rows[state.done : done] = map(np.concatenate, zip(*found, strict=True))
+            total = merge(np.concatenate([state.sums, sums]))
+            state = Progress(done, state.seconds + seconds, total[None], state.rows)
+            yield state
+            steps = math.ceil(steps * _SECONDS_PER_CALL / seconds)
 
 
 def _start(kernel: Kernel, studies: int, saved: Progress | None = None) -> Progress:
-    sums = np.zeros((len(kernel.devices), 5, kernel.width))
+    sums = np.zeros((1, 5, kernel.width))
     rows = np.empty((studies if kernel.keep else 0, kernel.width))
     if saved is None:
         return Progress(0, 0.0, sums, rows)
@@ -281,9 +283,6 @@ def _start(kernel: Kernel, studies: int, saved: Progress | None = None) -> Progr
             f"The checkpoint already holds {saved.done:,} studies, more than the {studies:,} asked "
             "for. Ask for at least as many, or give a new file name."
         )
-    if len(saved.sums) == len(sums):
-        sums = saved.sums
-    else:
-        sums[0] = reduce(merge, saved.sums)
+    sums[0] = merge(saved.sums)
     rows[: len(saved.rows)] = saved.rows
     return Progress(int(saved.done), float(saved.seconds), sums, rows)

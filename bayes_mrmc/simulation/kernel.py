@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -15,9 +16,9 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.runtime import REPEATABLE
+from bayes_mrmc.runtime import REPEATABLE, usable_cores
 from bayes_mrmc.simulation.hosts import gather
-from bayes_mrmc.simulation.tally import Sums, merge, sums_of
+from bayes_mrmc.simulation.tally import sums_of
 
 type StudyFunction = Callable[[PRNGKeyArray, Any], PyTree]
 """From one study's key and the parameters to a tree of arrays. It must be pure and hashable."""
@@ -26,14 +27,24 @@ _BATCH_BYTES = {"cpu": 2**22, "gpu": 2**34}
 """On a CPU the memory that matters is the cache. A GPU is busy long before it is full, and larger
 batches of fits would only put off progress and Ctrl-C."""
 _LARGEST_BATCH = {"cpu": 256, "gpu": 2**16}
+_FEWEST_BATCHES = 8
 _LIVE_ARRAYS = 4
 """A study needs about this many of its largest array at once."""
-_KEPT_BYTES_PER_CALL = 2**23
+_BYTES_PER_CALL = 2**23
+_MOST_STEPS = 256
+_SUMS = 5
+"""A batch's block of output begins with this many rows of sums. Any kept studies follow."""
+_FOR_CPU = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
+"""A study has many short sums. These options leave them to the compiler's own vector loops."""
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """Batch b holds studies b x batch onwards, and goes to device b modulo the devices."""
+    """Batch b holds studies b x batch onwards. A call deals its batches to the devices in turn."""
 
     study: StudyFunction
     structure: Any
@@ -92,7 +103,20 @@ class Kernel:
         return self._compiled[0]
 
     def most_steps(self, batch: int) -> int:
-        return max(_KEPT_BYTES_PER_CALL // (8 * self.width * batch), 1) if self.keep else 2**30
+        block = 8 * self.width * (_SUMS + batch * self.keep)
+        return int(np.clip(_BYTES_PER_CALL // block, 1, _MOST_STEPS))
+
+    @cached_property
+    def threads(self) -> int:
+        """Calls that run at once, to fill the cores unless the user has chosen JAX's CPU devices.
+
+        Several hosts must keep to one order, and a user's Python function to one thread.
+        """
+        chosen = self.devices[0].platform != "cpu" or jax.config.jax_num_cpu_devices > 0
+        names = (each.primitive.name for each in _equations(self._traced.jaxpr.jaxpr))
+        if chosen or jax.process_count() > 1 or any("callback" in name for name in names):
+            return 1
+        return max(usable_cores() // len(self.devices), 1)
 
     @cached_property
     def _compiled(self) -> tuple[int, Any]:
@@ -101,7 +125,7 @@ class Kernel:
         batch = self.most
         if self.sized:
             room = min(_BATCH_BYTES[device.platform], memory / 2)
-            fit = room / (_LIVE_ARRAYS * max(_array_bytes(self._traced.jaxpr.jaxpr)))
+            fit = room / (_LIVE_ARRAYS * _largest_array(self._traced.jaxpr.jaxpr, device))
             batch = min(2 ** max(math.floor(math.log2(fit)), 0), batch)
         while True:
             batch = int(gather(np.array(batch)).min())
@@ -114,61 +138,68 @@ class Kernel:
             batch = max(batch // math.ceil(2 * over), 1)
 
     def _compile(self, batch: int) -> Any:
-        def on_device(key_data: Array, parameters: PyTree, sums: Array, span: Array) -> Any:
+        def on_device(key_data: Array, parameters: PyTree, span: Array) -> Array:
             first, steps, stop = span
             device = jax.lax.axis_index("device")
             inputs = jax.tree.leaves((key_data, parameters))
             study = partial(core.jaxpr_as_fun(self._traced.jaxpr), *inputs)
 
-            def step(index: Array, state: tuple[Sums, Array]) -> tuple[Sums, Array]:
-                numbers = first + (index * len(self.devices) + device) * batch + jnp.arange(batch)
+            def step(index: Array, blocks: Array) -> Array:
+                numbers = first + (index * len(self.devices) + device) * batch + np.arange(batch)
                 columns = [leaf.reshape(batch, -1) for leaf in jax.vmap(study)(numbers)]
                 rows = jnp.concatenate(columns, axis=1, dtype=float)
                 # Or each of the sums would compute the outputs anew.
                 rows = jax.lax.optimization_barrier(rows)
-                kept = state[1].at[index].set(rows) if self.keep else state[1]
-                return merge(state[0], sums_of(rows, numbers < stop)), kept
+                block = jnp.concatenate([sums_of(rows, numbers < stop), *[rows] * self.keep])
+                return jax.lax.dynamic_update_index_in_dim(blocks, block, index, 0)
 
-            kept = jnp.zeros((self.most_steps(batch) if self.keep else 1, batch, self.width))
-            sums, kept = jax.lax.fori_loop(0, steps, step, (sums[device], kept))
-            return sums, kept if self.keep else jnp.zeros(1)
+            shape = self.most_steps(batch), _SUMS + batch * self.keep, self.width
+            return jax.lax.fori_loop(0, steps, step, jnp.zeros(shape))[None]
 
         sharded = jax.shard_map(
-            lambda *inputs: jax.tree.map(lambda each: each[None], on_device(*inputs)),
+            on_device,
             mesh=Mesh(np.array(self.devices), ("device",)),
             in_specs=PartitionSpec(),
             out_specs=PartitionSpec("device"),
             check_vma=False,
         )
-        sums = np.zeros((len(self.devices), 5, self.width))
-        lowered = jax.jit(sharded).lower(*self._inputs, sums, np.zeros(3, np.int64))
+        lowered = jax.jit(sharded).lower(*self._inputs, np.zeros(3, np.int64))
+        if self.devices[0].platform == "cpu":
+            with suppress(jax.errors.JaxRuntimeError):  # Another XLA may not know the options.
+                return lowered.compile(_FOR_CPU)
         return lowered.compile(REPEATABLE)
 
     def advance(
-        self,
-        key_data: np.ndarray,
-        parameters: PyTree,
-        sums: Float[np.ndarray, "device 5 output"],
-        first: int,
-        steps: int,
-        stop: int,
-    ) -> tuple[Float[np.ndarray, "device 5 output"], Float[np.ndarray, "study output"]]:
-        """Add `steps` batches on each device to its sums, leaving out studies from `stop` on."""
-        span = np.array([first, steps, stop], np.int64)
-        sums, kept = self._compiled[1](key_data, parameters, sums, span)
-        if not self.keep:
-            return gather(sums), np.empty((0, self.width))
-        rows = gather(kept)[:, :steps].swapaxes(0, 1).reshape(-1, self.width)
-        return gather(sums), rows[: stop - first]
+        self, key_data: np.ndarray, parameters: PyTree, first: int, steps: int, stop: int
+    ) -> tuple[Float[np.ndarray, "batch 5 output"], Float[np.ndarray, "study output"]]:
+        """Run `steps` batches on each device, leaving out studies from `stop` on.
+
+        Return the sums of each batch, and any kept rows, in the order of the studies.
+        """
+        with jax.enable_x64(True):
+            found = self._compiled[1](key_data, parameters, np.array([first, steps, stop], "i8"))
+        blocks = gather(found)[:, :steps].swapaxes(0, 1).reshape(-1, *found.shape[2:])
+        blocks = blocks[: math.ceil((stop - first) / self.batch)]
+        return blocks[:, :_SUMS], blocks[:, _SUMS:].reshape(-1, self.width)[: stop - first]
 
 
-def largest_batch(device: jax.Device) -> int:
-    return _LARGEST_BATCH[device.platform]
+def largest_batch(devices: tuple[jax.Device, ...], studies: int) -> int:
+    """A short run gets smaller batches. On a CPU they do not depend on the number of cores."""
+    platform = devices[0].platform
+    share = math.ceil(studies / (_FEWEST_BATCHES if platform == "cpu" else len(devices)))
+    return min(_LARGEST_BATCH[platform], 2 ** math.ceil(math.log2(share)))
 
 
-def _array_bytes(jaxpr: core.Jaxpr) -> Iterator[int]:
+def _largest_array(jaxpr: core.Jaxpr, device: jax.Device) -> int:
+    """Count its bytes. A CPU sums comparisons and bits as it forms them, so they are left out."""
+    arrays: list[Any] = [each.aval for equation in _equations(jaxpr) for each in equation.outvars]
+    if device.platform == "cpu":
+        arrays = [each for each in arrays if each.dtype not in (bool, np.uint32, np.int32)]
+    return max([1, *(each.size * each.dtype.itemsize for each in arrays)])
+
+
+def _equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
     for equation in jaxpr.eqns:
-        for variable in equation.outvars:
-            yield variable.aval.size * variable.aval.dtype.itemsize  # type: ignore[attr-defined]
+        yield equation
         for inner in core.jaxprs_in_params(equation.params):
-            yield from _array_bytes(inner)
+            yield from _equations(inner)

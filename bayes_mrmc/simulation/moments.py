@@ -10,21 +10,18 @@ Everything is pure JAX and follows its precision; enable float64 for more than f
 
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
+from bayes_mrmc.estimators.ustat import (
+    COMPONENTS,
+    HAS_NEGATIVE,
+    HAS_POSITIVE,
+    HAS_READER,
+    TO_COMPONENTS,
+)
 from bayes_mrmc.simulation.bivariate import indicator_covariance
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import RoeMetz
-
-COMPONENTS = ("N", "D", "ND", "R", "NR", "DR", "NDR")
-"""N is the negative case, D the positive and R the reader."""
-
-_NEGATIVE, _POSITIVE, _READER = (
-    np.array([letter in name for name in COMPONENTS]) for letter in "NDR"
-)
-_CONTAINS = np.array([[set(inner) <= set(outer) for inner in COMPONENTS] for outer in COMPONENTS])
-_TO_COMPONENTS = np.linalg.inv(_CONTAINS).round().astype(np.int8)
 
 
 def exact_moments(model: RoeMetz) -> Float[Array, "modality modality 8"]:
@@ -34,22 +31,22 @@ def exact_moments(model: RoeMetz) -> Float[Array, "modality modality 8"]:
     positive, the negative, neither.
     """
     auc = model.auc()
-    covariances = jnp.pad(_comparison_covariances(model), ((0, 0), (0, 0), (1, 0)))
-    return covariances[..., ::-1] + jnp.outer(auc, auc)[..., None]
+    return _comparison_covariances(model) + jnp.outer(auc, auc)[..., None]
 
 
 def exact_components(model: RoeMetz) -> Float[Array, "modality modality 7"]:
     """The variance components of one comparison, and on the off-diagonals their covariances."""
-    return (_comparison_covariances(model)[..., None, :] * _TO_COMPONENTS).sum(axis=-1)
+    return (_comparison_covariances(model)[..., None, :] * TO_COMPONENTS).sum(axis=-1)
 
 
-def _comparison_covariances(model: RoeMetz) -> Float[Array, "modality modality 7"]:
+def _comparison_covariances(model: RoeMetz) -> Float[Array, "modality modality 8"]:
+    """The covariance of two comparisons' successes, in the order of the moments."""
     same = jnp.eye(model.modalities)[..., None]
     reader = model.reader + same * model.modality_reader
     case = model.case + same * model.modality_case
     reader_case = model.reader_case + same * model.modality_reader_case
-    shares_case = np.stack([_NEGATIVE, _POSITIVE], axis=-1)
-    shares_reader = _READER[:, None]
+    shares_case = np.stack([HAS_NEGATIVE, HAS_POSITIVE], axis=-1)
+    shares_reader = HAS_READER[:, None]
     shared = (
         shares_reader * reader[..., None, :]
         + shares_case * case[..., None, :]
@@ -57,9 +54,10 @@ def _comparison_covariances(model: RoeMetz) -> Float[Array, "modality modality 7
     ).sum(axis=-1)
     sd = jnp.sqrt(model.score_variance.sum(axis=-1))
     probit = model.separation / sd
-    identical = (same == 1) & _NEGATIVE & _POSITIVE & _READER
+    identical = (same == 1) & HAS_NEGATIVE & HAS_POSITIVE & HAS_READER
     rho = jnp.where(identical, 1, shared / jnp.outer(sd, sd)[..., None])
-    return indicator_covariance(probit[:, None, None], probit[None, :, None], rho)
+    covariances = indicator_covariance(probit[:, None, None], probit[None, :, None], rho)
+    return jnp.pad(covariances[..., ::-1], ((0, 0), (0, 0), (0, 1)))
 
 
 def design_weights(design: Design, pooled: bool = True) -> Float[np.ndarray, "modality modality 7"]:
@@ -84,37 +82,10 @@ def design_weights(design: Design, pooled: bool = True) -> Float[np.ndarray, "mo
     return np.stack(weights, axis=-1)
 
 
-def balanced_weights(
-    readers: ArrayLike,
-    negatives: ArrayLike,
-    positives: ArrayLike,
-    groups: ArrayLike = 1,
-    *,
-    modalities: int = 2,
-    paired_readers: bool = True,
-    paired_negatives: bool = True,
-    paired_positives: bool = True,
-) -> Float[Array, "... modality modality 7"]:
-    """`design_weights` of `make_design` with equal groups, for whole grids of sizes at once."""
-    members = (
-        (readers, paired_readers, _READER),
-        (negatives, paired_negatives, _NEGATIVE),
-        (positives, paired_positives, _POSITIVE),
-    )
-    # Once two comparisons share one thing they are in one group, where sharing more is likelier.
-    further = sum(involved.astype(int) for *_, involved in members) - 1
-    weights = jnp.asarray(groups, float)[..., None, None, None] ** further
-    for size, paired, involved in members:
-        overlap = np.ones((modalities,) * 2) if paired else modalities * np.eye(modalities)
-        chance = overlap[..., None] / jnp.asarray(size)[..., None, None, None]
-        weights *= jnp.where(involved, chance, 1)
-    return weights
-
-
 def exact_covariance(
     model: RoeMetz, design: Design, pooled: bool = True
 ) -> Float[Array, "modality modality"]:
-    """Of the modalities' reader-averaged empirical AUCs, over repeated studies of this design."""
+    """The covariance of the reader-averaged empirical AUCs, over studies of this design."""
     return (exact_components(model) * design_weights(design, pooled)).sum(axis=-1)
 
 

@@ -23,7 +23,7 @@ _known = jax.jit(lambda model, at: (model.auc(), jax.vmap(model.positive_rate)(a
 class Population(NamedTuple):
     value: Float[np.ndarray, " modality"]
     covariance: Float[np.ndarray, "modality modality"]
-    """Of the values' Monte Carlo errors."""
+    """The covariance of the values' Monte Carlo errors."""
 
 
 def population_values(
@@ -40,7 +40,8 @@ def population_values(
     )
     with computing("cpu"):
         scores = draw_studies(jax.random.split(jax.random.key(0), readers), model, design)
-        negative, positive = (np.asarray(each)[:, :, 0] for each in scores)
+        dtype = np.promote_types(scores.negative.dtype, np.float32)
+        negative, positive = (np.asarray(each, dtype)[:, :, 0] for each in scores)
         thresholds = np.quantile(negative[:8], _QUANTILES, axis=(0, 2)).astype(float).ravel()
         auc, rates = jax.device_get(_known(model, thresholds))
 

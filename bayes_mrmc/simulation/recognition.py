@@ -6,7 +6,6 @@ again, and comparing the outputs that no release has changed.
 
 import re
 from collections.abc import Callable, Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -93,7 +92,7 @@ def recognise(
 
 def _means_agree(held: Progress, again: Progress) -> np.ndarray:
     """The means must be equal if the same studies are compared, and else within chance."""
-    whole, part = reduce(merge, held.sums), reduce(merge, again.sums)
+    whole, part = merge(held.sums), merge(again.sums)
     if len(held.rows):
         whole = sums_of(held.rows[: again.done], np.ones(again.done, bool))
     many, few = np.maximum(whole[0], 1), np.maximum(part[0], 1)

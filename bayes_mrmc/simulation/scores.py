@@ -46,14 +46,20 @@ class Simulator(Protocol):
 
 
 def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scores:
-    """One study in float32, with NaN where the design has no reading. Fit for `jit` and `vmap`."""
+    """Draw one study, with NaN where the design has no reading. It can be traced and mapped."""
     if model.modalities != design.modalities:
         raise InputError(
             f"The simulator has {model.modalities} modalities and the design {design.modalities}."
         )
-    scores = model.draw(key, design)
-    if not model.tied:
-        scores = Scores(_with_last_bit(scores.negative, 0), _with_last_bit(scores.positive, 1))
+    scores = [
+        each if jnp.issubdtype(each.dtype, jnp.floating) else each.astype(jnp.float32)
+        for each in model.draw(key, design)
+    ]
+    dtype = jnp.result_type(*scores)
+    scores = [each.astype(dtype) for each in scores]
+    # Shorter floats have no bit to spare, and the analyses count their ties instead.
+    if not model.tied and dtype.itemsize >= 4:
+        scores = [_with_last_bit(each, truth) for truth, each in enumerate(scores)]
     return Scores(
         *(
             values if mask.all() else jnp.where(mask, values, jnp.nan)
@@ -64,8 +70,8 @@ def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scor
 
 def _with_last_bit(values: Float[Array, "..."], bit: int) -> Float[Array, "..."]:
     """Rounding would tie a negative with a positive in one small study in a few hundred."""
-    bits = jax.lax.bitcast_convert_type(values, jnp.int32)
-    moved = jax.lax.bitcast_convert_type(bits & -2 | bit, jnp.float32)
+    bits = jax.lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
+    moved = jax.lax.bitcast_convert_type(bits & -2 | bit, values.dtype)
     return values + jax.lax.stop_gradient(moved - values)
 
 
@@ -88,7 +94,8 @@ def to_table(scores: Scores, design: Design) -> pd.DataFrame:
 
 def simulate_table(model: Simulator, design: Design, seed: int = 0, study: int = 0) -> pd.DataFrame:
     """The very study that the engine analyses under this seed and number."""
-    return to_table(_compiled(study_key(seed, study), model, design), design)
+    with jax.enable_x64(True):
+        return to_table(_compiled(study_key(seed, study), model, design), design)
 
 
 _compiled = jax.jit(simulate_scores)

@@ -50,7 +50,7 @@ class Shifted(NamedTuple):
             if self.tied:
                 uniform = jax.random.uniform(rounding_keys[truth], scores.shape, jnp.float32)
                 shift = self.spacing * jnp.floor(shift / self.spacing + uniform)
-            classes.append(scores + shift.astype(jnp.float32))
+            classes.append(scores + shift.astype(jnp.float32 if self.tied else scores.dtype))
         return Scores(*classes)
 
 

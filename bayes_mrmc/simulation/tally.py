@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
 type Sums = Float[Any, "5 output"]
-"""Of each output's finite values: count, mean, and sums of powers 2 to 4 about that mean.
-
-The functions here work on JAX arrays, within a batch, and on NumPy arrays, across devices.
-"""
+"""The count and mean of each output's finite values, and their central sums of powers 2 to 4."""
 
 
 class MonteCarlo(NamedTuple):
@@ -20,7 +17,7 @@ class MonteCarlo(NamedTuple):
     """The standard error that is due to the finite number of studies."""
 
 
-def sums_of(outputs: Float[Array, "study output"], wanted: Bool[Array, " study"]) -> Sums:
+def sums_of(outputs: Float[Any, "study output"], wanted: Bool[Any, " study"]) -> Sums:
     xp = outputs.__array_namespace__()
     counted = wanted[:, None] & xp.isfinite(outputs)
     count = xp.sum(counted, axis=0, dtype=outputs.dtype)
@@ -29,19 +26,33 @@ def sums_of(outputs: Float[Array, "study output"], wanted: Bool[Array, " study"]
     return xp.stack([count, mean, *(xp.sum(deviation**power, axis=0) for power in (2, 3, 4))])
 
 
-def merge(first: Sums, second: Sums) -> Sums:
-    """Central sums lose no digits, however many studies there are and however little they vary."""
-    xp = first.__array_namespace__()
-    count = first[0] + second[0]
-    mean = first[1] + (second[1] - first[1]) * (second[0] / xp.maximum(count, 1))
+def merge(parts: Float[np.ndarray, "part 5 output"]) -> Sums:
+    """Add the parts one by one, so that adding some now and the rest later gives the same digits.
 
-    def about_mean(sums: Sums, power: int) -> Any:
-        shift = sums[1] - mean
-        terms = (math.comb(power, k) * sums[k] * shift ** (power - k) for k in range(2, power + 1))
-        return sum(terms) + sums[0] * shift**power
+    Central sums lose no digits, however many studies there are and however little they vary.
+    """
+    total, parts = parts[0], parts[1:]
+    counts = np.cumsum([total[0], *parts[:, 0]], axis=0)
+    shares, means = parts[:, 0] / np.maximum(counts[1:], 1), [total[1]]
+    for mean, share in zip(parts[:, 1], shares, strict=True):
+        means.append(means[-1] + (mean - means[-1]) * share)
 
-    powers = (about_mean(first, power) + about_mean(second, power) for power in (2, 3, 4))
-    return xp.stack([count, mean, *powers])
+    # Only the means need a loop. What a part adds to a power follows from the lower powers.
+    running = [counts, np.array(means)]
+    for power in (2, 3, 4):
+        before, mean = [each[:-1] for each in running], running[1][1:]
+        added = _gain(before, mean, power) + _gain(parts.swapaxes(0, 1), mean, power)
+        running.append(np.cumsum([total[power], *(added + parts[:, power])], axis=0))
+    return np.array([each[-1] for each in running])
+
+
+def _gain(sums: Any, mean: np.ndarray, power: int) -> np.ndarray:
+    """What a sum of this power gains when it is taken about another mean."""
+    shift = sums[1] - mean
+    gain = sums[0] * shift * shift
+    for lower in range(2, power):
+        gain = (gain + math.comb(power, lower) * sums[lower]) * shift
+    return gain
 
 
 @dataclass(frozen=True, eq=False)

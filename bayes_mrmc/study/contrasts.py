@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+from jaxtyping import Float
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.control_labels import device_ranks, names_contrast_agent
 from bayes_mrmc.study.design import stands_for_population
@@ -127,3 +129,10 @@ class Direction:
     @property
     def _listed(self) -> str:
         return ", ".join(map(repr, self.labels))
+
+
+def of_targets(
+    values: Float[Any, "*batch modality"], targets: Sequence[Target]
+) -> Float[Any, "*batch target"]:
+    each = [values[..., a] if b is None else values[..., a] - values[..., b] for a, b in targets]
+    return namespace(values).stack(each, axis=-1)

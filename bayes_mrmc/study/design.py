@@ -23,7 +23,7 @@ _SHARED_TO_JOIN_GROUP = 0.75
 
 
 @dataclass(frozen=True)
-class Design:
+class DetectedDesign:
     kind: Kind
     sentence: str
     reader_group: tuple[int, ...]
@@ -42,7 +42,7 @@ class Design:
         return max(self.reader_group) + 1
 
 
-def detect_design(study: Study) -> Design:
+def detect_design(study: Study) -> DetectedDesign:
     """The simplest design that the readings mostly fill, in time and memory linear in them."""
     n_readers, n_cases = len(study.readers), len(study.cases)
     readers_due, paired_readers = _due(study, study.reader, n_readers)
@@ -100,7 +100,7 @@ def detect_design(study: Study) -> Design:
     clusters = None if study.cluster is None else len(study.clusters)
     if clusters is not None:
         sentences.append(f"The cases lie in {clusters:,} cluster{'s' * (clusters > 1)}.")
-    return Design(
+    return DetectedDesign(
         kind=kind,
         sentence=" ".join(sentences),
         reader_group=tuple(group.tolist()),

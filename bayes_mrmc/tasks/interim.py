@@ -20,7 +20,7 @@ from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
+from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.runtime import host_device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
@@ -116,7 +116,7 @@ def interim(
     stop_success: float = Interim.success,
     stop_futility: float = Interim.futility,
     endpoint: str | Endpoint | None = None,
-    positive_from: Thresholds | None = None,
+    positive_from: PositiveFrom | None = None,
     standalone: str | Sequence[str] = (),
     test: str | None = None,
     reference: str | None = None,

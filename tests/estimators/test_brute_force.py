@@ -15,7 +15,7 @@ from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, Sensitivit
 from bayes_mrmc.estimators.endpoints import Auc
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.proportions import Sensitivity
-from bayes_mrmc.estimators.roc import AVERAGES, average_curve, tally
+from bayes_mrmc.estimators.roc import AVERAGES, average_curve, empirical_curve
 from bayes_mrmc.estimators.ustat import u_statistics
 from bayes_mrmc.study import read_study
 
@@ -165,7 +165,7 @@ def test_an_averaged_curve_has_the_mean_auc(direction):
     scores = [
         (random.normal(0, 1, 20).round(d), random.normal(1, 2, 15).round(d)) for d in (0, 1, 5)
     ]
-    curve = average_curve([tally(*each).curve for each in scores], direction)
+    curve = average_curve([empirical_curve(*each) for each in scores], direction)
     assert_allclose(
         np.trapezoid(curve.tpr, curve.fpr), np.mean([Auc().measure(s)[0] for s in scores])
     )

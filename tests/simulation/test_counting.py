@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from bayes_mrmc.estimators import counting
+from bayes_mrmc.estimators import counting, ranks
 from bayes_mrmc.estimators.counting import by_matrices, by_words, count_successes
 from bayes_mrmc.simulation import Scores, make_design
 
@@ -10,7 +10,7 @@ from bayes_mrmc.simulation import Scores, make_design
 @pytest.mark.parametrize("form", [by_words, by_matrices])
 @pytest.mark.parametrize(
     ("design", "tied"),
-    [(make_design(3, 35, 41, modalities=3), False), (make_design(5, 9, 85, 2), True)],
+    [(make_design(3, 257, 41, modalities=3), False), (make_design(5, 9, 85, 2), True)],
     ids=["crossed", "tied-groups-in-slabs"],
 )
 def test_both_forms_equal_brute_force(form, design, tied, monkeypatch):
@@ -36,3 +36,14 @@ def test_counts_beyond_32_bits_are_exact(form):
     with jax.enable_x64(True):
         found = jax.jit(count_successes, static_argnums=(2, 3))(scores, design, True, form)
     assert np.asarray(found.total).item() == 140**2 * 700 * 250 > 2**31
+
+
+@pytest.mark.parametrize("or_equal", [False, True])
+@pytest.mark.parametrize("most", [5, 100], ids=["sorted", "compared"])
+def test_both_ways_of_ranking_on_the_device_equal_brute_force(or_equal, most, monkeypatch):
+    monkeypatch.setattr(ranks, "_MOST_COMPARED", most)
+    values, others, weights = np.random.default_rng(0).integers(6, size=(3, 2, 21)) * 1.0
+    others[:, 3] = np.nan
+    below = others[:, None] < values[..., None] + or_equal / 2
+    found = jax.jit(lambda *each: ranks.sum_below(*each, or_equal))(values, others, weights)
+    np.testing.assert_array_equal(found, (below * weights[:, None]).sum(axis=-1))

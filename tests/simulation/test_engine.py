@@ -1,3 +1,5 @@
+import threading
+
 import jax
 import numpy as np
 import pytest
@@ -25,6 +27,19 @@ def test_study_i_is_the_function_at_its_key_whatever_the_batch():
             np.testing.assert_array_equal(result.per_study["value"][number], expected["value"])
     assert result.per_study["positive"].dtype == bool
     assert_same(result, run(seed=5, execution=Execution()), rtol=1e-6)
+
+
+def test_the_figures_are_the_same_to_the_last_digit_on_any_number_of_threads(monkeypatch):
+    expected, threads, advance = run(), set(), Kernel.advance
+
+    def watched(self, *arguments):
+        threads.add(threading.get_ident())
+        return advance(self, *arguments)
+
+    monkeypatch.setattr(Kernel, "advance", watched)
+    monkeypatch.setattr(Kernel, "threads", property(lambda _: 3))
+    assert_same(run(), expected, rtol=0)
+    assert len(threads) > 1
 
 
 def test_tallies_equal_those_of_the_kept_studies_even_far_from_zero():
@@ -66,7 +81,7 @@ def test_an_interrupted_sweep_resumes_to_the_very_same_result(tmp_path, monkeypa
     firsts, advance = [], Kernel.advance
 
     def interrupted(self, *arguments):
-        firsts.append(arguments[3])
+        firsts.append(arguments[2])
         if len(firsts) == 10:
             raise KeyboardInterrupt
         return advance(self, *arguments)

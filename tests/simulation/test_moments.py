@@ -9,7 +9,6 @@ from scipy import integrate, special, stats
 from bayes_mrmc.simulation import (
     PRESETS,
     Design,
-    balanced_weights,
     design_weights,
     exact_components,
     exact_covariance,
@@ -67,7 +66,7 @@ def test_the_validation_grid_is_reproduced():
     grid = REFERENCE["validation_grid"]
     models = [model_of(settings[entry["configuration"]]) for entry in grid]
     mapped = jax.jit(jax.vmap(exact_components))(jax.tree.map(lambda *x: np.stack(x), *models))
-    weights = balanced_weights(*np.transpose([sizes_of(entry)[0] for entry in grid]))
+    weights = np.array([design_weights(make_design(*sizes_of(entry)[0])) for entry in grid])
     found = of_difference((mapped * weights).sum(-1))
 
     def column(key):
@@ -127,14 +126,6 @@ def test_weights_of_any_mask_equal_a_count_over_all_pairs_of_comparisons(pooled)
     for index in range(7):
         same = [each[:, None] == each for bit, each in enumerate(members) if (index + 1) >> bit & 1]
         np.testing.assert_allclose(found[..., index], weight @ np.all(same, axis=0) @ weight.T)
-
-
-@pytest.mark.parametrize("paired", list(itertools.product([True, False], repeat=3)))
-def test_balanced_weights_equal_those_of_the_mask(paired):
-    names = "paired_readers", "paired_negatives", "paired_positives"
-    options = dict(zip(names, paired, strict=True), modalities=3)
-    expected = design_weights(make_design(12, 30, 18, 2, **options))
-    np.testing.assert_allclose(balanced_weights(12, 30, 18, 2, **options), expected)
 
 
 def test_the_variance_has_the_right_gradient_in_every_parameter():

@@ -72,6 +72,16 @@ SETTINGS = {
     "crossed": (TWO, make_design(5, 40, 35), AUC),
     "ragged-ratings": (make_ratings(THREE, [0, 1, 2], 0.2), ragged(), AUC),
     "partial-auc-borrowing": (TWO, make_design(4, 23, 15), PartialAuc(0.7, 1), BORROWING),
+    "ragged-ratings-partial-auc": (
+        make_ratings(TWO, [0, 1, 2], 0.2),
+        Design(ragged().reads[:2], ragged().truth),
+        PartialAuc(0.5, 0.9, "sensitivity"),
+    ),
+    "algorithm-at-specificity": (
+        make_ratings(TWO, [0, 1, 2], 0.2),
+        with_algorithm(),
+        SensitivityAtSpecificity(0.75),
+    ),
     "accuracy-algorithm": (with_algorithms(TWO, [1]), with_algorithm(), Accuracy(**OWN)),
     "clustered-unequal-groups": (
         make_clustered(TWO, 0.4),

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.power import Scenario, on_every_side
-from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Count, Sizes
+from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
 from bayes_mrmc.estimators.inference import t_quantile
+from bayes_mrmc.estimators.ustat import HAS_READER
 
 
 class PlugIn(NamedTuple):

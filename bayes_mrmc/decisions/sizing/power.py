@@ -17,12 +17,13 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import rules
 from bayes_mrmc.decisions.sizing.rules import Field
-from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Count, Sizes
+from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
 from bayes_mrmc.decisions.sizing.success import TINY, Draws, chance_beyond, planned_study
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Variability
 from bayes_mrmc.errors import InputError, require_choice, require_positive
 from bayes_mrmc.estimators.proportions import Proportion
+from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.models.summary.model import FEW_UNITS
 
 _AT_ONCE = {"classical": 2**14, "posterior": 2**11}

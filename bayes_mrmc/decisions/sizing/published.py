@@ -11,7 +11,7 @@ from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.rules import planned_estimand
-from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Sampling, Sizes
+from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, require_count
 from bayes_mrmc.decisions.sizing.uniforms import Uniforms, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
@@ -28,7 +28,7 @@ from bayes_mrmc.decisions.sizing.variability import (
 )
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.ustat import COMPONENTS
+from bayes_mrmc.estimators.ustat import COMPONENTS, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.priors import SummaryPriors
 

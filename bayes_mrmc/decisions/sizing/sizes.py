@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.ustat import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER
 
 type Count = Any
 """A number, or an array of them for many designs at once."""
@@ -17,11 +18,6 @@ FEWEST_CASES_PER_READER = 20
 FEWEST_READERS_PER_CASE = 3
 """Gallas' rules of thumb; the first holds for each class."""
 SOURCES = ("readers", "negatives", "positives")
-
-HAS_NEGATIVE = np.array([1, 0, 1, 0, 1, 0, 1], bool)
-HAS_POSITIVE = np.array([0, 1, 1, 0, 0, 1, 1], bool)
-HAS_READER = np.array([0, 0, 0, 1, 1, 1, 1], bool)
-"""What each of the components N, D, ND, R, NR, DR and RND involves."""
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.rules import Field
-from bayes_mrmc.decisions.sizing.sizes import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER, Sizes
+from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.decisions.sizing.uniforms import chi_square
 from bayes_mrmc.decisions.sizing.variability import IS_READER, Variability
+from bayes_mrmc.estimators.ustat import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence
 
 TINY = 1e-20

@@ -19,7 +19,7 @@ from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.sampler_core import run_chains
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.simulation import Design, Ratings, Scores, Simulator
-from bayes_mrmc.study.contrasts import Target
+from bayes_mrmc.study.contrasts import Target, of_targets
 
 
 class MappedFit(NamedTuple):
@@ -109,10 +109,3 @@ def latent_marginals(
     fit = fit_scores(key, scores, design, priors or LatentPriors(), settings, levels_of(model))
     series = of_targets(fit.draws.tied_auc if model.tied else fit.draws.auc, targets)
     return [Sampled(draws) for draws in series.T], fit.gate(series, settings)
-
-
-def of_targets(
-    aucs: Float[Array, "... modality"], targets: Sequence[Target]
-) -> Float[Array, "... target"]:
-    each = [aucs[..., a] if b is None else aucs[..., a] - aucs[..., b] for a, b in targets]
-    return jnp.stack(each, axis=-1)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from bayes_mrmc.estimators.roc import Curve
+from bayes_mrmc.estimators.roc import RocCurve
 from bayes_mrmc.report.plots.labels import legend
 
 if TYPE_CHECKING:
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 
 def plot_roc(
-    averages: Mapping[str, Curve],
+    averages: Mapping[str, RocCurve],
     axes: "Axes",
-    readers: Mapping[str, Sequence[Curve]] | None = None,
+    readers: Mapping[str, Sequence[RocCurve]] | None = None,
     bands: "Mapping[str, Band] | None" = None,
 ) -> "Axes":
     """Each modality's average curve, over thin lines for its readers or the latent model's band."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_mrmc.estimators.cells import arrange, values_by_cell
 from bayes_mrmc.estimators.endpoints import Auc
-from bayes_mrmc.estimators.roc import Curve, average_curve, tally
+from bayes_mrmc.estimators.roc import RocCurve, average_curve, empirical_curve
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.result import in_report
 
@@ -29,18 +29,18 @@ class RocCurves:
     level: float
 
     @cached_property
-    def readers(self) -> dict[str, dict[str, Curve]]:
+    def readers(self) -> dict[str, dict[str, RocCurve]]:
         study = self.study
         cells, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
-        curves: dict[str, dict[str, Curve]] = {label: {} for label in study.modalities}
+        curves: dict[str, dict[str, RocCurve]] = {label: {} for label in study.modalities}
         for modality, reader, values in zip(
             cells.modality, cells.reader, values_by_cell(strata), strict=True
         ):
-            curves[study.modalities[modality]][study.readers[reader]] = tally(*values).curve
+            curves[study.modalities[modality]][study.readers[reader]] = empirical_curve(*values)
         return curves
 
     @cached_property
-    def averages(self) -> dict[str, Curve]:
+    def averages(self) -> dict[str, RocCurve]:
         return {
             label: average_curve(list(curves.values()), self.direction)
             for label, curves in self.readers.items()

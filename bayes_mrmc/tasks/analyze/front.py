@@ -15,7 +15,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import (
     default_endpoint,
 )
-from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
+from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
@@ -45,7 +45,7 @@ def analyze(
     *,
     model: Literal["summary", "latent", "both"] = "both",
     endpoint: str | Endpoint | None = None,
-    positive_from: Thresholds | None = None,
+    positive_from: PositiveFrom | None = None,
     reference: str | None = None,
     level: float = 0.95,
     margin: float | None = None,

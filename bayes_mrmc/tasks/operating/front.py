@@ -15,7 +15,7 @@ from bayes_mrmc.decisions.operating.rule import (
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import Thresholds
+from bayes_mrmc.estimators.registry import PositiveFrom
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
@@ -48,7 +48,7 @@ def operating(
     interim: Interim | None = None,
     model: Literal["summary", "latent"] = "summary",
     endpoint: str | Endpoint | None = None,
-    positive_from: Thresholds | None = None,
+    positive_from: PositiveFrom | None = None,
     standalone: str | Sequence[str] = (),
     test: str | None = None,
     reference: str | None = None,

@@ -8,7 +8,7 @@ from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.decisions.trial import ALL_METHODS, Scenario
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import Thresholds
+from bayes_mrmc.estimators.registry import PositiveFrom
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
@@ -37,7 +37,7 @@ def simulate(
     design: Design | None = None,
     model: Literal["summary", "latent", "quantitative"] = "summary",
     endpoint: str | Endpoint | None = None,
-    positive_from: Thresholds | None = None,
+    positive_from: PositiveFrom | None = None,
     standalone: str | Sequence[str] = (),
     reference: str | None = None,
     level: float = 0.95,

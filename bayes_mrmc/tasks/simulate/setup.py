@@ -17,7 +17,7 @@ from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.registry import Thresholds, make_endpoint, usual_name
+from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint, usual_name
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.models.sampler_settings import MappedSettings
@@ -215,7 +215,7 @@ class Setup:
 def make_setup(
     source: Source,
     endpoint: str | Endpoint | None,
-    positive_from: Thresholds | None,
+    positive_from: PositiveFrom | None,
     standalone: str | Sequence[str],
     margin: float | None,
     analyses: Analyses,

@@ -10,9 +10,10 @@ from bayes_mrmc.decisions.sizing import solve
 from bayes_mrmc.decisions.sizing.cheapest import Search
 from bayes_mrmc.decisions.sizing.plug_in import plug_in, plug_in_power, u_statistic_variance
 from bayes_mrmc.decisions.sizing.power import Scenario
-from bayes_mrmc.decisions.sizing.sizes import HAS_READER, Costs, Count, Sizes, with_cases
+from bayes_mrmc.decisions.sizing.sizes import Costs, Count, Sizes, with_cases
 from bayes_mrmc.decisions.sizing.variability import READER
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.tasks.size.request import Request, alternatives
 
 SPREAD = 0.9

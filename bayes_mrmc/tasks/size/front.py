@@ -13,7 +13,7 @@ from bayes_mrmc.decisions.sizing.solve import require_count
 from bayes_mrmc.decisions.sizing.variability import DRAWS
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import Thresholds, make_endpoint
+from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.tasks.agreement import AgreementSizing, hand_over, size_agreement
 from bayes_mrmc.tasks.size.findings import chosen_design, find
@@ -42,7 +42,7 @@ def size(
     rule: Literal["classical", "posterior"] = "classical",
     fixed: Literal["readers", "cases"] | None = None,
     endpoint: str | Endpoint | None = None,
-    positive_from: Thresholds | None = None,
+    positive_from: PositiveFrom | None = None,
     test: str | None = None,
     reference: str | None = None,
     standalone: str | Sequence[str] = (),

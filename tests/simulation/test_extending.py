@@ -1,0 +1,76 @@
+"""A simulator and an endpoint of the user's own."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pytest
+import typer
+from scipy import special
+
+from bayes_mrmc import analyze, load_analysis, simulate
+from bayes_mrmc.cli.endpoint_options import takes_endpoint
+from bayes_mrmc.estimators import registry
+from bayes_mrmc.estimators.endpoints import Endpoint, setting
+from bayes_mrmc.simulation import Scores, make_design, preset, simulate_table
+
+SIZES = {"readers": 3, "negatives": 12, "positives": 9}
+
+
+def simulator(dtype):
+    class Independent(NamedTuple):
+        # So far from zero, float16 has only four values to a standard deviation.
+        mean: float = 300.0
+        modalities = 2
+        tied = False
+
+        def draw(self, key, design):
+            noise = jax.random.normal(key, design.reads.shape, "float64")
+            scores = (self.mean + design.truth + noise).astype(dtype)
+            return Scores(scores[..., ~design.truth], scores[..., design.truth])
+
+        def auc(self):
+            return np.full(2, special.ndtr(0.5**0.5))
+
+    return Independent()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float64"])
+def test_a_simulator_of_any_float_type_is_analysed_as_analyze_would(dtype):
+    result = simulate(simulator(dtype), 4, per_study=True, **SIZES)
+    for study in range(4):
+        (contrast,) = analyze(result.study(study), model="summary").to_dict()["contrasts"]
+        for name in ("estimate", "variance"):
+            found = getattr(result.verdicts["ustat"], name)[study, 0]
+            assert found == pytest.approx(contrast["ustat"][name], abs=1e-13)
+
+
+@dataclass(frozen=True)
+class AboveCut(Endpoint):
+    """The share of positives that outscore a cut."""
+
+    cut: float = setting(0.0, float, "The score that a positive must pass.")
+    name = "share above the cut"
+
+    def measure(self, values):
+        negative, positive = values
+        above = positive > self.cut
+        return above.mean(), (0 * negative, above - above.mean())
+
+
+def test_one_line_of_the_registry_gives_an_endpoint_its_option_and_saves_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(registry.ENDPOINTS, "above", AboveCut)
+    chosen = []
+    command = takes_endpoint(lambda endpoint=None: chosen.append(endpoint))
+    application = typer.Typer()
+    application.command()(command)
+    application(["--endpoint", "above", "--cut", "0.5"], standalone_mode=False)
+    assert chosen == [AboveCut(0.5)]
+
+    table = simulate_table(preset("HH-1.5"), make_design(**SIZES))
+    result = analyze(table, endpoint=chosen[0], model="summary")
+    expected = (table.query("truth == 1 and modality == 'A'").score > 0.5).mean()
+    assert result.to_dict()["modalities"]["A"]["posterior"]["mean"] == pytest.approx(expected)
+    result.save(tmp_path / "fit.nc")
+    assert load_analysis(tmp_path / "fit.nc").endpoint == AboveCut(0.5)
