@@ -18,7 +18,7 @@ SIZES = {
     "5 readers, 50+50": ("HH-1.5", 100_000),
     "10 x the studies": ("HH-1.5", 1_000_000),
     "10 x the readers": ("HH-1.5", 20_000, "--readers=50"),
-    "10 x the cases": ("HH-1.5", 10_000, "--negatives=500", "--positives=500"),
+    "10 x the cases": ("HH-1.5", 20_000, "--negatives=500", "--positives=500"),
 }
 DESIGNS = {
     "Split-plot: 10 readers in 3 unequal groups": ("HH-1.5", 50_000, "--readers=10", "--groups=3"),
@@ -29,7 +29,8 @@ ANALYSES = {
     "With a margin": ("HH-1.5", 100_000, "--margin=0.05"),
     "With a prior on the difference": ("HH-1.5", 100_000, "--prior-difference", "0.03", "0.02"),
     "Sensitivity": ("HH-1.5", 100_000, "--endpoint=sensitivity", "--positive-from=0.75"),
-    "Partial AUC": ("HH-1.5", 2_000, "--endpoint=partial-auc"),
+    "Partial AUC": ("HH-1.5", 100_000, "--endpoint=partial-auc"),
+    "Sensitivity at a specificity": ("HH-1.5", 100_000, "--endpoint=sensitivity-at-specificity"),
     "Latent model": ("HH-1.5", 64, "--model=latent"),
 }
 
@@ -59,7 +60,7 @@ def with_missing_readings(folder: Path) -> Path:
 if __name__ == "__main__":
     print(f"{hardware()}\n")
     with tempfile.TemporaryDirectory() as folder:
-        missing = {"15% of readings missing": (with_missing_readings(Path(folder)), 4_000)}
+        missing = {"15% of readings missing": (with_missing_readings(Path(folder)), 100_000)}
         parts = {"sizes": SIZES, "designs": DESIGNS | missing, "analyses": ANALYSES}
         runs = {name: run for part in sys.argv[1:] or parts for name, run in parts[part].items()}
         columns = ["Run", "Studies", "µs a study", "Start-up, s", "Peak memory, MB"]

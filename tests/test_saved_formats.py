@@ -72,7 +72,7 @@ def test_a_checkpoint_of_format_1_is_not_shown_as_another_run(opened, other):
 
 def test_a_long_checkpoint_of_format_1_is_recognised_by_its_first_studies(opened, monkeypatch):
     monkeypatch.setattr(engine, "_SECONDS_TO_RECOGNISE", 0)
-    monkeypatch.setattr(engine, "largest_batch", lambda device: 16)
+    monkeypatch.setattr(engine, "largest_batch", lambda *_: 16)
     found = opened("checkpoint-1", "simulate HH-1.5 --studies 100")
     assert found["warnings"][0].endswith("cannot confirm its exact configuration, priors, seed.")
     assert "different run" in opened("checkpoint-1", "simulate HH-1.5 --studies 100 --negatives 9")

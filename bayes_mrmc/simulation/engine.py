@@ -19,7 +19,7 @@ from bayes_mrmc.runtime import computing, key_from_seed, progress_bar, usable_co
 from bayes_mrmc.simulation import checkpoint as checkpoints
 from bayes_mrmc.simulation.checkpoint import Identity, Progress
 from bayes_mrmc.simulation.hosts import gather, require_agreement, stopping_together
-from bayes_mrmc.simulation.kernel import Kernel, StudyFunction, largest_batch
+from bayes_mrmc.simulation.kernel import Kernel, StudyFunction, largest_batch, working_devices
 from bayes_mrmc.simulation.recognition import recognise
 from bayes_mrmc.simulation.streams import MOST_STUDIES
 from bayes_mrmc.simulation.tally import Tally, merge
@@ -153,7 +153,7 @@ def run_jobs(
             jax.tree.map(Tally, kernel.unpack(state.sums[0], cast=False)),
             kernel.unpack(state.rows, cast=True) if keep else None,
             float(state.seconds),
-            kernel.devices,
+            tuple(jax.devices(device.platform)),
             notes,
         )
         for kernel, state in zip(kernels, states, strict=True)
@@ -171,7 +171,7 @@ def _kernel_for(
 ) -> Kernel:
     leaves, structure = jax.tree.flatten(setting)
     shapes = tuple(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves)
-    devices = tuple(jax.devices(device.platform))
+    devices = working_devices(device)
     most = batch or largest_batch(devices, studies)
     return _reused(Kernel(study, structure, shapes, cycle, keep, devices, most, batch is None))
 

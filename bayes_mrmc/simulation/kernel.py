@@ -108,15 +108,12 @@ class Kernel:
 
     @cached_property
     def threads(self) -> int:
-        """Calls that run at once, to fill the cores unless the user has chosen JAX's CPU devices.
-
-        Several hosts must keep to one order, and a user's Python function to one thread.
-        """
-        chosen = self.devices[0].platform != "cpu" or jax.config.jax_num_cpu_devices > 0
+        """The calls that run at once. A user's Python function is kept to one thread."""
         names = (each.primitive.name for each in _equations(self._traced.jaxpr.jaxpr))
-        if chosen or jax.process_count() > 1 or any("callback" in name for name in names):
+        if not _is_threaded(self.devices) or any("callback" in name for name in names):
             return 1
-        return max(usable_cores() // len(self.devices), 1)
+        chosen = jax.config.jax_num_cpu_devices
+        return chosen if chosen > 0 else usable_cores()
 
     @cached_property
     def _compiled(self) -> tuple[int, Any]:
@@ -181,6 +178,16 @@ class Kernel:
         blocks = gather(found)[:, :steps].swapaxes(0, 1).reshape(-1, *found.shape[2:])
         blocks = blocks[: math.ceil((stop - first) / self.batch)]
         return blocks[:, :_SUMS], blocks[:, _SUMS:].reshape(-1, self.width)[: stop - first]
+
+
+def working_devices(device: jax.Device) -> tuple[jax.Device, ...]:
+    """One host's cores are threads on one device, so any number of them runs the same program."""
+    devices = tuple(jax.devices(device.platform))
+    return devices[:1] if _is_threaded(devices) else devices
+
+
+def _is_threaded(devices: tuple[jax.Device, ...]) -> bool:
+    return devices[0].platform == "cpu" and jax.process_count() == 1
 
 
 def largest_batch(devices: tuple[jax.Device, ...], studies: int) -> int:

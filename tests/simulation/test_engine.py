@@ -82,17 +82,18 @@ def test_an_interrupted_sweep_resumes_to_the_very_same_result(tmp_path, monkeypa
 
     def interrupted(self, *arguments):
         firsts.append(arguments[2])
-        if len(firsts) == 10:
+        if len(firsts) == 20:
             raise KeyboardInterrupt
         return advance(self, *arguments)
 
     monkeypatch.setattr(Kernel, "advance", interrupted)
+    monkeypatch.setattr(Kernel, "threads", property(lambda _: 1))
     monkeypatch.setattr(engine, "_SECONDS_PER_CALL", 1e-9)
     execution = Execution(batch=8, checkpoint=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):
         run_sweep(toy, settings, 100, keep=True, execution=execution)
     resumed = run_sweep(toy, settings, 100, keep=True, execution=execution)
-    assert firsts[10] == firsts[9] > 0
+    assert firsts[20] == firsts[19] > 0
     for first, second in zip(expected, resumed, strict=True):
         assert_same(first, second, rtol=0)
 

@@ -90,11 +90,11 @@ def test_two_hosts_give_what_one_does_and_refuse_to_mix_runs(tmp_path):
         assert "The hosts were given different runs" in printed[host]
         with np.load(f"{path}{host}.npz") as found:
             np.testing.assert_array_equal(found["value"], expected.per_study["value"])
-            np.testing.assert_allclose(found["sums"], expected.tally["root"].sums, rtol=0)
+            np.testing.assert_allclose(found["sums"], expected.tally["root"].sums, rtol=1e-10)
 
     # Their checkpoint goes on here, on fewer devices.
     resumed = run(execution=Execution(batch=8, checkpoint=path))
-    np.testing.assert_allclose(resumed.tally["root"].sums, run().tally["root"].sums, rtol=0)
+    np.testing.assert_allclose(resumed.tally["root"].sums, run().tally["root"].sums, rtol=1e-10)
 
 
 def test_sigterm_on_one_host_saves_and_ends_both(tmp_path):
