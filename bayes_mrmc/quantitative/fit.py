@@ -1,14 +1,13 @@
 """Fit the quantitative model."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.models.sampler import Sites, sample
 from bayes_mrmc.models.sampler_settings import MappedSettings, SamplerSettings
-from bayes_mrmc.quantitative.model import quantitative_model
 from bayes_mrmc.quantitative.packing import pack
 from bayes_mrmc.quantitative.pairs import Panel
 from bayes_mrmc.quantitative.parameters import UNITLESS, Parameters
@@ -21,6 +20,8 @@ SPREADS = ("auto", "constant")
 MOST_READINGS = 200_000
 SETTINGS = SamplerSettings(draws=500, acceptance=0.8, trajectory=5.0)
 FULL_TRAJECTORY_READINGS = 2_000
+
+type SiteDraws = Mapping[str, Float[np.ndarray, "chain draw ..."]]
 
 
 def quantitative_refusal(panel: Panel) -> str | None:
@@ -51,6 +52,10 @@ def fit_quantitative(
 
     With `spread="auto"` the limits follow the level if the differences do.
     """
+    # NumPyro is loaded only here, since `simulate` and `size` import this module for any source.
+    from bayes_mrmc.models.sampler import sample
+    from bayes_mrmc.quantitative.model import quantitative_model
+
     require_choice("spread", spread, SPREADS)
     if refusal := quantitative_refusal(panel):
         raise InputError(refusal)
@@ -87,7 +92,7 @@ def shortened[Settings: (SamplerSettings, MappedSettings)](
     return replace(settings, trajectory=share * settings.trajectory)
 
 
-def watched(panel: Panel, sites: Sites) -> dict[str, Float[np.ndarray, "chain draw"]]:
+def watched(panel: Panel, sites: SiteDraws) -> dict[str, Float[np.ndarray, "chain draw"]]:
     """The quantities that must converge, by their names in a report."""
     draws, labels = _parameters(sites, 1.0), panel.study.modalities
     found = {"the cases' variance": draws.case_variance()}
@@ -101,7 +106,7 @@ def watched(panel: Panel, sites: Sites) -> dict[str, Float[np.ndarray, "chain dr
 
 
 def posterior_from(
-    sites: Sites, panel: Panel, spread: str, scale: Scale, seed: int
+    sites: SiteDraws, panel: Panel, spread: str, scale: Scale, seed: int
 ) -> QuantitativePosterior:
     """Put the sampler's draws on the model's scale, and add the profile of the spread."""
     draws = _parameters(sites, scale.disagreement)
@@ -109,6 +114,6 @@ def posterior_from(
     return QuantitativePosterior(panel, spread, scale, profile, draws)
 
 
-def _parameters(sites: Sites, unit: float) -> Parameters:
+def _parameters(sites: SiteDraws, unit: float) -> Parameters:
     joined = {name: draws.reshape(-1, *draws.shape[2:]) for name, draws in sites.items()}
     return Parameters(**{name: x if name in UNITLESS else x * unit for name, x in joined.items()})

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import batched
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,10 +17,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.diagnostics import gate
-from bayes_mrmc.models.sampler_core import MappedRun, run_chains
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.quantitative import fit
-from bayes_mrmc.quantitative.model import quantitative_model
 from bayes_mrmc.quantitative.packing import Data, pack
 from bayes_mrmc.quantitative.pairs import Comparison, Panel, make_panel
 from bayes_mrmc.quantitative.parameters import OF_POPULATION
@@ -100,12 +98,13 @@ def fit_panels(
                 chains, stacked, len(batch), keep=True, cycle=True, execution=execution
             )
             compiling += perf_counter() - called - run.seconds
+            kept: Any = run.per_study
             for row, ((key, panel), scale) in enumerate(zip(batch, scales, strict=True)):
-                sites = {name: draws[row] for name, draws in run.per_study.sites.items()}
+                sites = {name: draws[row] for name, draws in kept.sites.items()}
                 posterior = fit.posterior_from(sites, panel, "auto", scale, int(key[0]))
                 intervals.append([posterior.differences(x).intervals(level) for x in comparisons])
                 watched = np.stack(list(fit.watched(panel, sites).values()), axis=-1)
-                verdict = gate(watched, run.per_study.diverged[row], SETTINGS)
+                verdict = gate(watched, kept.diverged[row], SETTINGS)
                 converged.append(not verdict.unconverged.any())
             advance(len(converged), count)
     return Fits(np.array(intervals), np.array(converged), perf_counter() - start - compiling)
@@ -125,6 +124,9 @@ class _Chains:
 
     settings: MappedSettings
 
-    def __call__(self, _: PRNGKeyArray, study: tuple[UInt32[Array, " 2"], Data]) -> MappedRun:
+    def __call__(self, _: PRNGKeyArray, study: tuple[UInt32[Array, " 2"], Data]) -> Any:
+        from bayes_mrmc.models.sampler_core import run_chains
+        from bayes_mrmc.quantitative.model import quantitative_model
+
         key = jax.random.wrap_key_data(study[0])
         return run_chains(key, quantitative_model, study[1], OF_POPULATION, self.settings)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Pairs, Panel
 from bayes_mrmc.quantitative.scale import FALSE_ALARM, Scale
@@ -110,4 +110,4 @@ def _could_be_flat(log_factor: Float[np.ndarray, "draw knot"], units: int) -> bo
     steps = np.diff(log_factor, axis=1)
     mean, size = steps.mean(axis=0), steps.shape[1]
     statistic = mean @ np.linalg.pinv(np.atleast_2d(np.cov(steps.T))) @ mean / size
-    return bool(stats.f.sf(statistic, size, max(units // 4, 2)) > FALSE_ALARM / 10)
+    return bool(special.fdtrc(size, max(units // 4, 2), statistic) > FALSE_ALARM / 10)

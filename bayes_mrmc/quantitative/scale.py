@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+import pandas as pd
+import scipy
 from jaxtyping import Float
-from scipy import optimize, stats
+from scipy.special import ndtri
 
 from bayes_mrmc.quantitative.anova import ByReading, centred, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
@@ -70,7 +72,7 @@ def choose_scale(panel: Panel, may_bend: bool = True) -> Scale:
     score = panel.study.score
     straight = _measured(panel, Scale(float(np.median(score)), 0.0, 1.0, 1.0))
     trend = _trend(panel, straight) if may_bend else 0.0
-    if abs(trend) < stats.norm.isf(FALSE_ALARM / 2):
+    if abs(trend) < ndtri(1 - FALSE_ALARM / 2):
         return straight
     sign = float(np.sign(trend))
     reach = sign * straight.centre - _lowest_origin(sign * score)
@@ -83,7 +85,7 @@ def choose_scale(panel: Panel, may_bend: bool = True) -> Scale:
         return sign * _trend(panel, bent(closeness))
 
     most = 12.0
-    root = most if excess(most) > 0 else optimize.brentq(excess, 0, most, xtol=1e-3)
+    root = most if excess(most) > 0 else scipy.optimize.brentq(excess, 0, most, xtol=1e-3)
     return _measured(panel, bent(root))
 
 
@@ -121,7 +123,7 @@ def _trend(panel: Panel, scale: Scale) -> float:
     case, z = panel.study.case, _adjusted(panel, scale)
     weight = np.bincount(case) - 1
     sd = np.sqrt(np.bincount(case, centred(z, case) ** 2) / np.maximum(weight, 1))
-    rank = stats.rankdata(group_mean(z, case))
+    rank = pd.Series(group_mean(z, case)).rank().to_numpy()
     terms = weight * np.prod([x - np.average(x, weights=weight) for x in (sd, rank)], axis=0)
     terms = np.bincount(panel.units, terms)
     return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0

@@ -78,7 +78,7 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
     def fact(name: str) -> Any:
         return json.loads(tree.attrs[name])
 
-    draws = read_draws(tree["posterior"])
+    draws = read_draws(tree.children["posterior"])
     levels, study = tree["constant_data"], study_from_dataset(tree["observed_data"].dataset)
     if tree.attrs[VERSION_ATTRIBUTE] == 1:
         # Its differences took the earlier label as the reference, whatever the labels meant.
@@ -94,7 +94,7 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
             levels["share"].to_numpy(),
         ),
         draws=Parameters(*(draws[name] for name in Parameters._fields)),
-        diverged=read_draws(tree["sample_stats"])["diverging"],
+        diverged=read_draws(tree.children["sample_stats"])["diverging"],
         priors=QuantitativePriors(**fact("priors")),
         diagnostics=Diagnostics(**fact("diagnostics")),
         seed=fact("seed"),

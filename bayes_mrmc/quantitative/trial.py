@@ -77,10 +77,10 @@ def analyse(
     first, second, gap = _squares(a), _squares(b), _squares(b - a)
     between = [reader + error for reader, _, error in map(_components, (first, second))]
     both = (first.of_readers() + second.of_readers()) + gap.of_cases()
-    variance = [sum(_components(gap)), 2 * between[0], 2 * between[1], both]
+    variance = [_components(gap).sum(axis=0), 2 * between[0], 2 * between[1], both]
     variance = [each.mean() for each in variance]
     if replicates > 1:
-        variance += [sum(_components(_squares(jnp.diff(x, axis=0)))).mean() for x in (a, b)]
+        variance += [_components(_squares(jnp.diff(x, axis=0))).sum(axis=0).mean() for x in (a, b)]
         gap = _squares((b - a).mean(axis=0, keepdims=True))
     reader, case, error = _components(gap)
     of_mean = (reader / readers + case / cases + error / (readers * cases)) / groups

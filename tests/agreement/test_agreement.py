@@ -15,6 +15,7 @@ from bayes_mrmc.quantitative.cautions import about_algorithms
 from bayes_mrmc.quantitative.findings import against_readers
 from bayes_mrmc.quantitative.pairs import KINDS, make_panel
 from bayes_mrmc.report.plots.agreement import plot_pairs
+from bayes_mrmc.simulation.quantitative import Plan, make_random_effects, simulate_measurements
 from bayes_mrmc.tasks.agreement import agreement, load_agreement
 from tests.agreement.conftest import LIGHT
 from tests.support import assert_within_error, run_command, study_file
@@ -37,6 +38,16 @@ def test_a_constant_spread_gives_constant_limits_near_the_classical_ones(replica
     assert_within_error(
         first.posterior.mean_difference.mean, first.anova.mean_difference, 2 * error
     )
+
+
+@pytest.mark.slow
+def test_ten_times_the_readers_take_about_as_many_leapfrog_steps():
+    small, large = (
+        agreement(simulate_measurements(make_random_effects(), Plan(readers)), sampler=LIGHT).fit
+        for readers in (10, 100)
+    )
+    assert large.diagnostics.converged
+    assert large.diagnostics.steps < 1.4 * small.diagnostics.steps  # unshortened, 10^(1/4) = 1.8
 
 
 def test_the_probability_within_a_tolerance_follows_the_limits(replicated):

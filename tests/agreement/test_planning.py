@@ -1,5 +1,8 @@
 """Quantitative sources through `simulate` and `size`."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -171,3 +174,8 @@ def test_what_cannot_be_sized_is_refused_before_any_fit(source, options, words, 
 def test_what_cannot_be_simulated_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         simulate("wen-gallas", 10, **options)
+
+
+def test_simulate_and_size_can_import_agreement_without_numpyro():
+    program = "import sys, bayes_mrmc.tasks.agreement; sys.exit('numpyro' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)

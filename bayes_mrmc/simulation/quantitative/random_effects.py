@@ -12,8 +12,8 @@ from bayes_mrmc.simulation.checks import Numbers, numbers, shares, variances
 from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
 from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
 
-type One = Float[Array, ""]
-type EachModality = Float[Array, " modality"]
+type One = Float[Array | np.ndarray, ""]
+type EachModality = Float[Array | np.ndarray, " modality"]
 
 
 class RandomEffects(NamedTuple):
@@ -25,24 +25,24 @@ class RandomEffects(NamedTuple):
     The score is centre + (exp(bend z) - 1) / bend, or centre + z with no bend, kept within `span`.
     """
 
-    mean: EachModality
-    slope: EachModality
-    sd_cluster: One
-    sd_case: One
-    sd_reader: EachModality
-    sd_reader_cluster: One
-    sd_modality_reader_cluster: One
-    sd_modality_reader: EachModality
-    sd_modality_case: EachModality
-    sd_modality_cluster: EachModality
-    noise: EachModality
-    log_noise_sd_reader: One
-    log_noise_sd_modality_reader: One
-    carried: EachModality
-    fresh: EachModality
-    centre: One
-    bend: One
-    span: Float[Array, " 2"]
+    mean: EachModality = np.array([0.0, 0.2])
+    slope: EachModality = np.array([1.0, 1.0])
+    sd_cluster: One = np.array(1.5)
+    sd_case: One = np.array(1.5)
+    sd_reader: EachModality = np.array([0.4, 0.4])
+    sd_reader_cluster: One = np.array(0.3)
+    sd_modality_reader_cluster: One = np.array(0.2)
+    sd_modality_reader: EachModality = np.array([0.2, 0.2])
+    sd_modality_case: EachModality = np.array([0.3, 0.3])
+    sd_modality_cluster: EachModality = np.array([0.3, 0.3])
+    noise: EachModality = np.array([0.8, 0.8])
+    log_noise_sd_reader: One = np.array(0.2)
+    log_noise_sd_modality_reader: One = np.array(0.1)
+    carried: EachModality = np.array([0.3, 0.3])
+    fresh: EachModality = np.array([0.8, 0.8])
+    centre: One = np.array(0.0)
+    bend: One = np.array(0.0)
+    span: Float[Array | np.ndarray, " 2"] = np.array([-1e12, 1e12])
 
     def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         model = in_float32(self)
@@ -65,7 +65,9 @@ class RandomEffects(NamedTuple):
             fresh=(replicates * (replicates > 1), *plan.shape[1:]),
         )
 
-        def term(name: str, shared: Array, own: Array) -> Float[Array, "modality group _ _"]:
+        def term(
+            name: str, shared: EachModality | One, own: EachModality | One
+        ) -> Float[Array, "modality group _ _"]:
             return _by_modality(shared) * terms[name][0] + _by_modality(own) * terms[name][1:]
 
         by_cluster = term("cluster", self.slope * self.sd_cluster, self.sd_modality_cluster)
@@ -110,26 +112,6 @@ class Bounded(NamedTuple):
         return jnp.where(habit < model.favouring, favourite, whole)
 
 
-_RANDOM_EFFECTS: dict[str, Any] = {
-    "mean": (0.0, 0.2),
-    "slope": (1.0, 1.0),
-    "sd_cluster": 1.5,
-    "sd_case": 1.5,
-    "sd_reader": (0.4, 0.4),
-    "sd_reader_cluster": 0.3,
-    "sd_modality_reader_cluster": 0.2,
-    "sd_modality_reader": (0.2, 0.2),
-    "sd_modality_case": (0.3, 0.3),
-    "sd_modality_cluster": (0.3, 0.3),
-    "noise": (0.8, 0.8),
-    "log_noise_sd_reader": 0.2,
-    "log_noise_sd_modality_reader": 0.1,
-    "carried": (0.3, 0.3),
-    "fresh": (0.8, 0.8),
-    "centre": 0.0,
-    "bend": 0.0,
-    "span": (-1e12, 1e12),
-}
 _DENSITY: dict[str, Any] = {
     "mean": (-2.65, -2.55),
     "sd_cluster": 0.95,
@@ -147,16 +129,17 @@ _FAVOURITES = (0, 1, 5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 100)
 
 def make_random_effects(**changes: Numbers) -> RandomEffects:
     """Clustered normal scores. What belongs to a modality is one number, or one for each."""
-    if unknown := sorted(changes.keys() - _RANDOM_EFFECTS.keys()):
+    defaults = RandomEffects()._asdict()
+    if unknown := sorted(changes.keys() - defaults.keys()):
         raise InputError(
-            f"The model has no parameter {unknown[0]!r}; it has {', '.join(_RANDOM_EFFECTS)}."
+            f"The model has no parameter {unknown[0]!r}; it has {', '.join(defaults)}."
         )
     checks = dict.fromkeys(("mean", "slope", "centre", "bend", "span"), numbers)
     checks |= dict.fromkeys(("carried", "fresh"), shares)
     model = RandomEffects(
         **{
-            name: checks.get(name, variances)(name, value, np.shape(_RANDOM_EFFECTS[name]))
-            for name, value in (_RANDOM_EFFECTS | changes).items()
+            name: checks.get(name, variances)(name, value, np.shape(defaults[name]))
+            for name, value in (defaults | changes).items()
         }
     )
     if not model.span[0] < model.span[1]:
@@ -189,5 +172,5 @@ def make_bounded(
     )
 
 
-def _by_modality(values: Array) -> Float[Array, "#modality 1 1 1"]:
+def _by_modality(values: EachModality | One) -> Float[Array, "#modality 1 1 1"]:
     return jnp.reshape(values, (-1, 1, 1, 1))

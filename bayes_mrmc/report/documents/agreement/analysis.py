@@ -109,29 +109,21 @@ def _sentence(finding: Finding, tolerance: float | None, decimals: int) -> str:
 
 def _kind(result: Agreement, own: Sequence[Finding], decimals: int) -> Section:
     tolerance, written = result.question.tolerance, partial(_with_interval, decimals=decimals)
-    limits, summary = [], []
+    limits, summary, between = [], [], own[0].test != own[0].reference
     for each in own:
         name, posterior = each.modalities, each.posterior
         levels = [(f"{at.level:g}", at) for at in posterior.by_level] if posterior else []
         rows: list[tuple[str, Any]] = [("all", posterior), *levels] if posterior else []
         for level, place in rows:
-            chance = [probability(place.probability_within_tolerance)] * (tolerance is not None)
-            label = name if place is posterior else ""
-            limits.append(
-                [label, level, written(place.lower_limit), written(place.upper_limit), *chance]
-            )
+            chance = [probability(place.probability_within_tolerance)] if tolerance else []
+            ends = written(place.lower_limit), written(place.upper_limit)
+            limits.append([name if place is posterior else "", level, *ends, *chance])
         if posterior or each.anova:
-            mean = written(posterior.mean_difference if posterior else None)
-            summary.append(
-                [
-                    name,
-                    f"{each.pairs:,}",
-                    *[mean] * (each.test != each.reference),
-                    _with_interval(posterior.intraclass_correlation if posterior else None, 2),
-                    f"{posterior.held:.1%}" if posterior else MISSING,
-                    interval(each.anova.limits if each.anova else None, decimals),
-                ]
-            )
+            mean = [written(posterior.mean_difference if posterior else None)] if between else []
+            icc = _with_interval(posterior.intraclass_correlation if posterior else None, 2)
+            held = f"{posterior.held:.1%}" if posterior else MISSING
+            classical = interval(each.anova.limits if each.anova else None, decimals)
+            summary.append([name, f"{each.pairs:,}", *mean, icc, held, classical])
     blocks: list[Block] = []
     if limits:
         columns = ["Modality", "Level", "Lower limit", "Upper limit"]
@@ -143,8 +135,7 @@ def _kind(result: Agreement, own: Sequence[Finding], decimals: int) -> Section:
             caption += " One of no width marks the most that scores with that mean can differ."
         blocks.append(Table(columns, limits, caption, label_columns=2))
     if summary:
-        mean_column = ["Mean"] * (own[0].test != own[0].reference)
-        columns = ["Modality", "Pairs", *mean_column, "ICC", "Held", "Classical"]
+        columns = ["Modality", "Pairs", *(["Mean"] if between else []), "ICC", "Held", "Classical"]
         caption = "Held: the share of the study's pairs within the posterior limits at their level."
         blocks.append(Table(columns, summary, caption))
     blocks += [f"{each.modalities}: {each.note}" for each in own if each.note]
@@ -187,9 +178,9 @@ def _classical(result: Agreement, decimals: int) -> Section:
     rows = [
         [
             each.title,
-            number(each.anova and each.anova.mean_difference, decimals),
-            interval(each.anova and each.anova.mean_difference_interval, decimals),
-            significant(each.anova and each.anova.variance_of_one_difference),
+            number(each.anova.mean_difference if each.anova else None, decimals),
+            interval(each.anova.mean_difference_interval if each.anova else None, decimals),
+            significant(each.anova.variance_of_one_difference if each.anova else None),
             significant(each.observed.mean_squared_difference),
             number(each.observed.correlation, 3),
         ]
