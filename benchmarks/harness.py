@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
@@ -15,6 +16,8 @@ class Run(NamedTuple):
     output: str
     seconds: float
     peak_megabytes: float
+    first_word: float
+    """The seconds until anything came on standard error."""
 
 
 def hardware() -> str:
@@ -35,18 +38,35 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     print()
 
 
-def run_python(*arguments: object) -> Run:
-    """A fresh interpreter with no compilation cache, so that start-up and compilation count."""
+def run_python(*arguments: object, cache: Path | None = None) -> Run:
+    """A fresh interpreter, so that start-up counts. Only `cache` can spare it compilation."""
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    environment["JAX_ENABLE_COMPILATION_CACHE"] = str(cache is not None)
+    environment["XDG_CACHE_HOME"] = str(cache or os.environ.get("XDG_CACHE_HOME", ""))
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as child:
-        output = child.stdout.read()
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, env=environment) as child,
+    ):
+        errors = child.stderr.read(1)
+        first_word = time.perf_counter() - start
+        errors += child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {' '.join(command)}")
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    return Run(output, time.perf_counter() - start, usage.ru_maxrss / unit)
+        seconds = time.perf_counter() - start
+        if status:
+            raise SystemExit(f"Failed: {' '.join(command)}\n{errors.decode()}")
+        output.seek(0)
+        unit = 2**20 if sys.platform == "darwin" else 2**10
+        return Run(output.read(), seconds, usage.ru_maxrss / unit, first_word)
+
+
+def write_results(page: str, text: str) -> None:
+    """Replace everything under a page's heading "Results"."""
+    path, heading = Path(__file__).parents[1] / "docs" / page, "## Results\n"
+    introduction = path.read_text(encoding="utf-8").partition(heading)[0]
+    path.write_text(f"{introduction}{heading}\n{text}", encoding="utf-8")
+    print(text)
 
 
 def public_file(name: str) -> Path:

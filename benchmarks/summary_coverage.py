@@ -9,21 +9,18 @@ import argparse
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
 
 import numpy as np
-from harness import hardware, markdown_table
+from harness import hardware, markdown_table, write_results
 from summary_settings import GROUPS, Family
 
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Scenario, Trial, Verdict
 
-PAGE = Path(__file__).parents[1] / "docs" / "summary-validation.md"
-HEADING = "## Results\n"
 METHODS = ("posterior", "obuchowski_rockette")
 SIDE_LIMIT, HARM_LIMIT, ALLOWANCE = 0.035, 0.04, 0.01
 LEAST_GAIN, STEP = 0.008, 0.05
@@ -164,6 +161,6 @@ if __name__ == "__main__":
     found = [each for family in families for each in rates(family, options.studies, options.seed)]
     text = f"With {options.studies:,} studies a setting ({hardware()}).\n\n{results_text(found)}"
     if options.only is None:
-        introduction = PAGE.read_text(encoding="utf-8").partition(HEADING)[0]
-        PAGE.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")
-    print(text)
+        write_results("summary-validation.md", text)
+    else:
+        print(text)
