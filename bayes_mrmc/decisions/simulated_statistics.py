@@ -110,7 +110,7 @@ class SimulatedStatistics(Statistics):
         return [*terms, (-factor / cases, total[..., None], np.ones(total.shape))]
 
     def _delong(self) -> _Terms:
-        """For clustered cases it takes Obuchowski's (1997) form."""
+        """For clustered cases DeLong's covariance takes Obuchowski's (1997) form."""
 
         def bessel(read: Bool[np.ndarray, "modality reader unit"]) -> ByCell:
             return np.sqrt(read.sum(axis=-1) / np.maximum(read.sum(axis=-1) - 1, 1))

@@ -28,7 +28,7 @@ class Statistics(Influences):
     @property
     @abstractmethod
     def u_statistics(self) -> UStatistics | None:
-        """None where they do not apply."""
+        """The U-statistics, or None where they do not apply."""
 
     @abstractmethod
     def obuchowski_rockette(self, covariance: str, fixed: str | None) -> ObuchowskiRockette: ...
@@ -103,7 +103,7 @@ class StudyStatistics(Statistics):
         return ObuchowskiRockette.of(found.cells, found.estimate, matrix, fixed, crossed_over)
 
     def covariance(self, method: str) -> CellMatrix:
-        """Of the cells' estimates, over cases."""
+        """The covariance of the cells' estimates, over cases."""
         if method not in self._covariances:
             self._covariances[method] = self._covariance(method)
         return self._covariances[method]

@@ -15,14 +15,14 @@ class Contributions(NamedTuple):
 
     reader: Float[np.ndarray, " reader"]
     case: sparse.csr_array
-    """By reader and case, or by reader and cluster."""
+    """Rows are readers, and columns are cases or clusters."""
     sampled: Bool[np.ndarray, " reader"]
 
 
 def contributions(
     measurements: Measurements, test: int, reference: int | None, readers: int
 ) -> Contributions:
-    """To test - reference, or to one modality. `readers` counts those of the whole study."""
+    """The average is test - reference, or one modality. `readers` counts the whole study's."""
     cells = measurements.cells
     counts = np.bincount(cells.modality)[cells.modality]
     weight = ((cells.modality == test) * 1.0 - (cells.modality == reference)) / counts
@@ -37,7 +37,7 @@ def contributions(
 
 
 def error_correlation(first: Contributions, second: Contributions) -> float:
-    """As Obuchowski and Rockette would: the spread of readers, plus cases that readers share."""
+    """As in Obuchowski-Rockette, it adds the spread of readers and the cases that they share."""
     product = _covariance(first, first) * _covariance(second, second)
     if not product > 0:
         return 0.0

@@ -13,7 +13,7 @@ _DEGREE = 40
 
 
 class Estimate(NamedTuple):
-    """Of a classical method. Where the degrees of freedom are NaN there is no interval."""
+    """A classical method's answer. Where the degrees of freedom are NaN there is no interval."""
 
     estimate: Any
     variance: Any
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 
 def t_quantile(df: Any, probability: float) -> Any:
-    """For df from 1 to infinity. JAX lacks it, and gets a Chebyshev series in 1 / df."""
+    """Student's quantile for df from 1 up. JAX lacks it, and gets a Chebyshev series in 1 / df."""
     if (xp := namespace(df)) is np:
         return special.stdtrit(df, probability)
     series = np.polynomial.chebyshev.chebinterpolate(
@@ -38,10 +38,10 @@ class Inference:
     estimate: float
     variance: float
     df: float
-    """Fractional, never rounded; infinite for a normal reference distribution."""
+    """They are never rounded, and are infinite for a normal reference distribution."""
     interval: tuple[float, float] | None
     p: float | None
-    """Two-sided."""
+    """It is two-sided."""
 
     def p_above(self, value: float) -> float:
         """One-sided p against the hypothesis that the truth is at most `value`."""
@@ -61,8 +61,11 @@ class Question:
         if not (variance > 0 and df > 0):
             return Inference(estimate, variance, math.nan, None, None)
         error = math.sqrt(variance)
-        reach = float(t_quantile(df, (1 + self.level) / 2)) * error
-        interval = max(estimate - reach, self.bounds[0]), min(estimate + reach, self.bounds[1])
+        half_width = float(t_quantile(df, (1 + self.level) / 2)) * error
+        interval = (
+            max(estimate - half_width, self.bounds[0]),
+            min(estimate + half_width, self.bounds[1]),
+        )
         if self.null is None:
             return Inference(estimate, variance, df, interval, None)
         p = 2 * float(special.stdtr(df, -abs(estimate - self.null) / error))

@@ -26,22 +26,22 @@ _ROUNDING = (16 * np.finfo(float).eps) ** 2
 
 @dataclass(frozen=True)
 class VarianceComponents:
-    """Unbiased, so possibly negative. NaN where the design cannot give one."""
+    """These are unbiased, and so may be negative. One that the design cannot give is NaN."""
 
     var_reader: float
     var_modality_reader: float
     var_error: float
     cov1: float
-    """Same reader, different modalities."""
+    """The covariance of one reader's errors in different modalities."""
     cov2: float
-    """Different readers, same modality."""
+    """The covariance of different readers' errors in one modality."""
     cov3: float
-    """Different readers, different modalities."""
+    """The covariance of different readers' errors in different modalities."""
 
 
 @dataclass(frozen=True)
 class GlobalTest:
-    """That all modalities are equal. With fixed readers df2 is infinite: F is chi-square / df1."""
+    """The test that all modalities are equal. With fixed readers F is chi-square / df1."""
 
     F: float
     df1: int
@@ -189,7 +189,7 @@ class ObuchowskiRockette:
 
 
 def compared_cells(cells: Cells, modalities: Sequence[int]) -> Bool[np.ndarray, " cell"]:
-    """Those of the readers who read every one of the modalities, if two did; or else all."""
+    """The cells of the readers who read every one of the modalities, if two did, or else all."""
     inside = np.isin(cells.modality, modalities)
     complete = np.bincount(cells.reader, inside) == len(modalities)
     return inside & complete[cells.reader] if complete.sum() >= 2 else inside

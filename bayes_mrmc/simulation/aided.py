@@ -15,7 +15,7 @@ from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import standard_effects
 from bayes_mrmc.simulation.scores import Scores
 
-type Scalar = Float[Array, ""] | float
+type Parameter = Float[Array, ""] | float
 
 _NODES = 200
 _FAR = 9.0
@@ -34,18 +34,18 @@ class AidedReading(NamedTuple):
     The reader term is drawn for each truth class. All readers see the same flags.
     """
 
-    separation: Scalar = 1.3
-    reader: Scalar = 0.03
-    case: Scalar = 0.5
-    noise: Scalar = 0.5
-    flag_separation: Scalar = 1.8
-    flag_case: Scalar = 0.6
-    flag_noise: Scalar = 0.8
-    flag_cut: Scalar = 1.2
-    accept_reader: Scalar = 0.3
-    accept_noise: Scalar = 1.0
-    accept_cut: Scalar = 0.3
-    boost: Scalar = 1.2
+    separation: Parameter = 1.3
+    reader: Parameter = 0.03
+    case: Parameter = 0.5
+    noise: Parameter = 0.5
+    flag_separation: Parameter = 1.8
+    flag_case: Parameter = 0.6
+    flag_noise: Parameter = 0.8
+    flag_cut: Parameter = 1.2
+    accept_reader: Parameter = 0.3
+    accept_noise: Parameter = 1.0
+    accept_cut: Parameter = 0.3
+    boost: Parameter = 1.2
 
     @property
     def modalities(self) -> int:

@@ -85,7 +85,7 @@ class Configuration:
 
 
 def load_configuration(source: ConfigurationSource) -> Configuration:
-    """From a preset's name, an .irm or .toml file, a dict laid out as TOML is, or a simulator."""
+    """Load a preset's name, an .irm or .toml file, a dict laid out as TOML is, or a simulator."""
     if isinstance(source, Configuration):
         return source
     if isinstance(source, Mapping):
@@ -128,7 +128,7 @@ def naming_file(path: PathLike) -> Iterator[None]:
 
 
 def require_tables(tables: Mapping[str, Any], known: Mapping[str, Collection[str]]) -> None:
-    """Only a preset and these tables with these keys, and the right types in [design] and [run]."""
+    """Refuse unknown tables and keys, and wrong types in [design] and [run]."""
     _require_known(tables, ("preset", *known), "at the top level")
     for name in tables.keys() & known:
         if not isinstance(tables[name], Mapping):

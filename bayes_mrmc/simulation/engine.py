@@ -42,10 +42,10 @@ class Execution:
     device: str | None = None
     """All devices of this kind are used; by default the best kind present."""
     checkpoint: PathLike | None = None
-    """Saved every few seconds and on Ctrl-C or SIGTERM, and resumed from if it exists."""
+    """It is saved every few seconds and on Ctrl-C or SIGTERM, and resumed from if it exists."""
     progress: bool = True
     batch: int | None = None
-    """Studies at once on each device; by default sized to its memory."""
+    """So many studies run at once on each core or GPU. By default they fill its memory."""
     request: Mapping[str, object] | None = None
     """What the user asked for, by which a checkpoint of another computation is recognised."""
 
@@ -68,10 +68,10 @@ class Run:
     per_study: PyTree | None
     """If kept, the same tree of NumPy arrays, with studies along the first axis."""
     seconds: float
-    """Without compilation, and summed over resumptions."""
+    """This leaves out compilation, and is summed over resumptions."""
     devices: tuple[jax.Device, ...]
     notes: tuple[str, ...] = ()
-    """For the user, where the figures are those that another computation saved."""
+    """They tell the user if the figures are those that another computation saved."""
 
     @property
     def studies_per_second(self) -> float:
@@ -215,7 +215,7 @@ def _work(
         return states, ()
 
     def save() -> float:
-        """Returns when the next save is due."""
+        """Return when the next save is due."""
         start = time.monotonic()
         if path is not None and jax.process_index() == 0:
             checkpoints.save(path, identity, states)
@@ -239,7 +239,7 @@ def _work(
 
 
 def _compile_together(kernels: Sequence[Kernel]) -> None:
-    """Side by side, or a GPU would stand idle. Several hosts must keep to one order instead."""
+    """Compile side by side, or a GPU would stand idle. Several hosts must keep to one order."""
 
     def compile_one(kernel: Kernel) -> int:
         with jax.enable_x64(True):

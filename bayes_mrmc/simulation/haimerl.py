@@ -51,7 +51,7 @@ class Haimerl(NamedTuple):
         return false_positive + cost_ratio * false_negative
 
     def best_threshold(self, cost_ratio: float) -> Float[np.ndarray, " modality"]:
-        """To five decimals, by search: the risk can have several minima, at the ends too."""
+        """Search to five decimals, since the risk can have several minima, at the ends too."""
         grid = np.linspace(0, 1, _GRID)
         return grid[self.risk(grid, cost_ratio).argmin(axis=-1)]
 

@@ -35,7 +35,7 @@ def join_hosts(coordinator: str, hosts: int, host: int) -> None:
 
 
 def gather(array: jax.Array | np.ndarray) -> np.ndarray:
-    """On every host: the whole of a sharded array, or all hosts' NumPy arrays stacked."""
+    """Give every host the whole of a sharded array, or all hosts' NumPy arrays stacked."""
     sharded = isinstance(array, jax.Array)
     if jax.process_count() == 1:
         return np.asarray(array) if sharded else array[None]

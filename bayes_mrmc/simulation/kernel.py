@@ -21,7 +21,7 @@ from bayes_mrmc.simulation.hosts import gather
 from bayes_mrmc.simulation.tally import sums_of
 
 type StudyFunction = Callable[[PRNGKeyArray, Any], PyTree]
-"""From one study's key and the parameters to a tree of arrays. It must be pure and hashable."""
+"""A pure, hashable function that makes a tree of arrays from a study's key and the parameters."""
 
 _BATCH_BYTES = {"cpu": 2**22, "gpu": 2**34}
 """On a CPU the memory that matters is the cache. A GPU is busy long before it is full, and larger
@@ -49,7 +49,7 @@ class Kernel:
     study: StudyFunction
     structure: Any
     leaves: tuple[jax.ShapeDtypeStruct, ...]
-    """With `structure`, the shapes of the parameters."""
+    """These and `structure` give the shapes of the parameters."""
     cycle: bool
     keep: bool
     devices: tuple[jax.Device, ...]
@@ -75,7 +75,7 @@ class Kernel:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that the function computes, its constants included."""
+        """A digest of all that the function computes, its constants included."""
         return hashlib.sha256(self._traced.lower().as_text().encode()).hexdigest()
 
     @cached_property

@@ -16,7 +16,7 @@ def with_cases(design: Design, cases: np.ndarray) -> Design:
 
 
 def extended(design: Design, negatives: int, positives: int) -> Design:
-    """With this many cases, each read as one of its own is. Patients are repeated whole."""
+    """Give a design this many cases, each read as one of its own is. Patients repeat whole."""
     sizes = negatives, positives
     classes = zip((np.flatnonzero(design.truth == truth) for truth in (0, 1)), sizes, strict=True)
     if design.cluster is None:

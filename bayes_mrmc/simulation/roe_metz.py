@@ -69,7 +69,7 @@ class RoeMetz(NamedTuple):
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         return self.assemble(*standard_effects(key, design))
 
-    def assemble(self, negative: "Effects", positive: "Effects") -> Scores:
+    def assemble(self, negative: "StandardDraws", positive: "StandardDraws") -> Scores:
         """Scores from standard normal effects."""
         model = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), self)
         terms = (
@@ -87,7 +87,7 @@ class RoeMetz(NamedTuple):
         return Scores(jnp.asarray(noise[0]), noise[1] + model.separation[:, None, None])
 
 
-class Effects(NamedTuple):
+class StandardDraws(NamedTuple):
     """Standard normal draws behind one truth class."""
 
     reader: Float[Array, "modality reader 1"]
@@ -95,13 +95,13 @@ class Effects(NamedTuple):
     reader_case: Float[Array, "modality reader case"]
 
 
-def standard_effects(key: PRNGKeyArray, design: Design) -> tuple[Effects, Effects]:
+def standard_effects(key: PRNGKeyArray, design: Design) -> tuple[StandardDraws, StandardDraws]:
     # One table holds them all: its first row is the cases', its first two columns the readers'.
     table = normals(key, (design.modalities, 1 + design.readers, 2 + design.truth.size))
     middle = 2 + design.negatives
     return (
-        Effects(table[:, 1:, 0:1], table[:, :1, 2:middle], table[:, 1:, 2:middle]),
-        Effects(table[:, 1:, 1:2], table[:, :1, middle:], table[:, 1:, middle:]),
+        StandardDraws(table[:, 1:, 0:1], table[:, :1, 2:middle], table[:, 1:, 2:middle]),
+        StandardDraws(table[:, 1:, 1:2], table[:, :1, middle:], table[:, 1:, middle:]),
     )
 
 

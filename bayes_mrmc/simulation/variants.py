@@ -12,7 +12,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf
 from bayes_mrmc.simulation.checks import LARGEST, Numbers, extended_numbers, shares, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.roe_metz import Effects, RoeMetz, standard_effects
+from bayes_mrmc.simulation.roe_metz import RoeMetz, StandardDraws, standard_effects
 from bayes_mrmc.simulation.scores import Scores, Simulator
 from bayes_mrmc.simulation.shifted import lowered
 from bayes_mrmc.simulation.streams import normals
@@ -63,7 +63,7 @@ class Clustered(NamedTuple):
             patient = common * patients[..., design.cluster[design.truth == truth]]
             case = own * regions.case + patient[:, :1]
             effects.append(
-                Effects(regions.reader, case, own * regions.reader_case + patient[:, 1:])
+                StandardDraws(regions.reader, case, own * regions.reader_case + patient[:, 1:])
             )
         return self.base.assemble(*effects)
 
@@ -122,7 +122,7 @@ class Ratings(NamedTuple):
 
     latent: Latent
     cutpoints: Float[Array, "style modality cut"]
-    """Ascending. Infinite ones stand for ratings that a style never uses."""
+    """They ascend. Infinite ones stand for ratings that a style never uses."""
     shift: Float[Array, ""]
     """The variance of a reader's shift."""
 
@@ -181,7 +181,7 @@ class Ratings(NamedTuple):
 
     @staticmethod
     def keys(key: PRNGKeyArray) -> PRNGKeyArray:
-        """Of the latent scores, the styles and the shifts."""
+        """The keys of the latent scores, the styles and the shifts."""
         return jax.random.split(key, 3)
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:

@@ -11,11 +11,8 @@ import numpy as np
 from scipy import optimize
 
 from bayes_mrmc.decisions.sizing.confirm import own_studies, share_of_successes
-from bayes_mrmc.decisions.sizing.power import Calibration, Scenario
+from bayes_mrmc.decisions.sizing.power import Calibration, SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Sizes
-from bayes_mrmc.estimators.curve_endpoints import Metric
-from bayes_mrmc.estimators.endpoints import Auc
-from bayes_mrmc.estimators.proportions import Proportion
 
 _ROUNDS = 4
 _SIMILAR = 0.04
@@ -24,11 +21,13 @@ _FEWEST, _MOST = 1500, 20_000
 _WORK = 3e8
 """What the studies of one round may cost, in simulated readings: a few seconds on one core."""
 _PAIRS_PER_READING, _READINGS_PER_CALL = 100, 5000
-"""What else costs as much: comparisons for an AUC, and an endpoint that is measured on the host."""
+"""What else costs as much: comparisons for an AUC, and one measurement of another endpoint."""
 _FACTORS = 0.25, 4.0
 
 
-def calibrated(scenario: Scenario, choose: Callable[[Scenario], Sizes], progress: bool) -> Scenario:
+def calibrated(
+    scenario: SizingProblem, choose: Callable[[SizingProblem], Sizes], progress: bool
+) -> SizingProblem:
     """`choose` solves for the design. Other sources, and very large designs, keep the formula."""
     if scenario.variability.configured is None or scenario.procedure.fixed is not None:
         return scenario
@@ -42,17 +41,17 @@ def calibrated(scenario: Scenario, choose: Callable[[Scenario], Sizes], progress
     return scenario
 
 
-def _affordable(scenario: Scenario, sizes: Sizes) -> int:
+def _affordable(scenario: SizingProblem, sizes: Sizes) -> int:
     endpoint, cost = scenario.procedure.endpoint, sizes.cases
-    if isinstance(endpoint, Auc):
+    if endpoint.is_auc:
         cost += sizes.negatives * sizes.positives / _PAIRS_PER_READING
-    elif not isinstance(endpoint, Proportion):
+    elif not endpoint.counts_calls:
         # The influence values of a user's function take a call for each case.
-        cost += _READINGS_PER_CALL * (sizes.cases if isinstance(endpoint, Metric) else 1)
+        cost += _READINGS_PER_CALL * (1 if endpoint.has_dense_form else sizes.cases)
     return min(int(_WORK / (2 * sizes.readers * cost)), _MOST)
 
 
-def _tied(scenario: Scenario, sizes: Sizes, studies: int, progress: bool) -> Scenario:
+def _tied(scenario: SizingProblem, sizes: Sizes, studies: int, progress: bool) -> SizingProblem:
     # These random numbers are not those of a confirmation, which is thus a fair check.
     seed = (scenario.seed + 2**31) % 2**32
     run = own_studies(scenario, sizes).run(scenario, studies, seed, progress, keep=True)
@@ -64,7 +63,7 @@ def _tied(scenario: Scenario, sizes: Sizes, studies: int, progress: bool) -> Sce
         slope = float(covariance[0, 1] / covariance[0, 0] / classical.variance.mean() / 2)
         slope *= scenario.sides[0]
 
-    def with_factor(factor: float) -> Scenario:
+    def with_factor(factor: float) -> SizingProblem:
         new = Calibration(float(scenario.variance(sizes)[0]), factor, slope)
         return replace(scenario, calibrations=(*scenario.calibrations, new))
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bayes_mrmc.decisions.sizing import solve
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import (
     FEWEST_CASES_PER_READER,
     FEWEST_READERS_PER_CASE,
@@ -32,7 +32,7 @@ class Search:
     search chooses are equal and keep to the rules of thumb.
     """
 
-    scenario: Scenario
+    scenario: SizingProblem
     costs: Costs
     limits: solve.Limits
     unpaired: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ from bayes_mrmc.decisions.sizing.variability import (
 )
 from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.runtime import computing
@@ -71,7 +71,7 @@ def from_simulator(
     the size of clusters are those of `like`.
     """
     like = like or make_design(2, 2, 2)
-    exact = isinstance(model, RoeMetz) and isinstance(endpoint, Auc) and like.cluster is None
+    exact = isinstance(model, RoeMetz) and endpoint.is_auc and like.cluster is None
     shape = None
     with computing(device):
         if exact:

@@ -9,13 +9,13 @@ import numpy as np
 from bayes_mrmc.decisions import trial
 from bayes_mrmc.decisions.sizing.configured import with_own_algorithms
 from bayes_mrmc.decisions.sizing.matching import match_simulators
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.rules import RULES
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.decisions.sizing.variability import IS_READER
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
-from bayes_mrmc.estimators.proportions import Proportion, Sensitivity
+from bayes_mrmc.estimators.proportions import Sensitivity
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
 from bayes_mrmc.simulation.engine import Run
@@ -53,7 +53,7 @@ class Studies(NamedTuple):
     measured_by: Endpoint
 
     def run(
-        self, scenario: Scenario, count: int, seed: int, progress: bool, keep: bool = False
+        self, scenario: SizingProblem, count: int, seed: int, progress: bool, keep: bool = False
     ) -> Run:
         """Analyse them by the scenario's procedure: classically, and by its own rule."""
         methods = tuple(dict.fromkeys([RULES["classical"], RULES[scenario.rule]]))
@@ -68,7 +68,7 @@ class Studies(NamedTuple):
         )
 
 
-def share_of_successes(scenario: Scenario, run: Run) -> tuple[float, float]:
+def share_of_successes(scenario: SizingProblem, run: Run) -> tuple[float, float]:
     """The share of the studies that made the claim, and its Monte Carlo error."""
     verdicts = run.tally[RULES[scenario.rule]]
     made = verdicts.equivalent if scenario.claim.equivalence else verdicts.succeeds
@@ -77,7 +77,7 @@ def share_of_successes(scenario: Scenario, run: Run) -> tuple[float, float]:
 
 
 def confirm(
-    scenario: Scenario, sizes: Sizes, studies: int = 10_000, progress: bool = True
+    scenario: SizingProblem, sizes: Sizes, studies: int = 10_000, progress: bool = True
 ) -> Confirmation:
     """Each study has new readers and cases, and its own draw of the components and the effect."""
     require_confirmable(scenario)
@@ -88,7 +88,8 @@ def confirm(
     else:
         words = "Roe-Metz simulators matched to the draws"
         is_clustered = variability.sampling.cluster_size is not None
-        if stand_in := is_clustered or not isinstance(variability.endpoint, Auc | Proportion):
+        endpoint = variability.endpoint
+        if stand_in := is_clustered or not (endpoint.is_auc or endpoint.counts_calls):
             scenario, sizes = _stand_in(scenario, sizes)
             words = (
                 f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
@@ -100,7 +101,7 @@ def confirm(
     return Confirmation(studies, simulated, error, computed, matched, words, stand_in)
 
 
-def own_studies(scenario: Scenario, sizes: Sizes) -> Studies:
+def own_studies(scenario: SizingProblem, sizes: Sizes) -> Studies:
     """Those of a configuration, at the effect or at quantiles of its prior."""
     configured = scenario.variability.configured
     assert configured is not None
@@ -117,14 +118,14 @@ def own_studies(scenario: Scenario, sizes: Sizes) -> Studies:
     return Studies(design, stacked, configured.measure(design))
 
 
-def require_confirmable(scenario: Scenario) -> None:
+def require_confirmable(scenario: SizingProblem) -> None:
     if scenario.procedure.fixed is not None:
         raise InputError(
             "Simulated studies draw new readers and cases, so --confirm does not go with --fixed."
         )
 
 
-def _matched(scenario: Scenario, sizes: Sizes) -> tuple[Studies, float]:
+def _matched(scenario: SizingProblem, sizes: Sizes) -> tuple[Studies, float]:
     """Studies from the leading draws, and the assurance that their simulators' components imply."""
     variability, sampling = scenario.variability, scenario.variability.sampling
     with computing(scenario.device):
@@ -150,7 +151,7 @@ def _matched(scenario: Scenario, sizes: Sizes) -> tuple[Studies, float]:
     return Studies(design, models, measured_by), float(theirs.assurance(sizes))
 
 
-def _stand_in(scenario: Scenario, sizes: Sizes) -> tuple[Scenario, Sizes]:
+def _stand_in(scenario: SizingProblem, sizes: Sizes) -> tuple[SizingProblem, Sizes]:
     """The same problem on the scale of an endpoint whose simulators can be matched.
 
     A cluster becomes one case, and the margin and any given priors are rescaled with the rest.

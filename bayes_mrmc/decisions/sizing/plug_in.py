@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from bayes_mrmc.decisions.sizing.power import Scenario, on_every_side
+from bayes_mrmc.decisions.sizing.power import SizingProblem, on_every_side
 from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
 from bayes_mrmc.estimators.inference import t_quantile
 from bayes_mrmc.estimators.ustat import HAS_READER
@@ -17,7 +17,7 @@ class PlugIn(NamedTuple):
     power: Count
 
 
-def plug_in(scenario: Scenario, sizes: Sizes) -> PlugIn:
+def plug_in(scenario: SizingProblem, sizes: Sizes) -> PlugIn:
     """Hillis' noncentral t at the expected df, as RJafroc has it for a crossed study.
 
     As there, the power of a superiority test counts rejections in both directions. That of
@@ -47,7 +47,7 @@ def plug_in(scenario: Scenario, sizes: Sizes) -> PlugIn:
     return PlugIn(variance[()], df[()], np.where(variance > 0, power, np.nan)[()])
 
 
-def plug_in_power(scenario: Scenario, sizes: Sizes) -> Count:
+def plug_in_power(scenario: SizingProblem, sizes: Sizes) -> Count:
     return plug_in(scenario, sizes).power
 
 
@@ -60,7 +60,7 @@ def _beyond(df: Count, shift: Count, tail: float) -> Count:
     return np.where(df < 1e7, exact, special.ndtr(shift - special.ndtri(tail)))
 
 
-def u_statistic_variance(scenario: Scenario, sizes: Sizes) -> float | None:
+def u_statistic_variance(scenario: SizingProblem, sizes: Sizes) -> float | None:
     """From the unbiased components, as iMRMC sizes, so possibly negative."""
     components = scenario.variability.unbiased
     if components is None:

@@ -22,7 +22,6 @@ from bayes_mrmc.decisions.sizing.success import TINY, Draws, chance_beyond, plan
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Variability
 from bayes_mrmc.errors import InputError, require_choice, require_positive
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.models.summary.model import FEW_UNITS
 
@@ -47,7 +46,7 @@ class Calibration(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scenario:
+class SizingProblem:
     """All that decides the power of a design, other than its sizes."""
 
     variability: Variability
@@ -219,7 +218,7 @@ def make_scenario(
     effect_sd: float | None = None,
     seed: int = 0,
     device: str | None = None,
-) -> Scenario:
+) -> SizingProblem:
     """The effect is fixed, or normal with `effect_sd`, or by default the source's own."""
     procedure = procedure or Procedure(variability.endpoint)
     count, largest = len(variability.draws), variability.endpoint.largest
@@ -243,16 +242,18 @@ def make_scenario(
         draws, source = variability.effect_draws, "pilot"
     else:
         draws, source = np.full(count, centre), "fixed"
-    scenario = Scenario(variability, procedure, rule, float(centre), draws, source, seed, device)
+    scenario = SizingProblem(
+        variability, procedure, rule, float(centre), draws, source, seed, device
+    )
     if scenario.sides == (-1,):
         # Superiority is claimed for the modality that the effect favours.
         targets = tuple((reference or 0, test) for test, reference in procedure.targets)
         scenario = replace(scenario, procedure=replace(procedure, targets=targets))
-    binary = isinstance(variability.endpoint, Proportion) and not variability.sampling.cluster_size
+    binary = variability.endpoint.counts_calls and not variability.sampling.cluster_size
     return _as_decisions(scenario) if binary and variability.configured is None else scenario
 
 
-def _as_decisions(scenario: Scenario) -> Scenario:
+def _as_decisions(scenario: SizingProblem) -> SizingProblem:
     """Hold the components to what decisions of 0 or 1 allow at the assumed effect.
 
     For an effect d at least that share of decisions must change, however few did in the pilot, so

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_mrmc.decisions.sizing.plug_in import plug_in
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Sizes, with_cases
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_assurance(scenario: Scenario, sizes: Sizes, axes: "Axes", target: float = 0.8) -> "Axes":
+def plot_assurance(
+    scenario: SizingProblem, sizes: Sizes, axes: "Axes", target: float = 0.8
+) -> "Axes":
     """Around one design, with its groups, pairing and mix. Lines mark where the target is met."""
     from matplotlib.lines import Line2D
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
@@ -51,7 +53,7 @@ def plot_assurance(scenario: Scenario, sizes: Sizes, axes: "Axes", target: float
 
 
 def plot_power_spread(
-    scenario: Scenario, sizes: Sizes, axes: "Axes", target: float = 0.8
+    scenario: SizingProblem, sizes: Sizes, axes: "Axes", target: float = 0.8
 ) -> "Axes":
     """The posterior distribution of one design's power."""
     power = np.clip(scenario.power(sizes), 0, 1)

@@ -1,8 +1,7 @@
 """The warnings of a sizing."""
 
 from bayes_mrmc.decisions.sizing.confirm import Confirmation
-from bayes_mrmc.decisions.sizing.power import Scenario
-from bayes_mrmc.estimators.curve_endpoints import SensitivityAtSpecificity
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.tasks.size.findings import Assessment
 
 _AGREEMENT = 0.02
@@ -10,7 +9,7 @@ _AGREEMENT = 0.02
 
 
 def cautions(
-    scenario: Scenario, design: Assessment, check: Confirmation | None, claim: str
+    scenario: SizingProblem, design: Assessment, check: Confirmation | None, claim: str
 ) -> list[str]:
     found = list(scenario.variability.notes)
     if scenario.sides == (-1,):
@@ -25,7 +24,7 @@ def cautions(
             f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
             "that bound, whose variances may be larger than the source's."
         )
-    if isinstance(endpoint, SensitivityAtSpecificity) and not scenario.calibrations:
+    if endpoint.is_proportion and not endpoint.counts_calls and not scenario.calibrations:
         found.append(
             "Power for this endpoint is rough when it comes from variance components alone, since "
             "it rests on few negatives. A configuration's power is calibrated by simulation."

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_mrmc.decisions.sizing import solve
 from bayes_mrmc.decisions.sizing.cheapest import Search
 from bayes_mrmc.decisions.sizing.plug_in import plug_in, plug_in_power, u_statistic_variance
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Costs, Count, Sizes, with_cases
 from bayes_mrmc.decisions.sizing.variability import READER
 from bayes_mrmc.errors import InputError
@@ -128,7 +128,7 @@ class Findings:
     frontier: tuple[Assessment, ...]
 
 
-def find(scenario: Scenario, request: Request, compare: Sequence[Sizes] = ()) -> Findings:
+def find(scenario: SizingProblem, request: Request, compare: Sequence[Sizes] = ()) -> Findings:
     base, free, share, target = request.base, request.free, request.positive_share, request.target
     frontier: list[Sizes] = []
     if free == "cost":
@@ -163,7 +163,7 @@ def find(scenario: Scenario, request: Request, compare: Sequence[Sizes] = ()) ->
     )
 
 
-def chosen_design(scenario: Scenario, request: Request) -> Sizes:
+def chosen_design(scenario: SizingProblem, request: Request) -> Sizes:
     """The one that reaches the target by assurance, or else comes nearest."""
     if request.free is None:
         return request.base
@@ -174,7 +174,7 @@ def chosen_design(scenario: Scenario, request: Request) -> Sizes:
 
 
 def assess(
-    scenario: Scenario, sizes: Sizes, main: Sizes, target: float, costs: Costs | None
+    scenario: SizingProblem, sizes: Sizes, main: Sizes, target: float, costs: Costs | None
 ) -> Assessment:
     sampling, tails = scenario.variability.sampling, [0.5, (1 - SPREAD) / 2, (1 + SPREAD) / 2]
     terms = (scenario.variability.draws * scenario.variance_weights(sizes)).sum(axis=1)
@@ -220,7 +220,7 @@ def _answer(sizes: Sizes, value: float, reached: bool = True) -> Answer:
 
 
 def _solve(
-    scenario: Scenario,
+    scenario: SizingProblem,
     request: Request,
     base: Sizes,
     free: str,
@@ -246,7 +246,7 @@ def _solve(
     ]
 
 
-def _search(scenario: Scenario, request: Request) -> Search:
+def _search(scenario: SizingProblem, request: Request) -> Search:
     assert request.costs is not None
     return Search(
         scenario,
@@ -259,7 +259,7 @@ def _search(scenario: Scenario, request: Request) -> Search:
     )
 
 
-def _cheapest(scenario: Scenario, request: Request) -> tuple[Sizes, bool, list[Sizes]]:
+def _cheapest(scenario: SizingProblem, request: Request) -> tuple[Sizes, bool, list[Sizes]]:
     search = _search(scenario, request)
     best = search.cheapest(request.target)
     others = search.frontier([each for each in _FRONTIER if abs(each - request.target) > 0.02])
@@ -268,12 +268,12 @@ def _cheapest(scenario: Scenario, request: Request) -> tuple[Sizes, bool, list[S
     return best or search.strongest(), best is not None, frontier
 
 
-def _cap(scenario: Scenario, sizes: Sizes, free: str) -> Cap:
+def _cap(scenario: SizingProblem, sizes: Sizes, free: str) -> Cap:
     limit = scenario.assurance(grown(sizes, free, _UNLIMITED))
     return Cap(free, float(limit), scenario.claim_probability)
 
 
-def _gains(scenario: Scenario, sizes: Sizes, costs: Costs | None) -> tuple[Gain, ...]:
+def _gains(scenario: SizingProblem, sizes: Sizes, costs: Costs | None) -> tuple[Gain, ...]:
     sampling = scenario.variability.sampling
     sources = ["cases"] if sampling.mix_is_locked else list(sampling.counted)
     gains = []
@@ -289,7 +289,7 @@ def _gains(scenario: Scenario, sizes: Sizes, costs: Costs | None) -> tuple[Gain,
 
 
 def _trade_off(
-    scenario: Scenario, request: Request, sizes: Sizes, share: float | None
+    scenario: SizingProblem, request: Request, sizes: Sizes, share: float | None
 ) -> tuple[TradeOff, ...]:
     if all(scenario.variability.sampling.standalone):
         return ()

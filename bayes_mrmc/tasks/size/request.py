@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import SOURCES, Costs, Sizes, with_cases
 from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, Limits, require_count
 from bayes_mrmc.errors import InputError, require_choice, require_probability
@@ -27,7 +27,7 @@ class Request:
 
 
 def make_request(
-    scenario: Scenario,
+    scenario: SizingProblem,
     *,
     readers: int | None,
     cases: int | None,
@@ -108,7 +108,7 @@ def make_request(
     )
 
 
-def check_design(scenario: Scenario, sizes: Sizes, complete: bool = True) -> None:
+def check_design(scenario: SizingProblem, sizes: Sizes, complete: bool = True) -> None:
     """Refuse what cannot be sized. Unless the design is `complete`, a size of 0 is still free."""
     variability, sampling = scenario.variability, scenario.variability.sampling
     if sizes.unpaired and any(sampling.standalone):
@@ -144,7 +144,7 @@ def check_design(scenario: Scenario, sizes: Sizes, complete: bool = True) -> Non
         raise InputError("Each reader needs at least 2 cases of each class, or 2 clusters.")
 
 
-def alternatives(scenario: Scenario, sizes: Sizes) -> list[Sizes]:
+def alternatives(scenario: SizingProblem, sizes: Sizes) -> list[Sizes]:
     """The same readers and cases in the other usual designs."""
     found = []
     for other in (
@@ -160,7 +160,7 @@ def alternatives(scenario: Scenario, sizes: Sizes) -> list[Sizes]:
     return found
 
 
-def checked_comparison(scenario: Scenario, sizes: Sizes) -> Sizes:
+def checked_comparison(scenario: SizingProblem, sizes: Sizes) -> Sizes:
     """A design that the user wants beside the chosen one."""
     sampling = scenario.variability.sampling
     for name, most in (("readers", MOST_READERS), ("groups", MOST_READERS)):

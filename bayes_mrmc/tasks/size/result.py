@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayes_mrmc.decisions.sizing.confirm import Confirmation
 from bayes_mrmc.decisions.sizing.plan import ReadingPlan, reading_plan
-from bayes_mrmc.decisions.sizing.power import Scenario
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.ustat import COMPONENTS
@@ -36,7 +36,7 @@ class Sizing(Result):
     """
 
     start: Start
-    scenario: Scenario
+    scenario: SizingProblem
     request: Request
     findings: Findings
     confirmation: Confirmation | None

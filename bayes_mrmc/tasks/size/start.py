@@ -13,7 +13,6 @@ from bayes_mrmc.decisions.sizing.variability import Configured, Variability
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.simulation.configuration import Configuration
@@ -79,7 +78,7 @@ class Choices:
         assert isinstance(source, published.Published)
         if self.standalone:
             raise InputError("--standalone needs a pilot study, a saved fit or a configuration.")
-        if isinstance(endpoint, Proportion) and endpoint != type(endpoint)():
+        if endpoint != endpoint.of_calls():
             raise InputError("Published components have no scores to which a threshold applies.")
         labels = self.test or "test", self.reference or "reference"
         if labels[0] == labels[1]:
@@ -94,7 +93,7 @@ class Choices:
         whole = with_algorithms_apart(whole, self.standalone)
         test, reference = Direction.of(whole, self.reference).one_pair(self.test, "Sizing")
         study, endpoint = _two_modalities(whole, endpoint, (test, reference))
-        unasked = self.endpoint is None and isinstance(endpoint, Auc)
+        unasked = self.endpoint is None and endpoint.is_auc
         refuse_unmatched(study, None if unasked else endpoint, "sizing")
         pair = (1, 0) if test > reference else (0, 1)
 
@@ -171,11 +170,7 @@ def _two_modalities(study: Study, endpoint: Endpoint, pair: Pair) -> tuple[Study
     if len(study.modalities) == 2:
         return study, endpoint
     two = study.subset(np.isin(study.modality, pair))
-    if isinstance(endpoint, Proportion):
-        dropped = set(study.modalities) - set(two.modalities)
-        kept = tuple(each for each in endpoint.own_thresholds if each[0] not in dropped)
-        endpoint = replace(endpoint, own_thresholds=kept)
-    return two, endpoint
+    return two, endpoint.without(set(study.modalities) - set(two.modalities))
 
 
 def _unchanged_share(study: Study) -> float:
