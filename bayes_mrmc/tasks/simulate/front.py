@@ -1,7 +1,7 @@
 """The front function: settle what is asked, run it on the engine, and name the tallies."""
 
 from collections.abc import Sequence
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import METHODS
@@ -17,10 +17,12 @@ from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Design, run_studies
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
 from bayes_mrmc.study.contrasts import Target
-from bayes_mrmc.tasks.agreement import AgreementSimulation, hand_over, simulate_agreement
 from bayes_mrmc.tasks.simulate.findings import quantities, true_values
 from bayes_mrmc.tasks.simulate.result import Simulation
 from bayes_mrmc.tasks.simulate.setup import Analyses, Source, make_setup
+
+if TYPE_CHECKING:
+    from bayes_mrmc.tasks.agreement import AgreementSimulation
 
 
 def simulate(
@@ -53,7 +55,7 @@ def simulate(
     seed: int | None = None,
     device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
-) -> Simulation | AgreementSimulation:
+) -> "Simulation | AgreementSimulation":
     """Simulate reader studies, analyse each as `analyze` would, and judge the methods by the truth.
 
     Args:
@@ -98,6 +100,8 @@ def simulate(
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     if (quantitative := load_quantitative(configuration)) is not None:
+        from bayes_mrmc.tasks.agreement import hand_over, simulate_agreement  # It loads NumPyro.
+
         return hand_over(simulate, locals(), simulate_agreement, quantitative)
     if (cases, cases_per_cluster, replicates) != (None, None, None):
         raise InputError(

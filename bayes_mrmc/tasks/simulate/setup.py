@@ -35,7 +35,6 @@ from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algori
 from bayes_mrmc.simulation.variants import layers
 from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
-from bayes_mrmc.tasks.simulate.fitted import from_analysis
 
 type Source = ConfigurationSource | Analysis
 
@@ -240,6 +239,8 @@ def make_setup(
         raise InputError(f"The latent model does not apply to {subject}.")
     reference = None
     if isinstance(opened, Analysis):
+        from bayes_mrmc.tasks.simulate.fitted import from_analysis  # It loads NumPyro.
+
         if alone:
             raise InputError("A fit's modalities are readers', so none of them can stand alone.")
         refuse_unmatched(opened.study, chosen, "a simulation")
