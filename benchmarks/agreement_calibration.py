@@ -45,8 +45,9 @@ CONTRAST = np.array([1, -1]) / np.sqrt(2)
 
 @dataclass(frozen=True)
 class Squared(FlatModel):
-    def log_density(self, position: jax.Array, data: Any) -> jax.Array:
-        return 2 * super().log_density(position, data)
+    def evaluate(self, position: jax.Array, data: Any) -> tuple:
+        density, kept = super().evaluate(position, data)
+        return 2 * density, kept
 
 
 def from_prior(generator: np.random.Generator) -> RandomEffects:

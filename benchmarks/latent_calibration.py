@@ -36,11 +36,9 @@ type Sites = dict[str, Any]
 
 
 class Powered(FlatModel):
-    def log_density(self, position: jax.Array, data: tuple[LatentData, float]) -> jax.Array:
-        return data[1] * super().log_density(position, data[0])
-
-    def record(self, position: jax.Array, data: tuple[LatentData, float]) -> jax.Array:
-        return super().record(position, data[0])
+    def evaluate(self, position: jax.Array, data: tuple[LatentData, float]) -> tuple:
+        density, kept = super().evaluate(position, data[0])
+        return data[1] * density, kept
 
 
 def from_prior(generator: np.random.Generator) -> Sites:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -40,6 +41,7 @@ class Samples(NamedTuple):
     acceptance: Float[np.ndarray, "chain draw"]
     diverged: Bool[np.ndarray, "chain draw"]
     diagnostics: Diagnostics
+    energy: Float[np.ndarray, "chain draw"]
 
 
 def sample(
@@ -72,7 +74,7 @@ def sample(
         target = flatten_model(model, data, keep)
         keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
         starts = generator.uniform(-START_RADIUS, START_RADIUS, (settings.chains, target.size))
-        chains = _stack([start_chain(start) for start in starts.astype(np.float32)])
+        chains = _stack([start_chain(target, start) for start in starts.astype(np.float32)])
         side_by_side = _in_threads if chosen.platform == "cpu" else _mapped
         with side_by_side(target, keys, data, settings.acceptance) as step:
             return _run(target, step, chains, watch, settings, report)
@@ -139,7 +141,9 @@ def _judge(
         most_rhat=settings.most_rhat,
         least_ess=settings.least_ess,
     )
-    return Samples(sites, run.acceptance.astype(float), run.diverged, diagnostics)
+    return Samples(
+        sites, run.acceptance.astype(float), run.diverged, diagnostics, run.energy.astype(float)
+    )
 
 
 _advance_one = jax.jit(advance, static_argnums=0)
@@ -158,7 +162,7 @@ def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> I
     def step(chains: Any, plan: Schedule, steps: float) -> Any:
         nonlocal compiled
         shared = data, plan, np.float32(steps), np.float32(acceptance)
-        each = [Chain(*fields) for fields in zip(*chains, strict=True)]
+        each = [jax.tree.map(itemgetter(index), chains) for index in range(len(keys))]
         program = compiled = (
             compiled or _advance_one.lower(target, each[0], keys[0], *shared).compile()
         )

@@ -10,6 +10,7 @@ variances of the draws and of their gradients, which settles sooner than the fir
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from bayes_mrmc import runtime
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 
@@ -44,8 +46,17 @@ class Schedule(NamedTuple):
     rescale: Bool[ArrayLike, " iteration"]
 
 
+class ChainPoint(NamedTuple):
+    """A position, and what the model gives there."""
+
+    position: Float[ArrayLike, " parameter"]
+    log_density: Float[ArrayLike, ""]
+    gradient: Float[ArrayLike, " parameter"]
+    kept: Float[ArrayLike, " kept"]
+
+
 class Chain(NamedTuple):
-    position: Float[Array, " parameter"]
+    point: ChainPoint
     scale: Float[Array, " parameter"]
     """The square root of the diagonal inverse mass."""
     means: Float[Array, "2 parameter"]
@@ -62,6 +73,7 @@ class Transitions(NamedTuple):
     """`FlatModel.unpack` names them."""
     acceptance: Float[Array, " iteration"]
     diverged: Bool[Array, " iteration"]
+    energy: Float[Array, " iteration"]
 
 
 def schedule(warmup: int, start: int, stop: int) -> Schedule:
@@ -73,6 +85,7 @@ def schedule(warmup: int, start: int, stop: int) -> Schedule:
     # then a short stride lets a chain leave a stiff region.
     length = 0.4 + 1.2 * (iteration * (np.sqrt(5) - 1) / 2 % 1)
     stride = np.where(tuning, 1, 1.1 - 0.6 * (iteration * np.sqrt(2) % 1) ** 3)
+    stride[iteration == 0] = 0  # This evaluates the model at the start.
     window = iteration + 1 - ends[np.searchsorted(ends, iteration, side="right") - 1]
     return Schedule(
         iteration,
@@ -84,13 +97,17 @@ def schedule(warmup: int, start: int, stop: int) -> Schedule:
     )
 
 
-def start_chain(position: Any) -> Chain:
-    """An untuned chain. NumPy in, NumPy out, so that a driver compiles nothing for it."""
-    xp = position.__array_namespace__()
-    moments = xp.zeros((2, *position.shape), dtype=position.dtype)
-    log_steps = xp.full(3, np.log(FIRST_STEP_SIZE), dtype=position.dtype)
-    shortfall = xp.zeros((), dtype=position.dtype)
-    return Chain(position, xp.ones_like(position), moments, moments, log_steps, shortfall)
+def start_chain(target: FlatModel, position: Any) -> Chain:
+    """An untuned chain. It stays in NumPy if given NumPy, so that a driver compiles nothing for it.
+
+    The first iteration, which does not move, replaces the point's very low density by the true one.
+    So the model is compiled in one place only.
+    """
+    xp = namespace(position)
+    zeros = partial(xp.zeros, dtype=position.dtype)
+    point = ChainPoint(position, zeros(()) - 1e30, zeros(target.size), zeros(target.kept_size))
+    moments, log_steps = zeros((2, target.size)), zeros(3) + math.log(FIRST_STEP_SIZE)
+    return Chain(point, xp.ones_like(position), moments, moments, log_steps, zeros(()))
 
 
 def advance(
@@ -114,19 +131,16 @@ def advance(
         if trajectory < math.inf:
             steps = jnp.minimum(steps, trajectory * jnp.exp(-chain.log_steps[1]))
         log_step = jnp.where(now.tuning, chain.log_steps[0], chain.log_steps[1])
-        position, gradient, energy_error = _transition(
-            target,
-            chain.position,
+        point, energy, energy_error = _transition(
+            partial(target.evaluate, data=data),
+            chain.point,
             jax.random.fold_in(key, now.iteration),
-            data,
             jnp.exp(log_step) * now.stride * chain.scale,
-            chain.scale,
             jnp.ceil(steps * now.length).astype(jnp.int32),
         )
         accepted = jnp.exp(-jnp.maximum(energy_error, 0))
-        chain = _adapt(chain._replace(position=position), gradient, acceptance - accepted, now)
-        draws = target.record(position, data)
-        return chain, Transitions(draws, accepted, energy_error > DIVERGENT_ENERGY)
+        chain = _adapt(chain._replace(point=point), acceptance - accepted, now)
+        return chain, Transitions(point.kept, accepted, energy_error > DIVERGENT_ENERGY, energy)
 
     return jax.lax.scan(iterate, chain, (plan, jnp.broadcast_to(steps, jnp.shape(plan.length))))
 
@@ -160,7 +174,14 @@ def run_chain(
             progress = np.minimum(np.arange(warmup + draws, dtype=np.float32) / warmup, 1)
             most = FIRST_STEPS * (steps / FIRST_STEPS) ** progress
         _, transitions = advance(
-            target, start_chain(position), chain_key, data, plan, most, acceptance, trajectory
+            target,
+            start_chain(target, position),
+            chain_key,
+            data,
+            plan,
+            most,
+            acceptance,
+            trajectory,
         )
         return jax.tree.map(lambda series: series[warmup:], transitions)
 
@@ -196,35 +217,36 @@ def run_chains(
 
 
 def _transition(
-    target: FlatModel, start: Array, key: Array, data: Any, step: Array, scale: Array, steps: Array
-) -> tuple[Array, Array, Array]:
-    """The next position, the gradient there, and the energy error of the proposal."""
+    evaluate: Callable[[Array], tuple[Array, Array]],
+    start: ChainPoint,
+    key: Array,
+    step: Float[Array, " parameter"],
+    steps: Int[Array, ""],
+) -> tuple[ChainPoint, Array, Array]:
+    """The next point, the energy there, and the energy error of the proposal."""
     # One call serves the momentum and the Metropolis test: random bits are slow to compile.
-    noise = jax.random.normal(key, (start.size + 2,), start.dtype)
+    noise = jax.random.normal(key, (step.size + 2,), step.dtype)
     momentum, exponential = noise[2:], jnp.sum(noise[:2] ** 2) / 2
-    density_and_gradient = jax.value_and_grad(target.log_density)
 
-    # The starting gradient is found inside the loop, so that the density is compiled only once.
-    def leapfrog(turn: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        position, momentum, first_density, first_gradient, _, _ = state
-        density, gradient = density_and_gradient(position, data)
-        momentum += jnp.where((turn == 0) | (turn == steps), step / 2, step) * gradient
-        position += jnp.where(turn == steps, 0, step * momentum)
-        first_density = jnp.where(turn == 0, density, first_density)
-        first_gradient = jnp.where(turn == 0, gradient, first_gradient)
-        return position, momentum, first_density, first_gradient, density, gradient
+    def leapfrog(_: Array, state: tuple[ChainPoint, Array]) -> tuple[ChainPoint, Array]:
+        position = state[0].position + step * state[1]
+        (density, kept), gradient = jax.value_and_grad(evaluate, has_aux=True)(position)
+        return ChainPoint(position, density, gradient, kept), state[1] + step * gradient
 
-    blank = (jnp.zeros((), start.dtype), jnp.zeros_like(start))
-    end, last_momentum, first_density, first_gradient, density, gradient = jax.lax.fori_loop(
-        0, steps + 1, leapfrog, (start, momentum, *blank, *blank)
+    # Inside the loop the momentum is half a step ahead of the position.
+    end, ahead = jax.lax.fori_loop(
+        0, steps, leapfrog, (start, momentum + step / 2 * start.gradient)
     )
-    error = first_density - density + jnp.sum(last_momentum**2 - momentum**2) / 2
+    kinetic_gain = jnp.sum((ahead - step / 2 * end.gradient) ** 2 - momentum**2) / 2
+    error = start.log_density - end.log_density + kinetic_gain
     error = jnp.where(jnp.isfinite(error), error, jnp.inf)
     accept = error < exponential
-    return jnp.where(accept, end, start), jnp.where(accept, gradient, first_gradient), error
+    point = jax.tree.map(partial(jnp.where, accept), end, start)
+    kinetic = jnp.sum(momentum**2) / 2 + jnp.where(accept, kinetic_gain, 0)
+    return point, kinetic - point.log_density, error
 
 
-def _adapt(chain: Chain, gradient: Array, shortfall: Array, now: Any) -> Chain:
+def _adapt(chain: Chain, shortfall: Array, now: Any) -> Chain:
     count = now.window
     _, average, anchor = chain.log_steps
     shortfall = chain.shortfall + (shortfall - chain.shortfall) / (count + 10)
@@ -232,7 +254,7 @@ def _adapt(chain: Chain, gradient: Array, shortfall: Array, now: Any) -> Chain:
     average += (log_step - average) * count**-0.75
     log_steps = jnp.where(now.rescale, average, jnp.stack([log_step, average, anchor]))
 
-    seen = jnp.stack([chain.position, gradient])
+    seen = jnp.stack([chain.point.position, chain.point.gradient])
     means = chain.means + (seen - chain.means) / count
     squares = jnp.where(count == 1, 0, chain.squares + (seen - chain.means) * (seen - means))
     # One imagined draw at the old scale keeps a chain that stood still from a scale of 0 / 0.
@@ -240,7 +262,7 @@ def _adapt(chain: Chain, gradient: Array, shortfall: Array, now: Any) -> Chain:
         jnp.sqrt((squares[0] + 1e-3 * chain.scale**2) / (squares[1] + 1e-3 / chain.scale**2))
     )
     return Chain(
-        chain.position,
+        chain.point,
         jnp.where(now.rescale, scale, chain.scale),
         means,
         squares,

@@ -25,7 +25,7 @@ type SiteShapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 @dataclass(frozen=True)
 class FlatModel:
-    """Hashable, so that it can be a static argument while the data are traced."""
+    """It is hashable, so that it can be a static argument while the data are traced."""
 
     model: Model
     sites: SiteShapes
@@ -37,9 +37,19 @@ class FlatModel:
     def size(self) -> int:
         return sum(math.prod(shape) for _, shape in self.sites)
 
-    def log_density(self, position: Float[Array, " parameter"], data: Any) -> Float[Array, ""]:
-        """Up to a constant, with the Jacobian of the constraints."""
-        trace, terms = self._run(position, data)
+    @property
+    def kept_size(self) -> int:
+        return sum(math.prod(shape) for _, shape in self.keep)
+
+    def evaluate(
+        self, position: Float[Array, " parameter"], data: Any
+    ) -> tuple[Float[Array, ""], Float[Array, " kept"]]:
+        """The log density, and the kept sites end to end. One pass gives both, and compiles once.
+
+        The density is known up to a constant, and includes the Jacobian of the constraints.
+        """
+        free = _split(position, self.sites)
+        trace, terms = _trace(self.model, data, lambda name, _: free[name])
         # The standard normals share one kernel. Each kernel takes time to compile and to launch.
         standard = [np.full(math.prod(shape), _standard(trace[name])) for name, shape in self.sites]
         terms.append(jnp.where(np.concatenate(standard), -(position**2) / 2, 0))
@@ -47,19 +57,11 @@ class FlatModel:
             if site["type"] == "sample" and not _standard(site):
                 density = site["fn"].log_prob(site["value"])
                 terms.append(density if site["scale"] is None else site["scale"] * density)
-        return jnp.sum(_join(terms))
-
-    def record(self, position: Float[Array, " parameter"], data: Any) -> Float[Array, " kept"]:
-        trace, _ = self._run(position, data)
-        return _join([trace[name]["value"] for name, _ in self.keep])
+        return jnp.sum(_join(terms)), _join([trace[name]["value"] for name, _ in self.keep])
 
     def unpack(self, records: Any) -> dict[str, Any]:
         """The kept sites by name, from NumPy or JAX records with any leading axes."""
         return _split(records, self.keep)
-
-    def _run(self, position: Array, data: Any) -> tuple[dict[str, Any], list[Array]]:
-        free = _split(position, self.sites)
-        return _trace(self.model, data, lambda name, _: free[name])
 
 
 def flatten_model(model: Model, data: Any, keep: tuple[str, ...]) -> FlatModel:
@@ -95,7 +97,7 @@ def _standard(site: dict[str, Any]) -> bool:
 
 
 def _join(arrays: list[Array]) -> Array:
-    return jnp.concatenate([jnp.ravel(array) for array in arrays])
+    return jnp.concatenate([jnp.ravel(array) for array in arrays]) if arrays else jnp.zeros(0)
 
 
 def _split(flat: Any, layout: SiteShapes) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def test_the_density_is_numpyros():
     @jax.jit
     def gap(position):
         free = replace(target, keep=target.sites).unpack(position)
-        return target.log_density(position, COUNTS) + potential_energy(model, (COUNTS,), {}, free)
+        return target.evaluate(position, COUNTS)[0] + potential_energy(model, (COUNTS,), {}, free)
 
     positions = np.random.default_rng(0).normal(0.5, 0.02, (4, target.size))
     positions[:, 3:] *= np.arange(4)[:, None]
