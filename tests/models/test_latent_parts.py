@@ -3,6 +3,7 @@
 import itertools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,10 +15,11 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal, limits
 from bayes_mrmc.models.latent import fit as fit_module
+from bayes_mrmc.models.latent.cases import MANY_READERS, case_effects
 from bayes_mrmc.models.latent.categories import categorise
 from bayes_mrmc.models.latent.components import corrected_tails
 from bayes_mrmc.models.latent.interval import log_interval_probability
-from bayes_mrmc.models.latent.model import FAR, latent_data, latent_model
+from bayes_mrmc.models.latent.model import FAR, SITES, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import effect_layout, pack
 from bayes_mrmc.models.sampler_target import flatten_model
 from bayes_mrmc.simulation import make_design, preset, simulate_table
@@ -124,10 +126,11 @@ def test_the_likelihood_is_that_of_a_sum_over_readings():
     categories, total = categorise(study), 0.0
     assert len(np.unique(categories.used)) > 1
     effects = values["z_case_0"].astype(float)
-    for truth, mean in enumerate(values["z_mean_0"].T):
-        own = effects[:, study.truth == truth]
-        own += (mean / np.sqrt(own.shape[1]) - own.mean(axis=1))[:, None]
-        effects[:, study.truth == truth] = own
+    for truth in 0, 1:
+        mirror = (study.truth == truth) / np.sqrt(np.sum(study.truth == truth))
+        mirror[np.argmax(mirror)] += 1
+        reflected = 2 * np.outer(effects @ mirror, mirror) / (mirror @ mirror) - effects
+        effects = np.where(study.truth == truth, reflected, effects)
     rows, columns, _ = layout.blocks[0].cell.shape
     incidence, pooling, _ = effect_layout(rows, columns, paired=True)
     for m, r, c, k in zip(
@@ -161,8 +164,8 @@ def test_float32_keeps_energy_differences(cases):
     densities = []
     for dtype in np.float32, np.float64:
         with jax.enable_x64(dtype is np.float64):
-            density = jax.jit(target.log_density)
-            values = [density(x.astype(np.float32).astype(dtype), data) for x in positions]
+            density = jax.jit(target.evaluate)
+            values = [density(x.astype(np.float32).astype(dtype), data)[0] for x in positions]
             assert values[0].dtype == dtype
             densities.append(np.array(values, float))
     error = np.std(densities[0] - densities[1])
@@ -170,25 +173,59 @@ def test_float32_keeps_energy_differences(cases):
     assert error < 0.1
 
 
-def test_the_model_draws_from_its_stated_priors():
+def test_the_model_draws_from_its_stated_priors_in_the_coordinates_for_many_readers():
     priors = LatentPriors(
         skill_mean=0.2, skill_sd=0.3, skill_correlation=0.4, reader_scale=0.9, share_concentration=3
     )
-    data = latent_data(packed(table("crossed_ratings"))[1], priors)
+    # So few cases put their mean and SD far from the population's.
+    truth, cases = np.arange(5) > 2, np.arange(5)
+    rows = itertools.product("AB", range(MANY_READERS), cases)
+    readings = pd.DataFrame(rows, columns=["modality", "reader", "case"])
+    readings = readings.assign(truth=truth[readings.case], score=readings.case // 2)
+    data = latent_data(packed(readings)[1], priors)
 
     def draw(key):
         trace = handlers.trace(handlers.seed(latent_model, key)).get_trace(data)
-        return [trace[name]["value"] for name in ("skill", "sd_reader", "shares")]
+        return {name: trace[name]["value"] for name in SITES if name in trace}
 
-    keys = jax.random.split(jax.random.key(0), 20_000)
-    skill, sd_reader, shares = jax.device_get(jax.jit(jax.vmap(draw))(keys))
-    assert_unbiased(skill, 0.2)
-    assert_unbiased((skill - 0.2) ** 2, 0.3**2)
-    assert_unbiased(np.prod(skill - 0.2, axis=1), 0.4 * 0.3**2)
-    assert_unbiased(sd_reader**2, 0.9**2)
-    free = (shares - [0, 0, 0, 0.005]) / 0.995
+    keys = jax.random.split(jax.random.key(0), 10_000)
+    sites = jax.device_get(jax.jit(jax.vmap(draw))(keys))
+    cuts, scale = sites["cutpoint"][:, :, 0], sites["cut_scale"][:, None]
+    centre = sites["separation"][..., 0] / 2 + sites["cut_centre"]
+    # The middle cutpoint of three categories is the upper one.
+    for values, mean, variance, covariance in (
+        (sites["skill"], 0.2, 0.3**2, 0.4 * 0.3**2),
+        (np.log(sites["modality_spread"]), 0.2, 0.5**2 + 0.15**2, 0.5**2),
+        (np.log(sites["noise"][..., 1]), 0, 0.5**2 / 2, -(0.5**2) / 2),
+        ((cuts[..., 1] - centre) / scale, 0, 2**2, 0),
+        (np.log(np.diff(cuts)[..., 0] / scale), -0.7, 1, 0),
+    ):
+        moments = [values, (values - mean) ** 2, np.prod(values - mean, axis=1)]
+        assert_unbiased(np.column_stack(moments), [mean, mean, variance, variance, covariance])
+    assert_unbiased(sites["sd_reader"] ** 2, 0.9**2)
+    free = (sites["shares"] - [0, 0, 0, 0.005]) / 0.995
     assert_unbiased(free**2, stats.beta(3, 9).moment(2))
     assert "Normal(0.2, 0.3)" in str(priors)
+
+
+def test_the_effects_of_many_readers_have_the_models_covariance():
+    """Each reading's shared part is linear in normal coordinates, so its covariance is exact."""
+    rows, cases, shares = 2, 5, np.array([[0.4, 0.1, 0.2, 0.3], [0.1, 0.3, 0.5, 0.1]])
+    table = simulate_table(preset("HH-1.5"), make_design(MANY_READERS, 2, 3))
+    (block,) = packed(table)[1].blocks
+
+    def shared(z):
+        model = handlers.substitute(case_effects, {"z_case_0": z})
+        with handlers.trace() as trace:
+            effects = model(0, block, True, jnp.asarray(shares), jnp.ones((rows, 2)), None)
+        return effects.shared, trace["z_case_0"]["fn"].scale
+
+    slopes, sds = jax.jit(jax.jacfwd(shared, has_aux=True))(np.zeros((MANY_READERS + 2, cases)))
+    loadings = np.reshape(slopes * sds, (len(slopes), -1))
+    modality, reader, case = (x[:, None] == x for x in np.indices(block.cell.shape).reshape(3, -1))
+    own = np.tile(shares[block.positive.astype(int)], (rows * MANY_READERS, 1)).T
+    expected = case * (own[0] + modality * own[1] + reader * own[2]) / own[3]
+    np.testing.assert_allclose(loadings @ loadings.T, expected, atol=1e-4)
 
 
 def test_categories_weigh_the_classes_equally_and_keep_the_scores_at_their_ends():
@@ -260,7 +297,7 @@ def test_the_gpus_forms_give_the_cpus_density_and_gradient(name, monkeypatch):
 
     def evaluate(for_cpu):
         monkeypatch.setattr(runtime, "for_cpu", lambda: for_cpu)
-        one = jax.value_and_grad(lambda position: target.log_density(position, data))
+        one = jax.value_and_grad(lambda position: target.evaluate(position, data)[0])
         return jax.jit(jax.vmap(jax.vmap(one)))(positions)
 
     for found, expected in zip(evaluate(False), evaluate(True), strict=True):

@@ -1,6 +1,6 @@
 """The latent model's case and cluster effects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,10 +8,21 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from bayes_mrmc.models.device_forms import look_up, product
 from bayes_mrmc.models.latent.packing import OF_READERS, CaseBlock, Packed, effect_layout
+
+MANY_READERS = 30
+"""From this many readers of a case, the readings pin down its effects in units of the residual.
+
+The cases' variance is still known only from their number. To change it, the sampler would have to
+move all effects and cutpoints together, along a ridge that grows with the readers. So effects are
+then sampled in about their posterior SDs, and curves in the SD of the study's own cases. With few
+readers those coordinates gain nothing, and more trajectories diverge.
+"""
+INFORMATION = 0.5
+"""A category tells about this share of what the latent score would."""
 
 
 def normal(name: str, *shape: int) -> Array:
@@ -36,7 +47,7 @@ class SymmetricBeta(dist.Distribution):
 
 class ClusterEffects(NamedTuple):
     shares: Float[Array, " 2"]
-    """Of the case variance and of the modality x case variance."""
+    """The clusters' shares of the case variance and of the modality x case variance."""
     case: Float[Array, "cluster truth"]
     modality_case: Float[Array, "modality_cluster truth"]
 
@@ -66,15 +77,17 @@ def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> ClusterEffect
 
 
 class CaseEffects(NamedTuple):
-    """Of one block."""
+    """The case and cluster effects of one block of readings."""
 
     shared: Float[Array, " reading"]
     """What a reading shares with others, in SDs of the rest."""
     precision: Float[Array, "modality truth"]
-    """1 over that SD."""
-    totals: Float[Array, "modality_slot truth"]
-    """The cases' own effects, in latent units, summed over `slots` readings."""
-    slots: Float[Array, " truth"]
+    """The reciprocal of that SD."""
+    sums: Float[Array, "modality_slot truth"]
+    """The effects, averaged over readers and summed over the cases of a class."""
+    excess: Float[Array, "modality_slot truth"]
+    """The sum of squares of what readers share, less its expectation. It is 0 with few readers."""
+    cases: Float[Array, " truth"]
 
 
 def case_effects(
@@ -90,8 +103,8 @@ def case_effects(
     within = shares if clusters is None else shares * jnp.append(1 - clusters.shares, np.ones(2))
     variances = within * jnp.where(OF_READERS, noise[..., None] ** 2, 1)
     precision = jax.lax.rsqrt(jnp.sum(variances * rest, axis=-1))
-    member = jnp.asarray(block.positive) == np.arange(2)[:, None]
-    count = member.sum(axis=1, dtype=shares.dtype)
+    member = (jnp.asarray(block.positive) == np.arange(2)[:, None]).astype(shares.dtype)
+    count, many = member.sum(axis=1), columns >= MANY_READERS
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
 
@@ -99,21 +112,25 @@ def case_effects(
         return look_up(values.ravel(), block.kind)
 
     common, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
-    totals = jnp.zeros((rows, 2))
+    sums = excess = jnp.zeros((rows, 2))
     if len(pooling):
-        # Each class's mean is swapped for a parameter of its own. The effects stay independent
-        # standard normals, and `mean_effect` can see the mean.
-        free = normal(f"case_{number}", len(pooling), cases)
-        mean = normal(f"mean_{number}", len(pooling), 2)
-        unit = member * jax.lax.rsqrt(jnp.maximum(count, 1))[:, None]
-        effects = free + product(mean - product(free, unit.T), unit)
         sd = jnp.sqrt(jnp.sum(within * pooling[:, None], axis=-1))
-        effects *= jnp.where(block.positive, sd[:, 1:], sd[:, :1])
-        totals = product(to_slots.T @ incidence, sd * mean * jnp.sqrt(count))
+        if many:
+            stretch = jnp.sqrt(1 + INFORMATION * sd**2 / jnp.sum(within * rest, axis=-1))
+            scale = 1 + product(stretch - 1, member - _leading(member))
+            z = numpyro.sample(f"z_case_{number}", dist.Normal(0.0, scale)) / scale
+        else:
+            z = normal(f"case_{number}", len(pooling), cases)
+        effects = _reflect(z, member) * jnp.where(block.positive, sd[:, 1:], sd[:, :1])
+        sums = product(to_slots.T @ incidence / columns, product(effects, member.T))
         first = int(pooling[:, ~OF_READERS].any(axis=1).sum())
         of_cases, of_readers = jnp.split(effects, [first])
         common = product(incidence[::columns, :first], of_cases)
-        own = product(incidence[:, first:], of_readers)
+        if many and len(of_readers):
+            # These contrasts serve as well as those of `incidence`, whose cost is quadratic.
+            own = jnp.concatenate([_reflect(of_readers.T, np.ones((1, columns))).T] * rows) / rows**0.5
+        else:
+            own = product(incidence[:, first:], of_readers)
         own *= product(to_slots, of_rows(noise * precision))
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
@@ -124,16 +141,41 @@ def case_effects(
         ):
             common += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
     shared = own + product(to_slots, common * of_rows(precision))
-    return CaseEffects(shared.ravel(), precision, totals, columns * count)
+    if many:
+        variance = jnp.sum((shares - within * rest) * ~OF_READERS, axis=-1)
+        excess = product(common**2, member.T) - count * variance
+        excess -= product(common, member.T) ** 2 / jnp.maximum(count, 1)
+    return CaseEffects(shared.ravel(), precision, sums, excess, count)
 
 
-def mean_effect(blocks: Sequence[CaseEffects], modalities: int) -> Float[Array, "modality truth"]:
-    """About how far this study's cases lie from their population's mean.
+def _leading(member: Float[ArrayLike, "group item"]) -> Float[Array, "group item"]:
+    """An indicator of the first member of each group."""
+    return member * (jnp.cumsum(member, axis=1) == 1)
 
-    It only steers the sampler's coordinates, so an approximation leaves the posterior as it is.
+
+def _reflect(
+    z: Float[Array, "effect item"], member: Float[ArrayLike, "group item"]
+) -> Float[Array, "effect item"]:
+    """Householder's reflection, by which a group's leading coordinate sets the group's mean.
+
+    Independent standard normals stay so, and the other coordinates are contrasts.
     """
-    totals = sum(
-        each.totals if len(each.totals) == modalities else each.totals.mean(axis=0)
-        for each in blocks
-    )
-    return jnp.broadcast_to(totals / sum(each.slots for each in blocks), (modalities, 2))
+    root = jax.lax.rsqrt(jnp.maximum(jnp.sum(member, axis=1, keepdims=True), 1))
+    mirror = (_leading(member) + member * root) * jax.lax.rsqrt(1 + root)
+    return product(product(z, mirror.T), mirror) - z
+
+
+def sample_moments(
+    blocks: Sequence[CaseEffects], total_sd: Float[Array, "modality truth"]
+) -> tuple[Float[Array, "modality truth"], Float[Array, "modality truth"]]:
+    """About the mean and SD of this study's latent scores, where the population's are 0 and 1.
+
+    They only steer the sampler's coordinates, so an approximation leaves the posterior as it is.
+    """
+    cases = sum(each.cases for each in blocks)
+
+    def average(parts: Iterable[Array]) -> Array:
+        return sum(x if len(x) == len(total_sd) else x.mean(axis=0) for x in parts) / cases
+
+    mean, excess = average(each.sums for each in blocks), average(each.excess for each in blocks)
+    return mean / total_sd, jnp.sqrt(1 + excess / total_sd**2)

@@ -11,14 +11,15 @@ import numpyro
 import numpyro.distributions as dist
 from jax.scipy.special import ndtr
 from jaxtyping import Array, Float
+from scipy.linalg import helmert
 
 from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.models.latent.cases import (
     SymmetricBeta,
     case_effects,
     cluster_effects,
-    mean_effect,
     normal,
+    sample_moments,
 )
 from bayes_mrmc.models.latent.curves import total_variance
 from bayes_mrmc.models.latent.interval import log_interval_probability
@@ -26,7 +27,7 @@ from bayes_mrmc.models.latent.packing import CaseBlock, Packed
 from bayes_mrmc.models.latent.priors import LatentPriors
 
 FAR = 1e4
-"""Stands in for an infinite cutpoint."""
+"""This stands in for an infinite cutpoint."""
 SITES = (
     "auc",
     "skill",
@@ -46,7 +47,7 @@ SITES = (
     "sd_log_spread",
     "log_likelihood",
 )
-"""What is worth keeping of a draw. None of it grows with the number of cases."""
+"""These sites are kept of a draw. None of them grows with the number of cases."""
 
 
 class LatentData(NamedTuple):
@@ -73,9 +74,10 @@ def latent_model(data: LatentData) -> None:
         case_effects(number, block, readings.paired, shares, noise, clusters)
         for number, block in enumerate(readings.blocks)
     ]
-    drift = mean_effect(effects, modalities) / total_sd
-    separation, spread = _readers(readers, drift, prior)
-    cutpoints = _cutpoints(readings, separation, drift[:, :1] + spread * drift[:, 1:], prior)
+    drift, width = sample_moments(effects, total_sd)
+    separation, spread = _readers(readers, drift, width, prior)
+    drift = drift[:, :1] + spread * drift[:, 1:]
+    cutpoints = _cutpoints(readings, separation, drift, width[:, :1], prior)
 
     # The cutpoints in the standard units of each class.
     standard = jnp.stack([cutpoints, (cutpoints - separation[..., None]) / spread[..., None]], 2)
@@ -97,9 +99,15 @@ def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) 
 
 
 def _readers(
-    readers: int, drift: Float[Array, "modality truth"], prior: Mapping[str, Any]
+    readers: int,
+    drift: Float[Array, "modality truth"],
+    width: Float[Array, "modality truth"],
+    prior: Mapping[str, Any],
 ) -> tuple[Float[Array, "modality reader"], Float[Array, "modality reader"]]:
-    """The mean and SD of positives on each curve, where negatives have 0 and 1."""
+    """The mean and SD of positives on each curve, where negatives have 0 and 1.
+
+    The `drift` and `width` are the mean and SD of this study's cases, from `sample_moments`.
+    """
     modalities = len(drift)
     # One reader says nothing of a population, so the fit is then of that reader alone.
     sd_reader = sd_interaction = sd_spread = jnp.zeros(())
@@ -114,23 +122,24 @@ def _readers(
             sd_interaction * variety[:, None] * normal("modality_reader", modalities, readers)
         )
         own_spread = sd_spread * normal("spread_reader", 1, readers)
-    log_spread = (
-        prior["spread_mean"]
-        + prior["spread_sd"] * normal("spread")
-        + prior["spread_modality_sd"] * normal("spread_modality", modalities)
-    )
+    # The readings pin down the spread and skill of these readers on these cases, and not the
+    # population's. Sampling those and working back leaves the model as it is, and removes ridges.
+    offset = own_spread.mean() + jnp.log(width[:, 1] / width[:, 0])
+    basis, common = helmert(modalities, full=True), modalities * prior["spread_sd"] ** 2
+    sds = jnp.sqrt(prior["spread_modality_sd"] ** 2 + common * np.eye(modalities)[0])
+    panel = numpyro.sample("panel_spread", dist.Normal(jnp.sum(basis * offset, axis=1) / sds))
+    log_spread = prior["spread_mean"] + jnp.sum(basis.T * sds * panel, axis=1) - offset
     median = numpyro.deterministic("modality_spread", jnp.exp(log_spread))
 
-    # The readings pin down the skill of these readers on these cases, not the population's.
-    # Sampling the first and working back leaves the model as it is, and removes a narrow ridge.
     offset = own_skill.mean(axis=1)
     offset += (median * drift[:, 1] - drift[:, 0]) * jax.lax.rsqrt(1 + median**2)
     correlation = prior["skill_correlation"]
     common = prior["skill_mean"] + prior["skill_sd"] * jnp.sqrt(correlation) * normal("skill")
-    panel = numpyro.sample(
-        "panel_skill", dist.Normal(common + offset, prior["skill_sd"] * jnp.sqrt(1 - correlation))
+    unit = jnp.sqrt((width[:, 0] ** 2 + (median * width[:, 1]) ** 2) / (1 + median**2))
+    law = dist.Normal(
+        (common + offset) / unit, prior["skill_sd"] * jnp.sqrt(1 - correlation) / unit
     )
-    skill = numpyro.deterministic("skill", panel - offset)
+    skill = numpyro.deterministic("skill", unit * numpyro.sample("panel_skill", law) - offset)
     probit_auc, log_spread = skill[:, None] + own_skill, log_spread[:, None] + own_spread
     numpyro.deterministic("sd_reader", sd_reader)
     numpyro.deterministic("sd_modality_reader", sd_interaction)
@@ -145,27 +154,31 @@ def _cutpoints(
     readings: Packed,
     separation: Float[Array, "modality reader"],
     drift: Float[Array, "modality reader"],
+    width: Float[Array, "modality 1"],
     prior: Mapping[str, Any],
 ) -> Float[Array, "modality reader cut"]:
-    """Built outwards from each curve's middle cutpoint. Those that it does not use are idle.
+    """Cutpoints are built outwards from each curve's middle one. Those that it lacks are idle.
 
-    That cutpoint is sampled from midway between these cases' two means, whose sum has the `drift`.
+    They are sampled in units of `width`, the SD of this study's negatives. The middle one is
+    measured from midway between its two classes' means, whose sum has moved by `drift`.
     """
     # With fixed priors, the many cutpoints together would set the latent scale, and so the shares.
     log_scale = prior["cut_scale_sd"] * normal("cut_scale")
-    scale, sd = numpyro.deterministic("cut_scale", jnp.exp(log_scale)), prior["middle_cut_sd"]
+    numpyro.deterministic("cut_scale", jnp.exp(log_scale))
+    log_scale, sd = log_scale - jnp.log(width), prior["middle_cut_sd"] * width
+    scale = jnp.exp(log_scale)
     # Readers who are all strict make that scale small, and must not be pulled to midway.
     centre = prior["cut_centre_sd"] * normal("cut_centre", len(separation))
     centre = numpyro.deterministic("cut_centre", centre)[:, None]
     deviation = sd * numpyro.sample("middle", dist.Normal((centre - drift / 2) / sd, scale))
     cutpoints, gaps = ((separation + drift) / 2 + deviation)[..., None], readings.categories - 2
     if gaps:
-        law = dist.Normal(log_scale / prior["log_gap_sd"])
-        z = numpyro.sample("log_gap", law, sample_shape=(*separation.shape, gaps))
-        width = jnp.exp(prior["log_gap_mean"] + prior["log_gap_sd"] * z)
+        law = dist.Normal(log_scale[..., None] / prior["log_gap_sd"])
+        z = numpyro.sample("log_gap", law.expand((*separation.shape, gaps)))
+        gap = width[..., None] * jnp.exp(prior["log_gap_mean"] + prior["log_gap_sd"] * z)
         anchor = (jnp.asarray(readings.used)[..., None, None] - 1) // 2
         sign = np.tri(gaps + 1, gaps, -1) - (np.arange(gaps) < anchor)
-        cutpoints += jnp.sum(sign * width[..., None, :], axis=-1)
+        cutpoints += jnp.sum(sign * gap[..., None, :], axis=-1)
     return numpyro.deterministic("cutpoint", cutpoints)
 
 
@@ -180,6 +193,13 @@ def _shares(prior: Mapping[str, Any]) -> Float[Array, "truth 4"]:
 
 
 def _factors(name: str, log_sd: Array, *shape: int) -> Float[Array, "modality ..."]:
-    """By which each modality's SD differs from the geometric mean of all."""
-    z = normal(name, *shape)
-    return numpyro.deterministic(name, jnp.exp(log_sd * (z - z.mean(axis=0))))
+    """The factors by which each modality's SD differs from the geometric mean of all."""
+    return numpyro.deterministic(name, jnp.exp(log_sd * _deviations(name, *shape)))
+
+
+def _deviations(name: str, modalities: int, *shape: int) -> Float[Array, "modality ..."]:
+    """Standard normals less their mean, which has no coordinate: the readings cannot see it."""
+    if modalities == 1:
+        return jnp.zeros((1, *shape))
+    contrasts = helmert(modalities).reshape(-1, modalities, *(1 for _ in shape))
+    return jnp.sum(contrasts * normal(name, modalities - 1, 1, *shape), axis=0)
