@@ -46,13 +46,13 @@ class Diagnostics:
     chains: int
     warmup: int
     draws: int
-    """Per chain."""
+    """Warm-up and draws are counted per chain."""
     divergences: int
     steps: float
-    """Leapfrog steps an iteration, on average, at the end of the run."""
+    """The mean number of leapfrog steps in an iteration, at the end of the run."""
     rhat: Mapping[str, float]
     ess: Mapping[str, float]
-    """By the name of each quantity that had to converge."""
+    """Both are keyed by the name of each quantity that had to converge."""
     most_rhat: float
     least_ess: float
 
@@ -117,7 +117,7 @@ def rank_rhat(draws: Chains) -> Float[Any, "*quantity"]:
 
 
 def bulk_ess(draws: Chains) -> Float[Any, "*quantity"]:
-    """By Geyer's initial monotone sequence. NaN for a quantity that never moved."""
+    """It uses Geyer's initial monotone sequence, and is NaN for a quantity that never moved."""
     xp, scores = namespace(draws), _normal_scores(_split(draws))
     chains, length = scores.shape[-2:]
     means = scores.mean(axis=-1)
@@ -148,9 +148,17 @@ def _split(draws: Chains) -> Float[Any, "*quantity half draw"]:
 
 
 def _normal_scores(halves: Any) -> Any:
-    ranks = scipy_for(halves, "stats").rankdata(halves.reshape(*halves.shape[:-2], -1), axis=-1)
-    shares = (ranks - 3 / 8) / (ranks.shape[-1] + 1 / 4)
-    return scipy_for(halves, "special").ndtri(shares).reshape(halves.shape)
+    """The ranks among all halves as normal quantiles. Ties share their mean rank."""
+    xp = namespace(halves)
+
+    def shares(values: Any) -> Any:
+        order = xp.sort(values)
+        ends = xp.searchsorted(order, values) + xp.searchsorted(order, values, side="right")
+        ranks = xp.where(xp.isnan(values), np.nan, (ends.astype(float) + 1) / 2)
+        return (ranks - 3 / 8) / (len(values) + 1 / 4)
+
+    pooled = xp.apply_along_axis(shares, -1, halves.reshape(*halves.shape[:-2], -1))
+    return scipy_for(halves, "special").ndtri(pooled).reshape(halves.shape)
 
 
 def _rhat(halves: Any) -> Any:

@@ -128,7 +128,8 @@ def case_effects(
         common = product(incidence[::columns, :first], of_cases)
         if many and len(of_readers):
             # These contrasts serve as well as those of `incidence`, whose cost is quadratic.
-            own = jnp.concatenate([_reflect(of_readers.T, np.ones((1, columns))).T] * rows) / rows**0.5
+            by_reader = _reflect(of_readers.T, np.ones((1, columns))).T / rows**0.5
+            own = jnp.concatenate([by_reader] * rows)
         else:
             own = product(incidence[:, first:], of_readers)
         own *= product(to_slots, of_rows(noise * precision))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import stats
 
 from bayes_mrmc.models.latent.result import DrawSeries, LatentFit
 from bayes_mrmc.models.power_scaling import prior_sensitivity
@@ -21,7 +20,7 @@ def power_scaling(fit: LatentFit, quantities: Mapping[str, DrawSeries]) -> dict[
 
 
 def log_priors(fit: LatentFit) -> dict[str, DrawSeries]:
-    """Up to constants, on the scales on which `LatentPriors` states them.
+    """The log priors, up to constants, on the scales on which `LatentPriors` states them.
 
     The reader and case effects are left out: their normal laws are the model, and scaling them
     would redefine the variance components.
@@ -35,7 +34,7 @@ def log_priors(fit: LatentFit) -> dict[str, DrawSeries]:
         "skill": _exchangeable(
             draws.skill - prior.skill_mean, prior.skill_sd**2 - own_skill, own_skill
         ),
-        "reader_sds": stats.halfnorm.logpdf(sds, scale=scales).sum(axis=1),
+        "reader_sds": _normal(sds / scales),
         "spread": _exchangeable(
             np.log(draws.modality_spread) - prior.spread_mean,
             prior.spread_sd**2,
@@ -44,43 +43,40 @@ def log_priors(fit: LatentFit) -> dict[str, DrawSeries]:
         "shares": (prior.share_concentration - 1) * _log(free).sum(axis=(1, 2)),
         "cutpoints": _cutpoints(fit),
     }
-    for name, sd in (
-        ("variety", prior.variety_modality_sd),
-        ("noise", prior.noise_modality_sd),
-        ("cut_scale", prior.cut_scale_sd),
+    for name, values, sd in (
+        ("variety", np.log(draws.variety), prior.variety_modality_sd),
+        ("noise", np.log(draws.noise), prior.noise_modality_sd),
+        ("cut_scale", np.log(draws.cut_scale), prior.cut_scale_sd),
+        ("cut_centre", draws.cut_centre, prior.cut_centre_sd),
     ):
         if sd:
-            logs = np.log(getattr(draws, name)).reshape(len(sds), -1)
-            terms[name] = stats.norm.logpdf(logs, scale=sd).sum(axis=1)
-    if prior.cut_centre_sd:
-        terms["cut_centre"] = stats.norm.logpdf(draws.cut_centre, 0, prior.cut_centre_sd).sum(
-            axis=1
-        )
+            terms[name] = _normal(values / sd)
     if draws.cluster_shares is not None:
         sides = draws.cluster_shares * (1 - draws.cluster_shares)
         terms["cluster_shares"] = (prior.cluster_concentration - 1) * _log(sides).sum(axis=1)
     return terms
 
 
+def _normal(z: np.ndarray) -> DrawSeries:
+    """The log density of each draw's standard normals. Those that are NaN count for nothing."""
+    return -np.nansum(z.reshape(len(z), -1) ** 2, axis=1) / 2
+
+
 def _exchangeable(values: np.ndarray, common: float, own: float) -> DrawSeries:
     covariance = common + own * np.eye(values.shape[1])
-    return stats.multivariate_normal(cov=covariance).logpdf(values)
+    return _normal(np.linalg.solve(np.linalg.cholesky(covariance), values.T).T)
 
 
 def _cutpoints(fit: LatentFit) -> DrawSeries:
-    """Cutpoints that are not used are NaN, and count for nothing."""
     cuts, prior = fit.draws.cutpoint, fit.priors
     anchor = np.maximum(fit.categories.used - 1, 0) // 2
     middle = np.take_along_axis(cuts, anchor[None, ..., None], axis=-1)[..., 0]
     scale = fit.draws.cut_scale[:, None, None]
     centre = fit.draws.separation / 2 + fit.draws.cut_centre[..., None]
-    middles = stats.norm.logpdf((middle - centre) / scale, 0, prior.middle_cut_sd)
-    gaps = stats.norm.logpdf(
-        _log(np.diff(cuts) / scale[..., None]), prior.log_gap_mean, prior.log_gap_sd
-    )
-    return np.nansum(middles, axis=(1, 2)) + np.nansum(gaps, axis=(1, 2, 3))
+    gaps = (_log(np.diff(cuts) / scale[..., None]) - prior.log_gap_mean) / prior.log_gap_sd
+    return _normal((middle - centre) / scale / prior.middle_cut_sd) + _normal(gaps)
 
 
 def _log(values: np.ndarray) -> np.ndarray:
-    """Of positive values that float32 may have rounded to zero."""
+    """The log of positive values that float32 may have rounded to zero."""
     return np.log(np.maximum(values, 1e-7))
