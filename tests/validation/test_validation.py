@@ -12,7 +12,7 @@ from validation_intervals import Outcome, reader_aucs
 from validation_page import CLASSICAL, LIMIT, Tried, faults, pooled
 from validation_settings import resampled, settings
 
-from bayes_mrmc.estimators.endpoints import wins
+from bayes_mrmc.estimators.ranks import wins
 from bayes_mrmc.simulation import (
     Tally,
     make_design,
@@ -47,6 +47,27 @@ def test_posterior_intervals_cover_over_the_twelve_structures_with_three_readers
         for kind in "difference", "modality":
             most = stats.binom.isf(FALSE_ALARM, STUDIES, LIMIT) / STUDIES
             assert pooled([each], ("Summary", kind)).miss <= most, each.name
+
+
+@pytest.mark.parametrize("kind", ["difference", "modality"])
+def test_latent_intervals_are_centred_and_as_wide_as_the_summary_models(tried, kind):
+    """So few fits can show only a gross miss rate, but they measure centres and widths well.
+
+    The summary model's width, whose coverage is tested on thousands of studies, is the yardstick.
+    """
+    yardstick = pooled(tried, ("Summary", kind)).width
+    outcomes = [each.outcomes["Latent", kind] for each in tried]
+
+    def mean_and_margin(field):
+        means, errors = np.transpose([getattr(each, field).mean for each in outcomes])
+        z = stats.t.isf(FALSE_ALARM, len(tried) * (FITS - 1))
+        return means.mean(), z * np.linalg.norm(errors) / len(tried)
+
+    width, margin = mean_and_margin("width")
+    assert width + margin > yardstick
+    # The priors draw an AUC towards one half, here by under a tenth of the width.
+    gap, margin = mean_and_margin("gap")
+    assert abs(gap) - margin < 0.1 * yardstick
 
 
 def test_coverage_is_not_bought_with_width(tried):
