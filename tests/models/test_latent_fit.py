@@ -12,6 +12,7 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 from scipy import stats
 
+from bayes_mrmc import analyze
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, power_scaling
 from bayes_mrmc.models.latent.check import empirical_aucs
@@ -331,7 +332,7 @@ def assert_survives_saving(fit, path):
     loaded = load_tree(path, "fit", 1)
     again = from_tree(loaded, study_from_dataset(loaded["observed_data"].to_dataset()), fit.pairs)
     np.testing.assert_equal(again.draws, fit.draws)
-    np.testing.assert_equal(again.diverged, fit.diverged)
+    np.testing.assert_equal((again.diverged, again.energy), (fit.diverged, fit.energy))
     assert again.study.data_hash() == fit.study.data_hash()
     for name in "priors", "settings", "seed", "diagnostics":
         assert getattr(again, name) == getattr(fit, name)
@@ -347,6 +348,27 @@ def test_the_tree_is_labelled_for_arviz_and_survives_saving(fit, tmp_path):
     ess = arviz_stats.ess(tree, var_names="difference").difference.item()
     assert ess == pytest.approx(fit.diagnostics.ess["the AUC difference B - A"])
     assert_survives_saving(fit, tmp_path / "fit.nc")
+
+
+def test_arvizs_energy_prior_and_predictive_plots_take_an_analysis(ratings):
+    import arviz
+    from matplotlib import pyplot
+
+    analysis = analyze(ratings, sampler=LIGHT, progress=False)
+    tree = analysis.to_datatree()
+    observed = tree.observed_data.empirical_auc.to_numpy()
+    np.testing.assert_allclose(observed, empirical_aucs(analysis.study).ravel())
+    replicated = tree.posterior_predictive.empirical_auc.to_numpy()[0]
+    assert_within_error(replicated.mean(axis=0), observed, replicated.std(axis=0))
+    for plots in (
+        arviz.plot_energy(tree),
+        arviz.plot_prior_posterior(tree, var_names=["difference", "sd_reader"]),
+        arviz.plot_ppc_dist(tree, var_names="empirical_auc"),
+    ):
+        assert all(axes.has_data() for axes in plots.viz["figure"].item().axes)
+    pyplot.close("all")
+    earlier = replace(analysis.latent, energy=None).to_datatree()
+    assert from_tree(earlier, analysis.study, analysis.latent.pairs).energy is None
 
 
 def test_saved_readings_keep_labels_and_only_the_columns_named(ratings, tmp_path):

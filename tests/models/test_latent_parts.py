@@ -192,19 +192,24 @@ def test_the_model_draws_from_its_stated_priors_in_the_coordinates_for_many_read
     sites = jax.device_get(jax.jit(jax.vmap(draw))(keys))
     cuts, scale = sites["cutpoint"][:, :, 0], sites["cut_scale"][:, None]
     centre = sites["separation"][..., 0] / 2 + sites["cut_centre"]
-    # The middle cutpoint of three categories is the upper one.
-    for values, mean, variance, covariance in (
-        (sites["skill"], 0.2, 0.3**2, 0.4 * 0.3**2),
-        (np.log(sites["modality_spread"]), 0.2, 0.5**2 + 0.15**2, 0.5**2),
-        (np.log(sites["noise"][..., 1]), 0, 0.5**2 / 2, -(0.5**2) / 2),
-        ((cuts[..., 1] - centre) / scale, 0, 2**2, 0),
-        (np.log(np.diff(cuts)[..., 0] / scale), -0.7, 1, 0),
-    ):
+
+    def assert_exchangeable(values, mean, variance, covariance):
         moments = [values, (values - mean) ** 2, np.prod(values - mean, axis=1)]
         assert_unbiased(np.column_stack(moments), [mean, mean, variance, variance, covariance])
-    assert_unbiased(sites["sd_reader"] ** 2, 0.9**2)
-    free = (sites["shares"] - [0, 0, 0, 0.005]) / 0.995
-    assert_unbiased(free**2, stats.beta(3, 9).moment(2))
+
+    # The middle cutpoint of three categories is the upper one.
+    assert_exchangeable((cuts[..., 1] - centre) / scale, 0, 2**2, 0)
+    assert_exchangeable(np.log(np.diff(cuts)[..., 0] / scale), -0.7, 1, 0)
+    direct = priors.draw(len(keys), 2, MANY_READERS, seed=0)
+    for each in sites, direct:
+        assert_exchangeable(each["skill"], 0.2, 0.3**2, 0.4 * 0.3**2)
+        assert_exchangeable(np.log(each["modality_spread"]), 0.2, 0.5**2 + 0.15**2, 0.5**2)
+        assert_exchangeable(np.log(each["noise"][..., 1]), 0, 0.5**2 / 2, -(0.5**2) / 2)
+        assert_unbiased(each["sd_reader"] ** 2, 0.9**2)
+        free = (each["shares"] - [0, 0, 0, 0.005]) / 0.995
+        assert_unbiased(free**2, stats.beta(3, 9).moment(2))
+    for name, values in direct.items():
+        assert_unbiased(values**2 - sites[name] ** 2, 0)
     assert "Normal(0.2, 0.3)" in str(priors)
 
 

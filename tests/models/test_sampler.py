@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 
 import jax
 import numpy as np
@@ -14,11 +13,12 @@ from scipy import stats
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models import sampler
-from bayes_mrmc.models.diagnostics import bulk_ess
+from bayes_mrmc.models.diagnostics import bulk_ess, gate
 from bayes_mrmc.models.sampler import sample
-from bayes_mrmc.models.sampler_core import run_chain
-from bayes_mrmc.models.sampler_settings import SamplerSettings
+from bayes_mrmc.models.sampler_core import run_chains
+from bayes_mrmc.models.sampler_settings import MappedSettings, SamplerSettings
 from bayes_mrmc.models.sampler_target import flatten_model
+from bayes_mrmc.simulation import Execution, run_studies
 from tests.support import assert_within_error
 
 SCALES = np.array([0.01, 1.0, 30.0])
@@ -74,6 +74,12 @@ def test_draws_follow_the_known_posterior():
         assert_follows(samples.sites["rate"], stats.gamma(1 + COUNTS.sum(), scale=1 / 5))
 
 
+def test_the_energy_is_the_hamiltonian():
+    """For a standard normal it is half a chi-square with two degrees of freedom a coordinate."""
+    energy = draw(lambda _: [numpyro.sample(name, dist.Normal()) for name in KEEP]).energy
+    assert_follows(energy, stats.gamma(len(KEEP)))
+
+
 def test_chains_mapped_as_on_a_gpu_follow_it_too(monkeypatch):
     monkeypatch.setattr(sampler, "_in_threads", sampler._mapped)
     assert_right_posterior(draw(draws=2000).sites)
@@ -99,14 +105,20 @@ def test_the_density_is_numpyros():
     assert np.ptp([gap(position) for position in positions]) < 1e-4
 
 
-def test_the_core_maps_over_studies():
-    studies = np.stack([COUNTS, 10 * COUNTS, 0 * COUNTS])
-    target = flatten_model(conjugate, COUNTS, ("rate",))
-    run = partial(run_chain, target, warmup=300, draws=3000, steps=10)
-    result = jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), 3), studies)
-    rates = target.unpack(np.asarray(result.draws))["rate"]
+def test_a_model_of_ones_own_maps_over_simulated_studies():
+    settings = MappedSettings(warmup=300, draws=1500)
+
+    def one_study(key, rate):
+        data_key, sampler_key = jax.random.split(key)
+        counts = jax.numpy.round(rate * jax.random.exponential(data_key, (4,)))
+        run = run_chains(sampler_key, conjugate, counts, ("rate",), settings)
+        return counts, run.sites["rate"], gate(run.sites["rate"], run.diverged, settings)
+
+    run = run_studies(one_study, 10.0, 3, keep=True, execution=Execution(batch=3))
+    studies, rates, checks = run.per_study
+    assert not checks.unconverged.any()
     for counts, draws in zip(studies, rates, strict=True):
-        assert_follows(draws[None], stats.gamma(2 + counts.sum(), scale=1 / 5))
+        assert_follows(draws, stats.gamma(2 + counts.sum(), scale=1 / 5))
 
 
 def test_a_run_extends_itself_until_it_has_enough():
@@ -148,7 +160,7 @@ def test_bad_settings_are_refused(settings):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("latent.storage", "arviz arviz_stats xarray matplotlib"),
+        ("latent.fit latent.storage", "scipy.stats arviz arviz_stats xarray matplotlib"),
         ("draws netcdf sampler_settings latent.priors", "jax scipy.stats xarray"),
     ],
 )

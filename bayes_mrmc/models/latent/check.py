@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import stats
+from scipy.special import bdtrc
 
 from bayes_mrmc.errors import require_probability
 from bayes_mrmc.estimators.ranks import wins
@@ -46,7 +46,9 @@ class PredictiveCheck:
     auc: Prediction
     false_positive_rate: Prediction
     true_positive_rate: Prediction
-    """The ROC points, with a last axis for the cut."""
+    """The ROC points have a last axis for the cut."""
+    replicated_auc: Float[np.ndarray, "replicate modality reader"]
+    """Each reader's empirical AUC on as many new cases."""
 
     @property
     def comparisons(self) -> dict[str, Prediction]:
@@ -59,7 +61,7 @@ class PredictiveCheck:
         The readings are used twice, to fit and to check, so only a clear misfit fails.
         """
         return all(
-            each.outside.sum() <= stats.binom.isf(FALSE_ALARM, each.checked, 1 - self.level)
+            bdtrc(each.outside.sum() - 1, each.checked, 1 - self.level) > FALSE_ALARM
             for each in self.comparisons.values()
         )
 
@@ -86,11 +88,13 @@ def predictive_check(
     # Ties within a grouped category could otherwise keep a perfect reader out of range.
     perfect = np.quantile(trapezoid_area(*replicated), (1 + level) / 2, axis=0) > 1 - 1e-9
     high = np.where(perfect & categories.both_classes, 1, np.minimum(aucs.high, 1))
-    return PredictiveCheck(level, aucs._replace(high=high), *points)
+    return PredictiveCheck(
+        level, aucs._replace(high=high), points[0], points[1], np.clip(auc + noise, 0, 1)
+    )
 
 
 def empirical_aucs(study: Study) -> Float[np.ndarray, "modality reader"]:
-    """NaN where a reader did not see both classes in a modality."""
+    """The AUC of each curve's scores is NaN where the reader did not see both classes."""
     assert study.truth is not None
     aucs = np.full((len(study.modalities), len(study.readers)), np.nan)
     for curve, rows in curve_rows(study):

@@ -57,9 +57,17 @@ def fit_latent(
         progress=progress,
         description="Sampling the latent model",
     )
-    statistics = samples.acceptance.ravel(), samples.diverged.ravel()
     return LatentFit(
-        study, priors, settings, seed, latest[0], *statistics, samples.diagnostics, pairs
+        study=study,
+        priors=priors,
+        settings=settings,
+        seed=seed,
+        draws=latest[0],
+        acceptance=samples.acceptance.ravel(),
+        diverged=samples.diverged.ravel(),
+        diagnostics=samples.diagnostics,
+        pairs=pairs,
+        energy=samples.energy.ravel(),
     )
 
 

@@ -5,6 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
+import numpy as np
+from scipy.special import ndtr
+
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 
 SIGNED = ("skill_mean", "spread_mean", "log_gap_mean")
@@ -33,7 +36,7 @@ class LatentPriors:
     skill_mean: float = 1.0
     skill_sd: float = 1.5
     skill_correlation: float = 0.0
-    """Between modalities. Near 1, the prior doubts that they differ."""
+    """This is between modalities. Near 1, the prior doubts that they differ."""
     reader_scale: float = 0.3
     modality_reader_scale: float = 0.3
     """At half this, intervals for differences miss up to 10% of the time with three readers."""
@@ -80,10 +83,43 @@ class LatentPriors:
         return replace(self, skill_correlation=max(correlation, self.skill_correlation))
 
     def diffuse(self) -> Self:
-        """Those of skill, readers and spread three times as wide, and the shares' uniform."""
+        """These priors, three times as wide for skill, readers and spread, and flat for shares."""
         wider = {name: DIFFUSE_FACTOR * getattr(self, name) for name in WIDENED}
         concentration = min(self.share_concentration, 1.0)
         return replace(self, **wider, skill_correlation=0.0, share_concentration=concentration)
+
+    def draw(self, count: int, modalities: int, readers: int, seed: int) -> dict[str, np.ndarray]:
+        """Draws of the population's parameters, named and shaped as in `LatentDraws`.
+
+        The NumPyro model gives the same law, but takes seconds to compile.
+        """
+        generator, each = np.random.default_rng(seed), (count, modalities)
+
+        def exchangeable(mean: float, common_sd: float, own_sd: float) -> np.ndarray:
+            return generator.normal(generator.normal(mean, common_sd, (count, 1)), own_sd, each)
+
+        def factors(log_sd: float, *shape: int) -> np.ndarray:
+            logs = generator.normal(0, log_sd, (*each, *shape))
+            return np.exp(logs - logs.mean(axis=1, keepdims=True))
+
+        parts = np.sqrt([self.skill_correlation, 1 - self.skill_correlation])
+        skill = exchangeable(self.skill_mean, *self.skill_sd * parts)
+        log_spread = exchangeable(self.spread_mean, self.spread_sd, self.spread_modality_sd)
+        scales = self.reader_scale, self.modality_reader_scale, self.spread_reader_scale
+        sds = abs(generator.normal(0, scales, (count, 3))) * (readers > 1)
+        variety, floor = factors(self.variety_modality_sd), self.least_residual_share
+        shares = generator.dirichlet(np.full(4, self.share_concentration), (count, 2))
+        return {
+            "auc": ndtr(skill / np.sqrt(1 + sds[:, :1] ** 2 + (sds[:, 1:2] * variety) ** 2)),
+            "skill": skill,
+            "sd_reader": sds[:, 0],
+            "sd_modality_reader": sds[:, 1],
+            "sd_log_spread": sds[:, 2],
+            "variety": variety,
+            "modality_spread": np.exp(log_spread),
+            "noise": factors(self.noise_modality_sd, 2),
+            "shares": (1 - floor) * shares + floor * np.eye(4)[-1],
+        }
 
     def describe(self) -> dict[str, str]:
         """The prior of each parameter. A normal is given by its mean and SD."""

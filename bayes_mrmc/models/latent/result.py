@@ -36,7 +36,7 @@ type DrawSeries = Float[np.ndarray, " draw"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LatentFit:
-    """Made by `fit_latent`. Read `diagnostics.converged` before all else."""
+    """The result of `fit_latent`. Read `diagnostics.converged` before all else."""
 
     study: Study
     priors: LatentPriors
@@ -48,6 +48,8 @@ class LatentFit:
     diagnostics: Diagnostics
     pairs: tuple[Pair, ...]
     """The (test, reference) modalities of the differences that are reported and saved."""
+    energy: DrawSeries | None = None
+    """The Hamiltonian at each draw. Fits that were saved by version 0.1.0 lack it."""
     _checks: dict[float, PredictiveCheck] = field(default_factory=dict, init=False)
     _covariances: dict[tuple[int, int, bool], np.ndarray] = field(default_factory=dict, init=False)
 
@@ -133,7 +135,7 @@ class LatentFit:
         return self._checks[level]
 
     def to_datatree(self) -> "DataTree":
-        """For ArviZ. The group `observed_data` holds the study's readings."""
+        """The fit as ArviZ takes it. The group `observed_data` holds the study's readings."""
         from bayes_mrmc.models.latent.storage import as_tree
 
         return as_tree(self)

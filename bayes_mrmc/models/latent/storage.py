@@ -56,12 +56,22 @@ def as_tree(fit: LatentFit) -> "DataTree":
     }
     components = np.stack([fit.auc_components(name) for name in names], axis=1)
     posterior["auc_components"] = ("modality", "component"), components
+    sampled = fit.priors.draw(len(fit.diverged), len(names), len(study.readers), fit.seed)
+    prior = {name: (DIMENSIONS[name], draws) for name, draws in sampled.items()}
     if pairs:
+        tests, references = np.transpose(pairs)
+        prior["difference"] = (
+            ("contrast",),
+            sampled["auc"][:, tests] - sampled["auc"][:, references],
+        )
         for name, tied in ("difference", False), ("tied_difference", True):
             posterior[name] = ("contrast",), np.stack([fit.difference(*p, tied) for p in pairs], 1)
         components = np.stack([fit.auc_components(*pair) for pair in pairs], axis=1)
         posterior["difference_components"] = ("contrast", "component"), components
+    check, curves = fit.predictive_check(), fit.categories.both_classes
+    predictive = {"empirical_auc": (("curve",), check.replicated_auc[:, curves])}
     labels = {
+        "curve": [f"{study.readers[r]} in {names[m]}" for m, r in np.argwhere(curves)],
         "modality": names,
         "reader": study.readers,
         "contrast": [f"{names[test]} - {names[reference]}" for test, reference in pairs],
@@ -71,6 +81,11 @@ def as_tree(fit: LatentFit) -> "DataTree":
         "component": COMPONENTS,
     }
     statistics = {"acceptance_rate": ((), fit.acceptance), "diverging": ((), fit.diverged)}
+    if fit.energy is not None:
+        statistics["energy"] = (), fit.energy
+    observed = Dataset(
+        {"empirical_auc": ("curve", check.auc.observed[curves])}, {"curve": labels["curve"]}
+    )
     around_cuts = {
         "score_below": ((*CURVE, "cut"), fit.categories.highest[..., :-1]),
         "score_above": ((*CURVE, "cut"), fit.categories.lowest[..., 1:]),
@@ -78,10 +93,12 @@ def as_tree(fit: LatentFit) -> "DataTree":
     log_prior = {name: ((), x) for name, x in log_priors(fit).items()}
     groups = {
         "posterior": draws_dataset(posterior, chains, labels),
+        "prior": draws_dataset(prior, chains, labels),
+        "posterior_predictive": draws_dataset(predictive, 1, labels),
         "sample_stats": draws_dataset(statistics, chains, labels),
         "log_prior": draws_dataset(log_prior, chains, labels),
         "log_likelihood": draws_dataset({"total": ((), fit.draws.log_likelihood)}, chains, labels),
-        "observed_data": study_dataset(study),
+        "observed_data": study_dataset(study).merge(observed),
         "constant_data": Dataset(around_cuts, {name: list(labels[name]) for name in CURVE}),
     }
     tree = DataTree.from_dict(groups)
@@ -105,4 +122,5 @@ def from_tree(tree: "DataTree", study: Study, pairs: tuple[Pair, ...]) -> Latent
         diverged=statistics["diverging"],
         diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
         pairs=pairs,
+        energy=statistics.get("energy"),
     )

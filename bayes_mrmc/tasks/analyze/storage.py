@@ -53,7 +53,7 @@ def as_tree(
 
     start = DataTree() if latent is None else latent.to_datatree()
     groups = {name: group.to_dataset() for name, group in start.children.items()}
-    groups["observed_data"] = study_dataset(study, columns)
+    groups["observed_data"] = study_dataset(study, columns).assign(groups.get("observed_data", {}))
     if summary is not None:
         groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
         groups["summary_fit"] = _marginals_dataset(summary.marginals)
