@@ -8,7 +8,7 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,7 +68,7 @@ def check_destination(path: PathLike, *others: PathLike | None, kind: str | None
 
 
 @contextmanager
-def whole_file(path: PathLike) -> Iterator[Path]:
+def whole_file(path: PathLike) -> Generator[Path]:
     """Yield a scratch path to write to, which becomes `path` only if nothing is lost by that."""
     check_destination(path)
     with _writing(path) as target:
@@ -95,7 +95,7 @@ def _has_content(target: Path) -> bool:
 
 
 @contextmanager
-def _writing(path: PathLike) -> Iterator[Path]:
+def _writing(path: PathLike) -> Generator[Path]:
     try:
         yield Path(path).resolve()
     except OSError as error:

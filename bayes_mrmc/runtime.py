@@ -5,9 +5,9 @@ JAX is imported where it is used, since an analysis that samples nothing must no
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from bayes_mrmc.errors import InputError, require_choice
 
@@ -41,8 +41,8 @@ def local_devices(device: str | None = None) -> list["jax.Device"]:
         ) from error
 
 
-def device_name(device: str | None = None) -> str:
-    """What a request for a device comes to: "cpu" or "cuda"."""
+def device_name(device: str | None = None) -> Literal["cpu", "cuda"]:
+    """What a request for a device comes to."""
     return "cpu" if local_devices(device)[0].platform == "cpu" else "cuda"
 
 
@@ -54,7 +54,7 @@ def host_device_name(device: str | None) -> str:
 
 
 @contextmanager
-def computing(device: str | None = None) -> Iterator["jax.Device"]:
+def computing(device: str | None = None) -> Generator["jax.Device"]:
     """Float64 on the chosen device, leaving the caller's JAX settings as they were."""
     import jax
 
@@ -85,7 +85,7 @@ def key_from_seed(seed: int) -> "jax.Array":
 
 
 @contextmanager
-def progress_bar(description: str, show: bool = True) -> Iterator[Advance]:
+def progress_bar(description: str, show: bool = True) -> Generator[Advance]:
     """A bar on standard error that leaves no trace, drawn only in a terminal or notebook."""
     from rich.console import Console
     from rich.progress import Progress

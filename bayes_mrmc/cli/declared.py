@@ -17,8 +17,8 @@ import typer
 
 type Command = Callable[..., None]
 
-_TYPES = {"Sequence[str]": list[str], "Sequence[float]": list[float], "PathLike": Path}
-_TYPES |= {kind.__name__: kind for kind in (bool, int, float, str)}
+_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (bool, int, float, str)}
+_TYPES |= {"Sequence[str]": list[str], "Sequence[float]": list[float], "PathLike": Path}
 _HEADING_OR_ENTRY = re.compile(r"^(\w[\w -]*):$|^    (\w+(?:, \w+)*): (.*(?:\n {8}.*)*)", re.M)
 
 
@@ -34,7 +34,7 @@ def command(front: str | None, **groups: Callable[..., Any]) -> Callable[[Comman
         own = {n: p for n, p in _parameters(run).items() if p.kind is not p.VAR_KEYWORD}
         direct = {name: each for name, each in own.items() if name not in groups}
         written = {n: p for group in members.values() for n, p in group.items()} | direct
-        declared = _declared(front, run.__name__) if front else ()
+        declared = _declared(front, run.__name__) if front else ()  # ty: ignore[missing-attribute]
         plain = {each.name: each for each in declared if each.name not in groups | written}
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (plain | written).values()]
 
@@ -84,7 +84,7 @@ def _declared(front: str, name: str) -> Iterator[inspect.Parameter]:
     panel = None
     for heading, names, text in _HEADING_OR_ENTRY.findall(ast.get_docstring(function) or ""):
         panel = (None if heading == "Args" else heading) if heading else panel
-        for each in filter(declarations.__contains__, names.split(", ")):
+        for each in (name for name in names.split(", ") if name in declarations):
             annotation, default = declarations[each]
             kind, value = _kind(annotation), _default(default)
             # A switch that is on already, as `progress` is, cannot be turned on.
@@ -96,7 +96,7 @@ def _declared(front: str, name: str) -> Iterator[inspect.Parameter]:
 def _kind(annotation: ast.expr | None) -> Any:
     alternatives = ast.unparse(annotation).split(" | ") if annotation else [""]
     if alternatives[0].startswith("Literal["):
-        return Literal[tuple(ast.literal_eval(alternatives[0].removeprefix("Literal")))]
+        return Literal[tuple(ast.literal_eval(alternatives[0].removeprefix("Literal")))]  # ty: ignore[invalid-type-form]
     return next((kind for name, kind in _TYPES.items() if name in alternatives), None)
 
 

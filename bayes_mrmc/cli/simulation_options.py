@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +36,7 @@ class Hosts:
         return not self.host
 
     @contextmanager
-    def running(self, checkpoint: Path | None) -> Iterator[None]:
+    def running(self, checkpoint: Path | None) -> Generator[None]:
         """Join any other hosts, and on Ctrl-C say how to resume."""
         from bayes_mrmc.simulation import join_hosts
 

@@ -122,9 +122,9 @@ def joint_probability(first: float, second: float, correlation: float) -> float:
 def simultaneous_level(fit: SummaryFit, pairs: Sequence[tuple[int, int]], level: float) -> float:
     """The level of each contrast's interval at which all hold together with probability `level`."""
     ranks = np.array([fit.draws(*pair).argsort().argsort() for pair in pairs])
-    reach = np.abs((2 * ranks + 1) / len(fit.means) - 1).max(axis=0)
+    needed = np.abs((2 * ranks + 1) / len(fit.means) - 1).max(axis=0)
     # Bonferroni's level is always enough, and takes over where the draws run out.
-    return float(np.clip(np.quantile(reach, level), level, 1 - (1 - level) / len(pairs)))
+    return float(np.clip(np.quantile(needed, level), level, 1 - (1 - level) / len(pairs)))
 
 
 def probability_best(fit: SummaryFit) -> list[float]:

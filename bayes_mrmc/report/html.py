@@ -12,7 +12,7 @@ from bayes_mrmc.report.document import Document, Figure, Table
 _TEMPLATES = Environment(
     loader=PackageLoader("bayes_mrmc.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.tests["table"] = lambda block: isinstance(block, Table)
+_TEMPLATES.tests["table"] = lambda block: isinstance(block, Table)  # ty: ignore[invalid-assignment]
 _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "bayes-mrmc"}
 
 

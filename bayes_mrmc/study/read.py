@@ -59,7 +59,7 @@ def source_paths(source: StudySource) -> list[PathLike]:
     if isinstance(source, Study) or is_frame(source):
         return []
     several = isinstance(source, Iterable) and not isinstance(source, str | Mapping)
-    paths: list[Any] = list(source) if several else [source]  # type: ignore[arg-type]
+    paths: list[Any] = list(source) if several else [source]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(f"A study is a path, paths or a DataFrame; got {type(source).__name__}.")
     return paths
@@ -103,7 +103,7 @@ def _assemble(table: Table, layout: Layout, options: ReadOptions, notes: list[st
     extras = cells.drop(columns=[*headers.values(), *wide])
     # The labels that wide headers give are settled, and the parts of a case's label are in use.
     labelled = {f"{role}_column": None for labels in wide.values() for role in labels}
-    settled = replace(options, **labelled)  # type: ignore[arg-type]
+    settled = replace(options, **labelled)
     parts = {name.casefold() for name in options.named_headers}
     refuse_unrecognised(columns, extras[[n for n in extras if n.casefold() not in parts]], settled)
     refuse_pooling(extras, options)
@@ -141,7 +141,7 @@ def _pick_rows(cells: pd.DataFrame, where: Mapping[str, object], notes: list[str
     for name, wanted in where.items():
         header = find_column(name, list(cells.columns), "--where")
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
-        values = [cell_text(each).strip() for each in (wanted if several else [wanted])]  # type: ignore[attr-defined]
+        values = [cell_text(each).strip() for each in (wanted if several else [wanted])]
         texts = pd.Series(stripped_text(cells[header]))
         present = sorted(texts.unique(), key=natural_key)
         if absent := [value for value in values if value not in present]:

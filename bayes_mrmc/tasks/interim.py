@@ -167,7 +167,7 @@ def interim(
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
     prediction = Prediction(procedure, layout_of(planned, chosen))
-    (posterior,) = procedure(statistics, ["posterior"]).posterior or ()
+    (posterior,) = procedure(statistics, ["posterior"]).posterior or []
 
     random, finals = np.random.default_rng(seed), []
     with progress_bar("Predicting", progress) as advance:

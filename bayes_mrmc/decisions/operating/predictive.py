@@ -58,7 +58,7 @@ class Prediction:
         scatter = (along**2 + across) / (df or np.inf)
         powers = (each * ratio**power for each, power in zip(now[2:6], (1, 1, 2, 3), strict=True))
         by_draw = (xp.broadcast_to(each, (len(estimate), len(ratio))) for each in powers)
-        return Evidence(estimate, scatter, *by_draw, now.span, now.level)  # type: ignore[call-arg]
+        return Evidence(estimate, scatter, *by_draw, now.span, now.level)
 
     def _parameters(self, study: Influences, choice: Draws, z: Draws) -> tuple[Draws, ...]:
         """Draws of the true difference, and of the readers' and all of its estimate's variance."""

@@ -45,7 +45,7 @@ def match_simulators(
     With `one_class` every negative scores 0, so the AUC is the sensitivity at that threshold.
     """
     by_class = np.array([0.0 if one_class else 1.0, 1.0])
-    has_readers = 1.0 - np.array(standalone)[:, None]
+    has_readers = 1.0 - jnp.array(standalone)[:, None]
     overall, unpaired = weights.sum(axis=0), weights[1, :2].any()
 
     def build(point: Array, level: Array) -> RoeMetz:

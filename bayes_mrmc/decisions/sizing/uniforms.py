@@ -53,4 +53,4 @@ def _radical_inverse(base: int, count: int, random: np.random.Generator) -> Seri
     digits = [
         random.permutation(base)[np.arange(count) // place % base] / place for place in places
     ]
-    return (sum(digits) + 0.5 / places[-1]) / base
+    return (np.sum(digits, axis=0) + 0.5 / places[-1]) / base

@@ -65,7 +65,7 @@ def fit_summary(
     """Add the posteriors that are not reported. Any prior on a difference is about the first."""
     modalities, limits = range(study.layout.cells.modalities), study.layout.endpoint.limits
     pairs = [(b, a) if (a, b) not in reported else (a, b) for a, b in combinations(modalities, 2)]
-    marginals = {
+    marginals: dict[Target, Marginal] = {
         target: reported.get(target) or posterior_of(study, target, priors, next(iter(reported)))
         for target in (*pairs, *((modality, None) for modality in modalities))
     }

@@ -31,7 +31,7 @@ class Estimand(NamedTuple):
     """What a variance of 1 in the reader, and in the modality x reader, effects adds."""
     cases: Any
     """One reader's cases as one number: a case's variance over the reader's estimate's."""
-    case_df: int
+    case_df: Any
     """The degrees of freedom of the variance over cases, or over clusters."""
     misjudged: Any
     """What one misjudged case moves the estimate by, as a share of the endpoint's range."""
@@ -84,7 +84,7 @@ class Layout:
             and all((by_reader @ each).max() == 1 for each in cases)
             and any((member @ each > 0).sum(axis=0).max() > 1 for each in cases)
         )
-        return cls(cells, endpoint, *by_cell, *by_modality, units is not None, crossed_over)  # type: ignore[call-arg]
+        return cls(cells, endpoint, *by_cell, *by_modality, units is not None, bool(crossed_over))
 
     @cached_property
     def share(self) -> Float[np.ndarray, "stratum cell"]:
@@ -127,17 +127,17 @@ class Layout:
         reader = self._by_reader(cell)
         effects = float((reader.sum(axis=1) ** 2).sum()), float((reader**2).sum())
         correction, df = self._scatter(reader) if effects[1] else (0.0, 0.0)
-        peopled = abs(cell) * self.cells.sampled if df else abs(cell)
+        share = abs(cell) * self.cells.sampled if df else abs(cell)
 
         cases, units = (
             each[:, named].min(axis=1) for each in (self.modality_cases, self.modality_units)
         )
         misjudged = np.minimum(self.endpoint.misjudgement / np.sqrt(cases * units), 0.5)
         estimand = Estimand(
-            readers=peopled.sum() / (peopled**2).sum(),
+            readers=share.sum() / (share**2).sum(),
             reader_df=df,
             effects=effects if df else (0.0, 0.0),
-            cases=peopled @ self._size / peopled.sum(),
+            cases=share @ self._size / share.sum(),
             case_df=max(int(units.min() if self.clustered else units.sum()) - 1, 1),
             misjudged=misjudged.max(),
         )

@@ -23,13 +23,13 @@ from bayes_mrmc.models.summary.reader_variance import (
 def reader_sds(study: Influences, priors: SummaryPriors, nodes: int = 80) -> dict[str, Histogram]:
     """Only readers of two modalities tell the effects apart; otherwise there is a "total"."""
     cells = study.layout.cells
-    peopled = np.flatnonzero(np.bincount(cells.modality) > 1)
-    if not peopled.size:
+    sampled = np.flatnonzero(np.bincount(cells.modality) > 1)
+    if not sampled.size:
         return {}
-    weights = study.layout.combination(np.isin(range(cells.modalities), peopled) / peopled.size)
+    weights = study.layout.combination(np.isin(range(cells.modalities), sampled) / sampled.size)
     overall, evidence = weights.estimand, study.evidence(weights)
     of_reader, of_interaction = overall.effects
-    interaction = _interaction(study, peopled.tolist(), priors, nodes)
+    interaction = _interaction(study, sampled.tolist(), priors, nodes)
     if interaction is None:
         total = reader_error(overall, evidence, priors, nodes)
         return {"total": _tabulated(total.sd / of_reader**0.5, total.weight)}

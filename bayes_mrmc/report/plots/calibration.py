@@ -31,7 +31,7 @@ def plot_ranks(calibration: RankTest, axes: "Axes") -> "Axes":
     names, shares, studies = calibration.p_values, calibration.shares, calibration.counts[0].sum()
     columns = min(len(names), _COLUMNS)
     rows = -(-len(names) // columns)
-    edges = np.append(0, np.cumsum(shares))
+    edges = np.cumulative_sum(shares, include_initial=True)
     low, high = np.array(stats.binom.interval(0.99, studies, shares)) / (studies * shares)
     axes.set_axis_off()
     for index, (name, counts) in enumerate(zip(names, calibration.counts, strict=True)):

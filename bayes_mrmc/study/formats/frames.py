@@ -1,5 +1,6 @@
 """Typed tables: pandas and polars DataFrames, and Parquet, Stata, SPSS and SAS files."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,7 @@ from bayes_mrmc.study.header import with_distinct_headers
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.table import Table, cell_text, located
 
-READERS = {
+READERS: dict[str, Callable[..., Any]] = {
     ".parquet": pd.read_parquet,
     # Stata's `encode` numbers labels alphabetically, so their order declares nothing.
     ".dta": lambda path, **options: pd.read_stata(path, order_categoricals=False, **options),

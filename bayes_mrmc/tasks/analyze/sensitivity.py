@@ -46,8 +46,8 @@ def with_prior_sensitivity(
     targets = {label: each for label, each in findings.targets.items() if label not in skipped}
     span = float(statistics.about(next(iter(targets.values())))[1].span)
     # A prior centred on no difference would favour non-inferiority, so there it sits at the margin.
-    doubt = (margin or WORTHWHILE * span) / NormalDist().inv_cdf(0.95)
-    sceptic = DifferencePrior(0.0 - (margin or 0.0), doubt, 1.0) if findings.contrasts else None
+    sd = (margin or WORTHWHILE * span) / NormalDist().inv_cdf(0.95)
+    sceptic = DifferencePrior(0.0 - (margin or 0.0), sd, 1.0) if findings.contrasts else None
     null = findings.endpoint.chance if sceptic is None else sceptic.mean
 
     results: list[UnderPrior] = []
@@ -62,7 +62,7 @@ def with_prior_sensitivity(
         fits = {"default": latent, "diffuse": refit(latent.priors.diffuse())}
         if sceptic is not None and margin is None:
             typical = float(np.clip(statistics.measurements.estimate.mean(), 0.03, 0.97))
-            fits = {"sceptical": refit(latent.priors.sceptical(doubt, typical))} | fits
+            fits = {"sceptical": refit(latent.priors.sceptical(sd, typical))} | fits
         results += _latent_results(fits, targets, findings.settings.level, null or 0.0)
         scaling["latent"] = latent_model.power_scaling(
             latent, {label: _draws(latent, *pair) for label, pair in targets.items()}

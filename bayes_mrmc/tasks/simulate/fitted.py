@@ -44,7 +44,7 @@ def from_analysis(
     elif len(values) <= MOST_CATEGORIES:
         model = make_ratings(latent, _cutpoints(fit, base, rank, max(len(values), 2)))
     else:
-        model = latent  # type: ignore[assignment]
+        model = latent
     priors = analysis.findings.summary_priors
     if priors is not None and priors.difference is not None:
         notes.append("The fit's prior on the difference applies only if it is given again here.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Choices:
     effect: float | None
     draws: int
     seed: int
-    device: str | None
+    device: Literal["cpu", "cuda"] | None
     progress: bool
 
     def start(self, source: Diagnostic | Quantitative) -> Start:

@@ -43,7 +43,7 @@ def conclusion(findings: Findings) -> list[str]:
 def _overview(findings: Findings) -> str:
     """Of several contrasts, by the intervals that hold all at once where there are such."""
     contrasts, margin = findings.contrasts, findings.settings.margin
-    together = {c.label: c.simultaneous and c.simultaneous.posterior for c in contrasts}
+    together = {c.label: c.simultaneous.posterior if c.simultaneous else None for c in contrasts}
     bounds = {c.label: together[c.label] or _primary(findings, c).interval for c in contrasts}
     kind = "that hold all at once" if all(together.values()) else "that hold one at a time"
     better = [f"{c.test} than {c.reference}" for c in contrasts if bounds[c.label][0] > 0]
