@@ -28,8 +28,8 @@ def rows(studies: int) -> Iterator[list[str]]:
         study = RuledTrial(Trial(design, methods=("posterior",)), Interim(0.5, 0.9, 0.1))
         runs = run_sweep(study, [*MODELS.values()], studies, keep=True)
         for name, run in zip(MODELS, runs, strict=True):
-            final, assured, hoped, _ = run.per_study
-            tails = (final < assured).mean(), (final > hoped).mean()
+            final, efficacy_limit, futility_limit, _ = run.per_study
+            tails = (final < efficacy_limit).mean(), (final > futility_limit).mean()
             yield [size, name, *(f"{each:.1%}" for each in tails), f"{run.studies_per_second:,.0f}"]
 
 

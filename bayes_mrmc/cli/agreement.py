@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from bayes_mrmc.cli.declared import command, option
-from bayes_mrmc.cli.model_options import Draws, prior_settings
+from bayes_mrmc.cli.model_options import DrawOptions, prior_settings
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 
 
-@command("agreement/front.py", study=study_input, draws=Draws, output=Output)
+@command("agreement/front.py", study=study_input, draws=DrawOptions, output=Output)
 def agreement(
     study: StudyInput,
-    draws: Draws,
+    draws: DrawOptions,
     output: Output,
     prior: Annotated[
         list[str] | None, option("Model", "Such as reader_scale=0.5.", "NAME=VALUE")

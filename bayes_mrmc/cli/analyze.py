@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from bayes_mrmc.cli.declared import command, option
 from bayes_mrmc.cli.endpoint_options import endpoint_of_study
-from bayes_mrmc.cli.model_options import Draws, model_priors
+from bayes_mrmc.cli.model_options import DrawOptions, model_priors
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -17,14 +17,14 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
     study=study_input,
     endpoint=endpoint_of_study,
     priors=model_priors,
-    draws=Draws,
+    draws=DrawOptions,
     output=Output,
 )
 def analyze(
     study: StudyInput,
     endpoint: Endpoint | None,
     priors: dict[str, Any],
-    draws: Draws,
+    draws: DrawOptions,
     output: Output,
     save: Annotated[
         Path | None, option("Output", "Write the fit, with the readings, as netCDF.")
@@ -43,7 +43,7 @@ def analyze(
 
     if roc is not None:
         arrange(read, Auc().sample(read), Auc.strata)  # refuses now if there are no curves to write
-    sampler = None if draws == Draws() else draws.applied_to(SamplerSettings())
+    sampler = None if draws == DrawOptions() else draws.applied_to(SamplerSettings())
     result = analyze(read, endpoint=endpoint, sampler=sampler, **priors, **options)
     if save is not None:
         result.save(save)

@@ -9,7 +9,7 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
 
 
 @dataclass(frozen=True)
-class Draws:
+class DrawOptions:
     draws: Annotated[int | None, option("Computation", "Per chain, to begin with.")] = None
     most_draws: Annotated[
         int | None, option("Computation", "Per chain, at which sampling gives up.")

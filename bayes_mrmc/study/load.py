@@ -1,4 +1,4 @@
-"""From one or several files to one Table."""
+"""From one or several files to one RawTable."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,13 +14,13 @@ from bayes_mrmc.study.formats.iowa import read_iowa
 from bayes_mrmc.study.header import with_distinct_headers
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import Table
+from bayes_mrmc.study.table import RawTable
 from bayes_mrmc.study.text import decode, read_bytes
 
 FILE_COLUMN = "file"
 
 
-def load_file(path: PathLike, options: ReadOptions) -> Table:
+def load_file(path: PathLike, options: ReadOptions) -> RawTable:
     name, content = str(path), read_bytes(path)
     if content.startswith(workbook.SIGNATURES):
         return workbook.read_workbook(content, name, options)
@@ -40,13 +40,13 @@ def load_file(path: PathLike, options: ReadOptions) -> Table:
     return read_delimited(text, name, options)
 
 
-def load_files(paths: Sequence[PathLike], options: ReadOptions) -> Table:
+def load_files(paths: Sequence[PathLike], options: ReadOptions) -> RawTable:
     """Several files are stacked, with each one's name in a further column."""
     if len(paths) == 1:
         return load_file(paths[0], options)
     if not paths:
         raise InputError("No study file was given.")
-    tables: list[Table] = []
+    tables: list[RawTable] = []
     labels, spelling = _file_labels(paths), dict[str, str]()
     for path, label in zip(paths, labels, strict=True):
         table = load_file(path, options)
@@ -61,7 +61,7 @@ def load_files(paths: Sequence[PathLike], options: ReadOptions) -> Table:
         require_within_limit("cells", sum(each.cells.size for each in tables))
     truths = [table.truth for table in tables if table.truth is not None]
     cells = pd.concat([table.cells for table in tables])
-    return Table(
+    return RawTable(
         cells,
         files=tuple(labels),
         lacking={

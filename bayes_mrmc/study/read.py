@@ -20,10 +20,10 @@ from bayes_mrmc.study.labels import folded_label, natural_key
 from bayes_mrmc.study.load import load_files
 from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.options import ReadOptions, listed
-from bayes_mrmc.study.roles import Layout, find_layout
+from bayes_mrmc.study.roles import ColumnRoles, find_layout
 from bayes_mrmc.study.scores import labels_or_codes, read_scores
 from bayes_mrmc.study.study import Study
-from bayes_mrmc.study.table import Table, cell_text, place, quoted, stripped_text
+from bayes_mrmc.study.table import RawTable, cell_text, place, quoted, stripped_text
 from bayes_mrmc.study.truth import join_truth, parse_truth
 from bayes_mrmc.study.wide import lengthen
 
@@ -65,7 +65,7 @@ def source_paths(source: StudySource) -> list[PathLike]:
     return paths
 
 
-def _interpret(table: Table, options: ReadOptions) -> Study:
+def _interpret(table: RawTable, options: ReadOptions) -> Study:
     if table.cells.empty:
         raise InputError("The table has no readings.")
     notes = list(table.notes)
@@ -86,7 +86,9 @@ def _interpret(table: Table, options: ReadOptions) -> Study:
     return oriented(study, table.low_modalities, options)
 
 
-def _assemble(table: Table, layout: Layout, options: ReadOptions, notes: list[str]) -> Study:
+def _assemble(
+    table: RawTable, layout: ColumnRoles, options: ReadOptions, notes: list[str]
+) -> Study:
     cells, headers, wide = table.cells, layout.headers, layout.wide
     if table.value_codes is not None:
         for header in wide or [headers["score"]]:
@@ -187,7 +189,7 @@ def _add_case_columns(
     columns: dict[str, pd.Series],
     extras: pd.DataFrame,
     options: ReadOptions,
-    layout: Layout,
+    layout: ColumnRoles,
 ) -> pd.DataFrame:
     """Give a truth file's cluster column its role, and make extras of its other columns."""
     if "cluster" not in columns:

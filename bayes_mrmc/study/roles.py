@@ -16,7 +16,7 @@ from bayes_mrmc.study.formats.imrmc import split_truth_rows
 from bayes_mrmc.study.header import require_header
 from bayes_mrmc.study.load import FILE_COLUMN
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import Table, quoted
+from bayes_mrmc.study.table import RawTable, quoted
 from bayes_mrmc.study.truth import load_truth_file
 from bayes_mrmc.study.wide import Wide, proposed_template, wide_columns
 
@@ -24,7 +24,7 @@ _CONDITION = re.compile(r"(un)?(aided|assisted)|(with|without|no)?(ai|cad)|with(
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     headers: dict[str, str]
     """The header of each role that has a column."""
     guessed: dict[str, str]
@@ -32,7 +32,9 @@ class Layout:
     wide: Wide
 
 
-def find_layout(table: Table, options: ReadOptions, notes: list[str]) -> tuple[Table, Layout]:
+def find_layout(
+    table: RawTable, options: ReadOptions, notes: list[str]
+) -> tuple[RawTable, ColumnRoles]:
     """The layout, and the table with any separate truth set beside its readings."""
     require_header(table.cells, options)
     wide = wide_columns(table.cells, options, notes)
@@ -84,7 +86,7 @@ def find_layout(table: Table, options: ReadOptions, notes: list[str]) -> tuple[T
         table = replace(table, truth=load_truth_file(options.truth_file, options, notes))
         if "case" not in headers:
             raise InputError("A truth file is matched by case: name the --case-column.")
-    return table, Layout(headers, guessed, wide)
+    return table, ColumnRoles(headers, guessed, wide)
 
 
 def _refuse_second_source(

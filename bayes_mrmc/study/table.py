@@ -11,7 +11,7 @@ _MOST_PLACES = 6
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     cells: pd.DataFrame
     """Unchecked cells under the user's headers, indexed by (source, row)."""
     truth: pd.DataFrame | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
+from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
 from bayes_mrmc.decisions.operating.rule import (
     DEFAULT_CUTOFF,
     Interim,
@@ -166,7 +166,7 @@ def interim(
     statistics, design = statistics_for(study, procedure), Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
-    prediction = Prediction(procedure, layout_of(planned, chosen))
+    prediction = InterimPrediction(procedure, layout_of(planned, chosen))
     (posterior,) = procedure(statistics, ["posterior"]).posterior or []
 
     random, finals = np.random.default_rng(seed), []

@@ -66,12 +66,16 @@ def test_a_simulated_look_is_the_one_that_a_user_would_take(tmp_path):
         claims = analyze(table, model="summary", margin=0.1).contrasts[0].margin["posterior"]
         assert final == pytest.approx(claims.probability_non_inferior, abs=1e-8)
 
-    number = int(evidence.hoped.argmax())
+    number = int(evidence.futility_limit.argmax())
     table = simulate_table(model, design, 0, number)
     table[cases_seen(design, 0.5)[table["case"] - 1]].to_csv(tmp_path / "half.csv", index=False)
     options = "--negatives=20", "--positives=16", "--margin=0.1", "--stop-futility=0.8", "--json"
     output = run(
-        interim_command, tmp_path / "half.csv", *options, "--cutoff", evidence.hoped[number]
+        interim_command,
+        tmp_path / "half.csv",
+        *options,
+        "--cutoff",
+        evidence.futility_limit[number],
     )
     look = json.loads(output.stdout)
     assert_within_error(look["predictive_probability"]["value"], 0.5, 0.5 / np.sqrt(rule.draws))

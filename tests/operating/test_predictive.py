@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc import Auc, DifferencePrior, Interim, SummaryPriors, read_study
-from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
+from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.statistics import StudyStatistics, layout_of
@@ -23,7 +23,7 @@ def test_final_statistics_are_those_of_weighted_whole_studies(prior):
     study = read_study(simulate_table(preset("HH-1.5"), make_design(READERS, SEEN, SEEN)))
     now = StudyStatistics(measure(study, Auc()))
     final = layout_of(make_design(READERS, PLANNED, PLANNED), Auc())
-    prediction = Prediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
+    prediction = InterimPrediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
     random = np.random.default_rng(0)
     drawn = prediction.final_evidence(now, random.standard_normal((NORMALS, 40_000)))
     found = np.stack([drawn.estimate, drawn.estimate**2, drawn.scatter**0.5], axis=1)
@@ -64,5 +64,8 @@ def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted():
     evidence = run_studies(
         RuledTrial(trial, Interim(0.5, 0.9, 0.1)), model, 2000, keep=True
     ).per_study
-    tails = (evidence.final < evidence.assured).mean(), (evidence.final > evidence.hoped).mean()
+    tails = (
+        (evidence.final < evidence.efficacy_limit).mean(),
+        (evidence.final > evidence.futility_limit).mean(),
+    )
     np.testing.assert_allclose(tails, 0.1, atol=0.04)

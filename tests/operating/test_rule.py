@@ -5,7 +5,7 @@ import pytest
 
 from bayes_mrmc import InputError, Interim
 from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.rule import Cutoff, Evidence, calibrate
+from bayes_mrmc.decisions.operating.rule import Cutoff, StudyProbabilities, calibrate
 from bayes_mrmc.decisions.operating.study import RuledTrial, cases_seen
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.simulation import make_design
@@ -20,7 +20,7 @@ def test_stopping_follows_the_predictive_probability(success, futility):
     centres = random.uniform(size=(500, 1))
     draws = np.sort(centres + random.normal(0, 0.2, (500, interim.draws))).clip(0, 1)
     final = centres[:, 0] + random.normal(0, 0.2, 500)
-    evidence = Evidence(final, *np.transpose([interim.limits(each) for each in draws]))
+    evidence = StudyProbabilities(final, *np.transpose([interim.limits(each) for each in draws]))
     study = RuledTrial(Trial(make_design(4, 60, 40)), interim)
     plan = make_plan(study, 0, Cutoff(0.7), {0.0: evidence})
 
@@ -45,7 +45,9 @@ def test_a_cutoff_holds_its_error_on_average_and_its_interval_the_exact_one():
 
 def test_designs_that_differ_in_groups_have_different_names():
     studies = (RuledTrial(Trial(make_design(6, 30, 30, groups))) for groups in (1, 3))
-    plans = [make_plan(each, 0, Cutoff(0.9), {0.0: Evidence(np.ones(2))}) for each in studies]
+    plans = [
+        make_plan(each, 0, Cutoff(0.9), {0.0: StudyProbabilities(np.ones(2))}) for each in studies
+    ]
     assert [plan.size.label for plan in plans] == ["6 x 30+30", "6 x 30+30 in 3 groups"]
 
 

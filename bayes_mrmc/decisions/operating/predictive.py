@@ -27,7 +27,7 @@ type Draws = Float[Any, " draw"]
 
 
 @dataclass(frozen=True)
-class Prediction:
+class InterimPrediction:
     """From the cases read so far to the whole study, for the procedure's first target."""
 
     procedure: Procedure

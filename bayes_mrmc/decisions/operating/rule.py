@@ -53,7 +53,7 @@ class Interim:
         return max(_LEAST_DRAWS, round(2 / self._tail) - 1)
 
     def limits(self, ascending: Float[Any, " draw"]) -> tuple[Any, Any]:
-        """From predictive draws of the final evidence, `Evidence.assured` and `Evidence.hoped`."""
+        """The efficacy and futility limits, from predictive draws of the final probability."""
         # A further draw exceeds the k-th largest of n with probability k / (n + 1).
         success, futility = (round(p * (len(ascending) + 1)) for p in (self.success, self.futility))
         return (
@@ -62,25 +62,27 @@ class Interim:
         )
 
 
-class Evidence(NamedTuple):
+class StudyProbabilities(NamedTuple):
     """Posterior probabilities of a study, from which its fate follows at any cut-off."""
 
     final: Any
-    assured: Any = None
+    efficacy_limit: Any = None
     """At the interim look, the study stops for success if this exceeds the cut-off."""
-    hoped: Any = None
-    """It stops for futility unless this does."""
+    futility_limit: Any = None
+    """At the interim look, the study stops for futility unless this exceeds the cut-off."""
     unconverged: Any = None
 
     @property
-    def regardless(self) -> Any:
+    def non_binding(self) -> Any:
         """What must exceed the cut-off if a stop for futility is always overruled."""
-        return self.final if self.assured is None else np.maximum(self.assured, self.final)
+        limit = self.efficacy_limit
+        return self.final if limit is None else np.maximum(limit, self.final)
 
     @property
     def overall(self) -> Any:
         """The study succeeds, early or at its end, if this exceeds the cut-off."""
-        return self.final if self.hoped is None else np.minimum(self.regardless, self.hoped)
+        limit = self.futility_limit
+        return self.final if limit is None else np.minimum(self.non_binding, limit)
 
 
 class Cutoff(NamedTuple):

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, PRNGKeyArray
 
-from bayes_mrmc.decisions.operating.predictive import NORMALS, Prediction
-from bayes_mrmc.decisions.operating.rule import Evidence, Interim
+from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
+from bayes_mrmc.decisions.operating.rule import Interim, StudyProbabilities
 from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.errors import InputError
@@ -36,7 +36,7 @@ class RuledTrial:
             )
         return with_cases(design, seen)
 
-    def __call__(self, key: PRNGKeyArray, model: Simulator) -> Evidence:
+    def __call__(self, key: PRNGKeyArray, model: Simulator) -> StudyProbabilities:
         trial, procedure = self.trial, self.trial.procedure
         scenario = Scenario(model, truth=jnp.full(1, jnp.nan))
         scores = trial.draw(key, scenario)
@@ -44,16 +44,16 @@ class RuledTrial:
         final = procedure.claim.evidence(verdict.probability_greater, verdict.probability_less)[0]
         final = jnp.nan_to_num(final)  # a fit that broke down shows nothing
         if self.interim is None:
-            return Evidence(final, unconverged=verdict.unconverged)
+            return StudyProbabilities(final, unconverged=verdict.unconverged)
 
         seen, truth = cases_seen(trial.design, self.interim.share), trial.design.truth
         read = Scores(scores.negative[..., seen[~truth]], scores.positive[..., seen[truth]])
         planned = layout_of(trial.design, procedure.endpoint)
-        draws = Prediction(procedure, planned).final_probability(
+        draws = InterimPrediction(procedure, planned).final_probability(
             trial.statistics(read, self.look, model.tied),
             jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws)),
         )
-        return Evidence(final, *self.interim.limits(jnp.sort(draws)))
+        return StudyProbabilities(final, *self.interim.limits(jnp.sort(draws)))
 
 
 def cases_seen(design: Design, share: float) -> Bool[np.ndarray, " case"]:

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from bayes_mrmc.decisions.sizing import pilot
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.strata import Pair, case_strata
+from bayes_mrmc.decisions.sizing.strata import case_strata
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     Components,
@@ -34,6 +34,7 @@ from bayes_mrmc.simulation import (
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.simulation.standalone import WithAlgorithms, design_with_algorithms
 from bayes_mrmc.study import read_study
+from bayes_mrmc.study.contrasts import Pair
 
 _PILOTS, _READERS, _CASES = 40, 30, 250
 """What is simulated where no formula gives the components; the cases are per class."""

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.strata import Pair, Stratum, Twice, case_strata, mean_squares
+from bayes_mrmc.decisions.sizing.strata import Stratum, Twice, case_strata, mean_squares
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
@@ -34,6 +34,7 @@ from bayes_mrmc.models.summary.joint import DEVIATES
 from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Pair
 
 
 def from_pilot(

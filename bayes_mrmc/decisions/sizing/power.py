@@ -18,7 +18,7 @@ from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import rules
 from bayes_mrmc.decisions.sizing.rules import Field
 from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
-from bayes_mrmc.decisions.sizing.success import TINY, Draws, chance_beyond, planned_study
+from bayes_mrmc.decisions.sizing.success import TINY, DesignPriorDraws, chance_beyond, planned_study
 from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
 from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Variability
 from bayes_mrmc.errors import InputError, require_choice, require_positive
@@ -102,7 +102,7 @@ class SizingProblem:
         """Of any array of designs. Each draw stands for one study, with its own estimates."""
         flat = sizes.mapped(np.ravel)
 
-        def mean(draws: Draws, rule: str) -> Float[np.ndarray, " design"]:
+        def mean(draws: DesignPriorDraws, rule: str) -> Float[np.ndarray, " design"]:
             found = np.empty(flat.readers.size)
             for at in self._batches(flat, _AT_ONCE[rule] // draws.effect.size, rule):
                 found[at] = self._success(flat.pick(at), draws, rule).mean(axis=1)
@@ -136,7 +136,7 @@ class SizingProblem:
         reference = np.clip(self.variability.reference_level / largest, *room)
         return np.array([reference + effects, reference])
 
-    def _success(self, sizes: Sizes, draws: Draws, rule: str) -> Field:
+    def _success(self, sizes: Sizes, draws: DesignPriorDraws, rule: str) -> Field:
         variability = self.variability
         study = planned_study(draws, sizes, variability, self._random)
         factor: Count = 1.0
@@ -169,12 +169,12 @@ class SizingProblem:
         return {"readers": ~IS_READER, "cases": HAS_READER}.get(self.fixed or "", np.ones(7)) * 1.0
 
     @cached_property
-    def _draws(self) -> Draws:
+    def _draws(self) -> DesignPriorDraws:
         probit = special.ndtri(self.levels)
         density = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
         difference, total = np.moveaxis(self.variability.draws, 0, -1)
         asymmetry = self._asymmetry(difference, total, density[0] / density[1])
-        return Draws(
+        return DesignPriorDraws(
             np.array([difference, total, asymmetry]),
             self.effect_draws,
             self.levels.mean(axis=0),

@@ -9,9 +9,8 @@ from scipy import sparse
 from bayes_mrmc.decisions.sizing.variability import difference_and_sum
 from bayes_mrmc.estimators.case_covariance import influence_shares
 from bayes_mrmc.estimators.cells import Measurements, gram
+from bayes_mrmc.study.contrasts import Pair
 
-type Pair = tuple[int, int]
-"""The test and the reference modality."""
 type Twice = Float[np.ndarray, "2"]
 """For the difference and for the sum."""
 

@@ -23,7 +23,7 @@ _TIMES_COUNTED = 1 + (HAS_NEGATIVE & HAS_POSITIVE)
 """Influence values count a term of both classes at once with each class."""
 
 
-class Draws(NamedTuple):
+class DesignPriorDraws(NamedTuple):
     """What may be true of the planned study, and how its own variance estimates turn out."""
 
     components: Float[np.ndarray, "3 7 #draw"]
@@ -36,8 +36,8 @@ class Draws(NamedTuple):
     deviates: Float[np.ndarray, "4 #draw"]
     """Standard normals for the mean squares of readers, cases and groups, and the mean level."""
 
-    def pick(self, index: slice) -> "Draws":
-        return Draws(*(each[..., index] for each in self))
+    def pick(self, index: slice) -> "DesignPriorDraws":
+        return DesignPriorDraws(*(each[..., index] for each in self))
 
 
 class Planned(NamedTuple):
@@ -53,7 +53,7 @@ class Planned(NamedTuple):
 
 
 def planned_study(
-    draws: Draws, sizes: Sizes, variability: Variability, varies: Float[np.ndarray, "7"]
+    draws: DesignPriorDraws, sizes: Sizes, variability: Variability, varies: Float[np.ndarray, "7"]
 ) -> Planned:
     """`sizes` holds a row of designs, and `varies` marks the components that are random."""
     weights = variability.sampling.variance_weights(sizes) * varies
@@ -90,7 +90,7 @@ def chance_beyond(study: Planned, side: int, lead: Field, distance: Field) -> Fi
 
 
 def _evidence(
-    draws: Draws,
+    draws: DesignPriorDraws,
     sizes: Sizes,
     variability: Variability,
     weights: Float[np.ndarray, "design 2 7"],
@@ -141,5 +141,5 @@ def _cases_that_differ(
     return 1 / (variability.kurtosis * squares / units).sum(axis=0), squares.sum(axis=0)
 
 
-def _total(weights: Float[np.ndarray, "design 2 7"], draws: Draws) -> Field:
+def _total(weights: Float[np.ndarray, "design 2 7"], draws: DesignPriorDraws) -> Field:
     return weights.reshape(-1, 14) @ draws.components[:2].reshape(14, -1) + TINY

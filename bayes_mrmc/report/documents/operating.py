@@ -22,7 +22,7 @@ from bayes_mrmc.report.documents.interim import interim_sentence, rule_sentence
 from bayes_mrmc.report.documents.simulated import gate_warning, setup_sections
 from bayes_mrmc.report.documents.study import provenance_section
 from bayes_mrmc.report.plots.operating import Curve, plot_success
-from bayes_mrmc.tasks.operating.findings import Outcome, Plan
+from bayes_mrmc.tasks.operating.findings import EvaluatedDesign, Outcome
 from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def _cutoff(cutoff: Cutoff) -> str:
     return f"{number(cutoff.value, decimals)} {interval(cutoff.interval, decimals)}"
 
 
-def _blocks(plan: Plan) -> Iterator[Block]:
+def _blocks(plan: EvaluatedDesign) -> Iterator[Block]:
     look = plan.interim_size
     yield f"Readings: {plan.size.readings:,}." + (
         f" At the interim look: {look.negatives:,}+{look.positives:,} cases." if look else ""

@@ -1,1 +1,1 @@
-"""One reader per file format. Each yields a Table; what its cells mean is checked elsewhere."""
+"""One reader per file format. Each yields a RawTable; what its cells mean is checked elsewhere."""

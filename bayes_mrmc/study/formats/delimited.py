@@ -11,21 +11,21 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.header import HEADER_SEARCH_ROWS, header_fit, under_header
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import Table, located
+from bayes_mrmc.study.table import RawTable, located
 from bayes_mrmc.study.text import ESCAPE
 
 SEPARATORS = ",;\t|"
 _LONGEST_TOP = 100_000  # characters; below the csv module's limit on one field
 
 
-def read_delimited(text: str, name: str, options: ReadOptions) -> Table:
+def read_delimited(text: str, name: str, options: ReadOptions) -> RawTable:
     def best_header(separator: str) -> tuple[int, int]:
         return max(header_fit(row, options) for row in top_rows(text, separator))
 
     top = text[:_LONGEST_TOP]
     separator = max([each for each in SEPARATORS if each in top] or [" "], key=best_header)
     cells = under_header(parse_grid(text, separator, name), options, delimited=True)
-    return Table(cells, semicolons=separator == ";")
+    return RawTable(cells, semicolons=separator == ";")
 
 
 def top_rows(text: str, separator: str) -> list[list[str]]:

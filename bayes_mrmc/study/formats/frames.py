@@ -12,7 +12,7 @@ import pandas as pd
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.header import with_distinct_headers
 from bayes_mrmc.study.limits import require_within_limit
-from bayes_mrmc.study.table import Table, cell_text, located
+from bayes_mrmc.study.table import RawTable, cell_text, located
 
 READERS: dict[str, Callable[..., Any]] = {
     ".parquet": pd.read_parquet,
@@ -30,7 +30,7 @@ def is_frame(source: object) -> bool:
     return isinstance(source, pd.DataFrame) or hasattr(type(source), "to_pandas")
 
 
-def read_frame(frame: Any, name: str = "the DataFrame") -> Table:
+def read_frame(frame: Any, name: str = "the DataFrame") -> RawTable:
     """Rows are named by the DataFrame's index, whose named levels also count as columns."""
     require_within_limit("rows", len(frame), "The table")
     if not isinstance(frame, pd.DataFrame):
@@ -49,10 +49,10 @@ def read_frame(frame: Any, name: str = "the DataFrame") -> Table:
     for header in cells:
         if pd.api.types.infer_dtype(cells[header]) in ("mixed", "unknown-array"):
             cells[header] = cells[header].map(cell_text, na_action="ignore")  # lists, as text
-    return Table(cells.dropna(how="all"))
+    return RawTable(cells.dropna(how="all"))
 
 
-def read_typed_file(name: str) -> Table:
+def read_typed_file(name: str) -> RawTable:
     suffix = Path(name).suffix.lower()
     try:
         frames = [READERS[suffix](name)]

@@ -10,7 +10,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.formats.delimited import SEPARATORS, parse_grid, top_rows
 from bayes_mrmc.study.header import without_blank_rows
 from bayes_mrmc.study.study import Study
-from bayes_mrmc.study.table import Table, distinct_texts, place, quoted, stripped_text
+from bayes_mrmc.study.table import RawTable, distinct_texts, place, quoted, stripped_text
 from bayes_mrmc.study.text import as_csv
 
 BEGIN = re.compile(r'^[ \t"]*BEGIN DATA(?::.*|[ \t",;]*)$', re.IGNORECASE | re.MULTILINE)
@@ -19,7 +19,7 @@ _COLUMNS = ["reader", "case", "modality", "score"]
 _TRUTH_READERS = ("truth", "-1")
 
 
-def read_imrmc(text: str, name: str) -> Table:
+def read_imrmc(text: str, name: str) -> RawTable:
     preamble, body = BEGIN.split(text, maxsplit=1)
     separator = max(SEPARATORS, key=lambda each: sum(len(row) > 3 for row in top_rows(body, each)))
     grid = without_blank_rows(parse_grid(body, separator, name, preamble.count("\n") + 1))
@@ -35,12 +35,12 @@ def read_imrmc(text: str, name: str) -> Table:
                 "cell is something else, remove it."
             )
         notes.append(f"Cells after the score were ignored, as by iMRMC, in {len(surplus):,} rows.")
-    table = Table(cells, semicolons=separator == ";")
+    table = RawTable(cells, semicolons=separator == ";")
     table = split_truth_rows(table, dict(zip(_COLUMNS, _COLUMNS, strict=True)))
     return replace(table, notes=(*notes, *_wrong_counts(table, preamble)))
 
 
-def split_truth_rows(table: Table, headers: dict[str, str], expected: bool = True) -> Table:
+def split_truth_rows(table: RawTable, headers: dict[str, str], expected: bool = True) -> RawTable:
     """Set apart the rows that give truth as the score of a reader called `truth` or -1."""
     codes, labels = distinct_texts(table.cells[headers["reader"]])
     is_truth = np.array([label.strip().casefold() in _TRUTH_READERS for label in labels], bool)[
@@ -101,7 +101,7 @@ def _split_at_decimal_commas(grid: pd.DataFrame) -> bool:
     return bool((whole == "-0").any() or given.str.match(r"0\d").any() or (given == "5").all())
 
 
-def _wrong_counts(table: Table, preamble: str) -> list[str]:
+def _wrong_counts(table: RawTable, preamble: str) -> list[str]:
     found = {
         "NR": len(set(stripped_text(table.cells["reader"]))),
         "NM": len(set(stripped_text(table.cells["modality"]))),

@@ -7,13 +7,13 @@ import pandas as pd
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.study.limits import require_within_limit
-from bayes_mrmc.study.table import Table, located
+from bayes_mrmc.study.table import RawTable, located
 
 type Lines = Iterator[tuple[int, str]]
-type Block = list[tuple[int, list[str]]]
+type RatingLines = list[tuple[int, list[str]]]
 
 
-def read_iowa(text: str, name: str) -> Table:
+def read_iowa(text: str, name: str) -> RawTable:
     """A title; a reader; quoted modalities; L or S for each; then that reader's negative and
     positive cases, each list closed by `*`; each further reader with two lists; and `#`.
     """
@@ -52,7 +52,7 @@ def read_iowa(text: str, name: str) -> Table:
         raise InputError(f"{name}, row {after[0]}: there is more after the closing #.")
     cells = pd.DataFrame(readings, columns=["reader", "case", "modality", "score", "truth"])
     low = (each.strip() for each, way in zip(modalities, directions, strict=True) if way == "S")
-    return Table(located(cells, name, rows), low_modalities=tuple(low))
+    return RawTable(located(cells, name, rows), low_modalities=tuple(low))
 
 
 def _directions(line: str) -> list[str]:
@@ -60,8 +60,8 @@ def _directions(line: str) -> list[str]:
     return [word[0] for word in words] if set(words) <= {"L", "S", "LARGE", "SMALL"} else []
 
 
-def _block(lines: Lines, modalities: int, name: str) -> Block:
-    block: Block = []
+def _block(lines: Lines, modalities: int, name: str) -> RatingLines:
+    block: RatingLines = []
     while not (entry := _next_line(lines, name))[1].startswith("*"):
         row, words = entry[0], entry[1].split()
         if len(words) < modalities:

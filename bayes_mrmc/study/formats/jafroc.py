@@ -11,7 +11,7 @@ from bayes_mrmc.study.columns import plain
 from bayes_mrmc.study.header import under_header
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.scores import parse_scores
-from bayes_mrmc.study.table import Table, place, quoted, stripped_text
+from bayes_mrmc.study.table import RawTable, place, quoted, stripped_text
 
 _SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))
 _LABELS = ["reader", "modality", "case"]
@@ -24,7 +24,7 @@ def jafroc_sheets(sheets: Sequence[str]) -> list[str]:
     return [each[0] for each in found] if all(len(each) == 1 for each in found) else []
 
 
-def read_jafroc(grids: Sequence[pd.DataFrame], name: str) -> Table:
+def read_jafroc(grids: Sequence[pd.DataFrame], name: str) -> RawTable:
     if not all(grid.size for grid in grids):
         raise InputError(f"{name} has the sheets of a JAFROC workbook, but one of them is empty.")
     truth, negatives, positives = (under_header(grid, ReadOptions(), False) for grid in grids)
@@ -51,7 +51,7 @@ def read_jafroc(grids: Sequence[pd.DataFrame], name: str) -> Table:
     if "ROC" not in stated:
         _require_every_negative_rated(sheets, set(cases[lesions == 0]), name)
     truth = truth[["case"]].assign(truth=(lesions > 0).astype(int))
-    return Table(pd.concat(sheets), truth=truth)
+    return RawTable(pd.concat(sheets), truth=truth)
 
 
 def _require_every_negative_rated(

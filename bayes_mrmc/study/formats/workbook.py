@@ -15,7 +15,7 @@ from bayes_mrmc.study.formats.jafroc import jafroc_sheets, read_jafroc
 from bayes_mrmc.study.header import HEADER_SEARCH_ROWS, header_fit, under_header
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import Table, located, quoted
+from bayes_mrmc.study.table import RawTable, located, quoted
 
 _ZIP = b"PK\x03\x04"
 SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")  # .xlsx, and the older .xls
@@ -23,7 +23,7 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})
 _CHUNK = 1 << 22
 
 
-def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
+def read_workbook(content: bytes, name: str, options: ReadOptions) -> RawTable:
     try:
         if content.startswith(_ZIP):
             _check_unpacked_size(content, name)
@@ -46,7 +46,7 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> Table:
     notes: tuple[str, ...] = ()
     if others := [sheet for sheet in filled if sheet != tables[0]]:
         notes = (f"Sheet {tables[0]!r} was read, and not {quoted(others)}.",)
-    return Table(under_header(grids[tables[0]], options, delimited=False), notes=notes)
+    return RawTable(under_header(grids[tables[0]], options, delimited=False), notes=notes)
 
 
 def _grid(book: CalamineWorkbook, sheet: str, name: str) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from bayes_mrmc.models.summary.borrowing import Borrowing
 from bayes_mrmc.models.summary.subgroups import SubgroupEstimate
 from bayes_mrmc.study.contrasts import Basis, Pair, Target
 
-type Answer = Inference | Posterior | DrawSummary
+type IntervalEstimate = Inference | Posterior | DrawSummary
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Estimates:
     """For scores as tied as the study's, which is what compares with the other methods."""
 
     @property
-    def answers(self) -> dict[str, Answer]:
+    def answers(self) -> dict[str, IntervalEstimate]:
         """By the methods' JSON keys, for those that gave one."""
         keys = "posterior", "latent", "latent_tied", "obuchowski_rockette", "ustat"
         return {key: answer for key in keys if (answer := getattr(self, key)) is not None}
@@ -239,7 +239,7 @@ class Findings:
         return {c.label: pair for c, pair in zip(self.contrasts, self.pairs, strict=True)}
 
 
-def centre_and_spread(answer: Answer) -> tuple[float, float | None]:
+def centre_and_spread(answer: IntervalEstimate) -> tuple[float, float | None]:
     if isinstance(answer, Inference):
         believed = answer.interval is not None or answer.variance == 0
         return answer.estimate, answer.variance**0.5 if believed else None

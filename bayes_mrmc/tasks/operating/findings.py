@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_mrmc.decisions.operating.rule import Cutoff, Evidence, mean_of
+from bayes_mrmc.decisions.operating.rule import Cutoff, StudyProbabilities, mean_of
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.resizing import case_groups
@@ -33,7 +33,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Counts:
+class SampleSize:
     readers: int
     """Standalone algorithms apart."""
     negatives: int
@@ -48,11 +48,11 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EvaluatedDesign:
     """One design and its cut-off."""
 
-    size: Counts
-    interim_size: Counts | None
+    size: SampleSize
+    interim_size: SampleSize | None
     cutoff: Cutoff
     type_one_error: MonteCarlo
     """The larger chance of success at a boundary of the claim, in studies that set no cut-off."""
@@ -60,8 +60,8 @@ class Plan:
 
 
 def make_plan(
-    study: RuledTrial, algorithms: int, cutoff: Cutoff, evidence: Mapping[float, Evidence]
-) -> Plan:
+    study: RuledTrial, algorithms: int, cutoff: Cutoff, evidence: Mapping[float, StudyProbabilities]
+) -> EvaluatedDesign:
     size = _counts(study.trial.design, algorithms)
     look = None if study.interim is None else _counts(study.look, algorithms)
     outcomes = {
@@ -75,23 +75,25 @@ def make_plan(
         for effect, each in evidence.items()
     }
     errors = (outcomes[boundary].success for boundary in study.trial.procedure.claim.boundaries)
-    return Plan(size, look, cutoff, max(errors), tuple(outcomes.values()))
+    return EvaluatedDesign(size, look, cutoff, max(errors), tuple(outcomes.values()))
 
 
-def _counts(design: Design, algorithms: int) -> Counts:
+def _counts(design: Design, algorithms: int) -> SampleSize:
     readers = design.readers - algorithms
     read = design.reads.any(axis=0)[: readers or None]
     groups = np.unique(case_groups(read)[read.any(axis=0)]).size
-    return Counts(readers, design.negatives, design.positives, groups, design.readings)
+    return SampleSize(readers, design.negatives, design.positives, groups, design.readings)
 
 
-def _stopping(evidence: Evidence, cutoff: float, look: Counts, size: Counts) -> Stopping:
-    success, futility = evidence.assured > cutoff, evidence.hoped <= cutoff
+def _stopping(
+    evidence: StudyProbabilities, cutoff: float, look: SampleSize, size: SampleSize
+) -> Stopping:
+    success, futility = evidence.efficacy_limit > cutoff, evidence.futility_limit <= cutoff
     stops = success | futility
     return Stopping(
         mean_of(success),
         mean_of(futility),
-        mean_of(evidence.regardless > cutoff),
+        mean_of(evidence.non_binding > cutoff),
         mean_of(np.where(stops, look.negatives + look.positives, size.negatives + size.positives)),
         mean_of(np.where(stops, look.readings, size.readings)),
     )

@@ -36,10 +36,10 @@ def operating(
     studies: int | None = None,
     *,
     effects: float | Sequence[float] | None = None,
-    readers: scenarios.Sizes = None,
-    negatives: scenarios.Sizes = None,
-    positives: scenarios.Sizes = None,
-    groups: scenarios.Sizes = None,
+    readers: scenarios.Totals = None,
+    negatives: scenarios.Totals = None,
+    positives: scenarios.Totals = None,
+    groups: scenarios.Totals = None,
     design: Design | Sequence[Design] | None = None,
     margin: float | None = None,
     equivalence: bool = False,
@@ -146,7 +146,7 @@ def operating(
     for index, trial in enumerate(trials):
         chosen = Cutoff(DEFAULT_CUTOFF if cutoff is None else cutoff)
         if type_one_error is not None:
-            nulls = (found[index, boundary, True].regardless for boundary in claim.boundaries)
+            nulls = (found[index, boundary, True].non_binding for boundary in claim.boundaries)
             chosen = max(calibrate(evidence, type_one_error) for evidence in nulls)
         own = {effect: found[at, effect, False] for at, effect, _ in found if at == index}
         plans.append(make_plan(trial, len(setup.standalone), chosen, own))

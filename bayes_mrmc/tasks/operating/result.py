@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.rule import Interim
-from bayes_mrmc.tasks.operating.findings import Plan
+from bayes_mrmc.tasks.operating.findings import EvaluatedDesign
 from bayes_mrmc.tasks.result import Result, in_report
 from bayes_mrmc.tasks.simulate.setup import Setup
 
@@ -26,7 +26,7 @@ class OperatingCharacteristics(Result):
     claim: Claim
     wanted_type_one_error: float | None
     interim: Interim | None
-    plans: tuple[Plan, ...]
+    plans: tuple[EvaluatedDesign, ...]
     studies: int
     """For each design and effect."""
     seed: int

@@ -13,7 +13,7 @@ from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.population import READERS
 from bayes_mrmc.tasks.simulate.setup import Setup
 
-type Sizes = int | Sequence[int] | None
+type Totals = int | Sequence[int] | None
 
 MOST_DESIGNS = 20
 MOST_EFFECTS = 50
@@ -23,7 +23,7 @@ _STEP = 0.02
 _ROUGH_READERS = 96
 
 
-def designs(setup: Setup, given: Design | Sequence[Design] | None, **sizes: Sizes) -> list[Design]:
+def designs(setup: Setup, given: Design | Sequence[Design] | None, **sizes: Totals) -> list[Design]:
     """Lists of sizes are read side by side, and a single size holds for every design."""
     lists = {name: np.atleast_1d(size).tolist() for name, size in sizes.items() if size is not None}
     chosen = [given] if given is None or isinstance(given, Design) else list(given)

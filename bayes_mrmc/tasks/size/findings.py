@@ -111,7 +111,7 @@ class TradeOff:
 
 
 @dataclass(frozen=True)
-class Findings:
+class SizingFindings:
     solved_for: str | None
     target: float
     assurance: Answer
@@ -128,7 +128,9 @@ class Findings:
     frontier: tuple[Assessment, ...]
 
 
-def find(scenario: SizingProblem, request: Request, compare: Sequence[Sizes] = ()) -> Findings:
+def find(
+    scenario: SizingProblem, request: Request, compare: Sequence[Sizes] = ()
+) -> SizingFindings:
     base, free, share, target = request.base, request.free, request.positive_share, request.target
     frontier: list[Sizes] = []
     if free == "cost":
@@ -148,7 +150,7 @@ def find(scenario: SizingProblem, request: Request, compare: Sequence[Sizes] = (
         ((usual, usual_sizes),) = _solve(scenario, request, base, free, share, exact)
     main = usual_sizes if by_assurance.cases is None and usual.cases is not None else nearest
     assess_one = partial(assess, scenario, main=main, target=target, costs=request.costs)
-    return Findings(
+    return SizingFindings(
         solved_for=request.free,
         target=target,
         assurance=by_assurance,

@@ -19,12 +19,12 @@ from bayes_mrmc.tasks.agreement import AgreementSizing, hand_over, size_agreemen
 from bayes_mrmc.tasks.size.findings import chosen_design, find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing
-from bayes_mrmc.tasks.size.sources import Source, is_quantitative, open_source
+from bayes_mrmc.tasks.size.sources import SizingSource, is_quantitative, open_source
 from bayes_mrmc.tasks.size.start import Choices
 
 
 def size(
-    pilot: Source,
+    pilot: SizingSource,
     *,
     readers: int | None = None,
     cases: int | None = None,

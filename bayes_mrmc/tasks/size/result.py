@@ -19,7 +19,7 @@ from bayes_mrmc.output import PathLike, check_destination
 from bayes_mrmc.study.text import write_csv
 from bayes_mrmc.tasks.result import Result, in_report
 from bayes_mrmc.tasks.size.cautions import cautions
-from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Findings
+from bayes_mrmc.tasks.size.findings import SPREAD, Answer, SizingFindings
 from bayes_mrmc.tasks.size.request import Request
 from bayes_mrmc.tasks.size.start import Start
 
@@ -38,7 +38,7 @@ class Sizing(Result):
     start: Start
     scenario: SizingProblem
     request: Request
-    findings: Findings
+    findings: SizingFindings
     confirmation: Confirmation | None
 
     described_by = "size.sections:document"
@@ -137,7 +137,7 @@ class Sizing(Result):
         test, reference = self.start.labels
         return {
             "alerts": self.start.alerts,
-            **{each.name: getattr(self.findings, each.name) for each in fields(Findings)},
+            **{each.name: getattr(self.findings, each.name) for each in fields(SizingFindings)},
             "confirmation": self.confirmation,
             "endpoint": scenario.variability.endpoint.name,
             "test": test,

@@ -26,7 +26,9 @@ from bayes_mrmc.study.text import read_text
 from bayes_mrmc.tasks.agreement import Agreement, open_quantitative
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 
-type Source = Diagnostic | Quantitative | StudySource | ConfigurationSource | QuantitativeSource
+type SizingSource = (
+    Diagnostic | Quantitative | StudySource | ConfigurationSource | QuantitativeSource
+)
 type Diagnostic = Study | Analysis | Configuration | published.Published
 type Quantitative = Agreement | QuantitativeConfiguration
 

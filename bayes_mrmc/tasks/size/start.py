@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bayes_mrmc.decisions.sizing import configured, pilot, published
-from bayes_mrmc.decisions.sizing.strata import Pair
 from bayes_mrmc.decisions.sizing.variability import Configured, Variability
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
@@ -18,7 +17,7 @@ from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
-from bayes_mrmc.study.contrasts import Direction
+from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze import Analysis, analyze
 from bayes_mrmc.tasks.latent_findings import latent_alerts, latent_warnings

@@ -4,7 +4,7 @@ import math
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.report.document import MISSING, percent
-from bayes_mrmc.tasks.size.findings import Cap, Findings
+from bayes_mrmc.tasks.size.findings import Cap, SizingFindings
 from bayes_mrmc.tasks.size.result import Sizing
 
 _CAPPED_BY = {
@@ -43,7 +43,7 @@ def conclusion(result: Sizing) -> list[str]:
     return sentences
 
 
-def _plug_in_sentence(findings: Findings) -> str:
+def _plug_in_sentence(findings: SizingFindings) -> str:
     usual, subject = findings.plug_in, "Plug-in power, which takes the estimates as known,"
     if math.isnan(usual.value):
         return "The estimated components give no variance, so there is no plug-in power."
