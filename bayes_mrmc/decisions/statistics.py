@@ -71,7 +71,7 @@ class StudyStatistics(Statistics):
             for stratum, scale in zip(found.strata, self.layout.share, strict=True)
         ]
         if found.cluster is not None:
-            shares = [found.cluster_totals(sum(shares))]
+            shares = [found.cluster_totals(*shares)]
         return list(map(self._values, shares))
 
     @cached_property

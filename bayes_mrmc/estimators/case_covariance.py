@@ -10,9 +10,8 @@ from bayes_mrmc.estimators.cells import CellMatrix, Measurements, Readings, gram
 def jackknife(measurements: Measurements) -> CellMatrix:
     """Leave out one case at a time, over all the cases that the endpoint uses."""
     strata = measurements.strata
-    changes: sparse.csr_array = sum(
-        each.matrix(each.value / np.maximum(each.counts - 1, 1)[each.cell]) for each in strata
-    )
+    first, *more = (s.matrix(s.value / np.maximum(s.counts - 1, 1)[s.cell]) for s in strata)
+    changes = sum(more, first)
     cases = sum(np.unique(each.case).size for each in strata)
     totals = changes.sum(axis=1)
     return (cases - 1) / cases * (gram(changes) - np.outer(totals, totals) / cases)

@@ -77,8 +77,9 @@ class Measurements:
     left_out: Cells
     """Cells that lack a stratum, such as a reader who saw one class only."""
 
-    def cluster_totals(self, matrix: sparse.csr_array) -> sparse.csr_array:
-        """Sum a (cell, case) matrix within clusters; a case without one is its own."""
+    def cluster_totals(self, first: sparse.csr_array, *more: sparse.csr_array) -> sparse.csr_array:
+        """Sum (cell, case) matrices within clusters; a case without one is its own."""
+        matrix = sum(more, first)
         if self.cluster is None:
             return matrix
         cases = np.arange(self.cluster.size)

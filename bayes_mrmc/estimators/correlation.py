@@ -30,7 +30,7 @@ def contributions(
     by_reader = sparse.csr_array(
         (weight, (cells.reader, np.arange(weight.size))), shape=(readers, weight.size)
     )
-    shares = measurements.cluster_totals(sum(map(influence_shares, measurements.strata)))
+    shares = measurements.cluster_totals(*map(influence_shares, measurements.strata))
     deviation = (measurements.estimate - means) * np.sqrt(counts / np.maximum(counts - 1, 1))
     alone = np.isin(np.arange(readers), cells.reader[~cells.sampled])
     return Contributions(by_reader @ deviation, by_reader @ shares, ~alone)

@@ -108,8 +108,8 @@ def by_words(scores: ByClass, tied: bool) -> Successes:
     tests = (lax.gt, lax.ge) if tied else (lax.gt,)
     # Each barrier keeps the compiler from forming the words anew for every sum of them.
     packed = lax.optimization_barrier([_pack(test, positive, negative) for test in tests])
-    of_negatives = sum(map(_ones, packed)).sum(axis=2, dtype=jnp.int32)
-    of_positives = sum(map(_ones_by_bit, packed))[..., : positive.shape[-1]]
+    of_negatives = jnp.sum(sum(map(_ones, packed)), axis=2, dtype=jnp.int32)
+    of_positives = jnp.asarray(sum(map(_ones_by_bit, packed)))[..., : positive.shape[-1]]
 
     words = [each.reshape(modalities, readers, -1) for each in packed]
     own = _add(words[:1], words[1:]) if tied else words
@@ -152,7 +152,7 @@ def _ones_by_bit(words: Words) -> Int[Array, "modality reader word 32"]:
 
 
 def _add(first: Planes, second: Planes) -> Planes:
-    digits, carry = [], np.uint32(0)
+    digits, carry = [], jnp.uint32(0)
     for a, b in zip(first, second, strict=True):
         digits.append(a ^ b ^ carry)
         carry = a & b | carry & (a ^ b)
@@ -170,7 +170,7 @@ def _products(planes: Planes) -> Int[Array, "modality modality ..."]:
     pairs = [(i + j, a[:, None] & b) for i, a in enumerate(planes) for j, b in enumerate(planes)]
     fits = 4 ** len(planes) * _WORD * planes[0].shape[-1] < 2**31
     dtype = jnp.int32 if fits else jnp.int64
-    return sum(_ones(both).astype(dtype) << power for power, both in pairs).sum(-1, dtype=dtype)
+    return jnp.sum(sum(_ones(both).astype(dtype) << power for power, both in pairs), -1, dtype)
 
 
 def _in_pieces(values: Float[Array, "modality reader case"], most: int) -> Float[Array, "..."]:

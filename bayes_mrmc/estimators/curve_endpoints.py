@@ -72,15 +72,15 @@ class PartialAuc(CurveEndpoint):
             )
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return f"partial AUC ({self.over} {self.low:g} to {self.high:g})"
 
     @property
-    def largest(self) -> float:  # type: ignore[override]
+    def largest(self) -> float:
         return self.high - self.low
 
     @property
-    def chance(self) -> float:  # type: ignore[override]
+    def chance(self) -> float:
         return self.largest * (1 - (self.low + self.high) / 2)
 
     @property
@@ -115,7 +115,7 @@ class SensitivityAtSpecificity(CurveEndpoint):
         require_probability("The specificity", self.specificity)
 
     @property
-    def name(self) -> str:  # type: ignore[override]
+    def name(self) -> str:
         return f"sensitivity at specificity {self.specificity:g}"
 
     def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:

@@ -136,7 +136,7 @@ class Frame:
 
     def ranks(self, scores: Sequence[ByUnit], tied: bool) -> Ranks:
         alone = self.table(~self.cells.sampled)[..., None] > 0
-        return Ranks(*scores, *(count[..., None] for count in self.counts), alone, tied)  # type: ignore[call-arg]
+        return Ranks(*scores, *(count[..., None] for count in self.counts), alone, tied)
 
     def measured(self, estimate: ByCell, influence: Sequence[ByUnit]) -> Measured:
         """Take estimates and influence values that may hold anything where nothing was read."""

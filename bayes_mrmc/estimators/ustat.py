@@ -5,7 +5,7 @@ weighs negatives x positives read. Moments M1 to M4 share the reader and M5 to M
 each four, both cases are shared, the positive only, the negative only, or neither.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -157,7 +157,7 @@ class CellUStatistics(UStatistics):
         return np.where(self.cell_terms[1] + self.cell_terms[2] > 0, covariance, 0.0)
 
 
-def moment_totals(cells: Cells, sums: Sequence[Any]) -> Float[np.ndarray, "modality modality 8"]:
+def moment_totals(cells: Cells, sums: Iterable[Any]) -> Float[np.ndarray, "modality modality 8"]:
     """Total the sums of every two cells, over pairs that share the reader and then over all."""
     member, masks = cells.membership, (cells.same_reader & cells.sampled, True)
     return np.stack([member.T @ (pairs * mask) @ member for mask in masks for pairs in sums], -1)

@@ -125,7 +125,7 @@ def _estimate_round(
 def _rows(panel: Panel, keep: np.ndarray) -> Panel:
     """Unlike `Study.subset`, this keeps every code."""
     columns = {x: getattr(panel.study, x)[keep] for x in ("modality", "reader", "case", "score")}
-    return Panel(replace(panel.study, **columns), panel.algorithms)
+    return Panel(replace(panel.study, replicate=None, **columns), panel.algorithms)
 
 
 def _averaged(panel: Panel, own: np.ndarray) -> Panel:

@@ -13,7 +13,7 @@ from bayes_mrmc.quantitative.parameters import Each
 from bayes_mrmc.quantitative.profile import Profile
 from bayes_mrmc.quantitative.scale import FALSE_ALARM, Scale
 
-type Levels = Float[np.ndarray, "#draw point"]
+type Levels = Float[np.ndarray, "#draw #point"]
 
 
 @dataclass(frozen=True, eq=False)

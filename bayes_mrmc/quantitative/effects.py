@@ -72,7 +72,7 @@ def standard_effects(
     effects += spread(peers, total(peers, coordinates - effects) / peers.size)
     jacobian = jnp.log(total(peers, tightness) / peers.size).sum() - jnp.log(tightness).sum()
     numpyro.factor(f"{name}_prior", jacobian - jnp.sum(effects**2) / 2)
-    return effects
+    return jnp.asarray(effects)
 
 
 def nested_effects(

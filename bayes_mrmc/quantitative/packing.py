@@ -4,11 +4,11 @@ The `estimate` fields only steer the sampler. They do not change the posterior.
 """
 
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Float, Int
+from jaxtyping import Float, Int
 
 from bayes_mrmc.quantitative.anova import Codes, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
@@ -19,8 +19,8 @@ from bayes_mrmc.quantitative.scale import Scale
 class Groups(NamedTuple):
     """The members of each group."""
 
-    of: Int[ArrayLike, " member"]
-    size: Float[ArrayLike, " group"]
+    of: Int[Any, " member"]
+    size: Float[Any, " group"]
 
 
 class ReaderCells(NamedTuple):
@@ -28,10 +28,10 @@ class ReaderCells(NamedTuple):
 
     modality: Groups
     reader: Groups
-    share: Float[ArrayLike, " cell"]
+    share: Float[Any, " cell"]
     """This is the cell's share of its modality's rows."""
-    bias_estimate: Float[ArrayLike, " cell"]
-    noise_estimate: Float[ArrayLike, " cell"]
+    bias_estimate: Float[Any, " cell"]
+    noise_estimate: Float[Any, " cell"]
 
 
 class ClusterGroups(NamedTuple):
@@ -44,12 +44,12 @@ class ClusterGroups(NamedTuple):
     showing_of_block: Groups
     cluster_of_visit: Groups
     cluster_of_showing: Groups
-    modality_of_showing: Int[ArrayLike, " showing"]
-    cases_of_showing: Float[ArrayLike, " showing"]
-    rows_of_showing: Float[ArrayLike, " showing"]
-    block_estimate: Float[ArrayLike, " block"]
-    showing_estimate: Float[ArrayLike, " showing"]
-    showing_level: Float[ArrayLike, " showing"]
+    modality_of_showing: Int[Any, " showing"]
+    cases_of_showing: Float[Any, " showing"]
+    rows_of_showing: Float[Any, " showing"]
+    block_estimate: Float[Any, " block"]
+    showing_estimate: Float[Any, " showing"]
+    showing_level: Float[Any, " showing"]
 
 
 class Recurrences(NamedTuple):
@@ -60,9 +60,9 @@ class Recurrences(NamedTuple):
 
 
 class Replicates(NamedTuple):
-    readings: Float[ArrayLike, " row"]
-    squares: Float[ArrayLike, " cell"]
-    df: Float[ArrayLike, " cell"]
+    readings: Float[Any, " row"]
+    squares: Float[Any, " cell"]
+    df: Float[Any, " cell"]
 
 
 class Data(NamedTuple):
@@ -71,24 +71,24 @@ class Data(NamedTuple):
     Scores are on the model's scale, in units of the disagreement.
     """
 
-    score: Float[ArrayLike, " row"]
+    score: Float[Any, " row"]
     """Its case's mean is taken off, which keeps float32 precise when cases dwarf the noise."""
-    case_mean: Float[ArrayLike, " case"]
-    view_estimate: Float[ArrayLike, " row"]
-    mean_estimate: Float[ArrayLike, " modality"]
-    human: Float[ArrayLike, " modality"]
+    case_mean: Float[Any, " case"]
+    view_estimate: Float[Any, " row"]
+    mean_estimate: Float[Any, " modality"]
+    human: Float[Any, " modality"]
     cell_of_row: Groups
     view_of_row: Groups
     case_of_view: Groups
-    modality_of_view: Int[ArrayLike, " view"]
+    modality_of_view: Int[Any, " view"]
     cells: ReaderCells
-    several: Float[ArrayLike, ""] | None
+    several: Float[Any, ""] | None
     """It is None unless readers used several modalities."""
     clusters: ClusterGroups | None
     recurrences: Recurrences | None
     replicates: Replicates | None
-    total: Float[ArrayLike, ""]
-    priors: dict[str, Float[ArrayLike, ""]]
+    total: Float[Any, ""]
+    priors: dict[str, Float[Any, ""]]
 
 
 def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
@@ -188,7 +188,7 @@ def _groups(codes: Codes) -> Groups:
     return Groups(codes, np.bincount(codes).astype(float))
 
 
-def _parent(child: Codes, parent: Codes) -> Codes:
+def _parent(child: Codes, parent: Codes) -> Int[np.ndarray, " level"]:
     """The level of `parent` in which each level of `child` lies."""
     found = np.zeros(child.max() + 1, int)
     found[child] = parent

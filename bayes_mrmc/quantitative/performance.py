@@ -1,7 +1,7 @@
 """How well simulated studies estimate the limits. These classes are blocks of the JSON."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool
@@ -62,7 +62,7 @@ def misses(fits: Fits, truth: Truth) -> Bool[np.ndarray, "study comparison quant
     return (values < fits.intervals[..., 0]) | (values > fits.intervals[..., 1])
 
 
-def rate_error[Rate: (float, np.ndarray)](rate: Rate, studies: int) -> Rate:
+def rate_error(rate: Any, studies: int) -> Any:
     """The Monte Carlo standard error of a share of the studies."""
     return (rate * (1 - rate) / studies) ** 0.5
 

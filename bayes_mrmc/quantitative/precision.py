@@ -38,7 +38,7 @@ class Precision:
         if len(inverse) > 1:
             slope = np.maximum((squares[-2] - floor) / (inverse[-2] - inverse[-1]), 0)
             floor = np.maximum(floor - slope * inverse[-1], 0)
-        places, wanted = np.append(0, inverse[::-1]), 1 / np.asarray(cases, float)
+        places, wanted = np.r_[0, inverse[::-1]], 1 / np.asarray(cases, float)
         columns = np.vstack([floor, squares[::-1]]).T
         return np.sqrt(np.stack([np.interp(wanted, places, each) for each in columns], axis=-1))
 

@@ -16,7 +16,7 @@ FALSE_ALARM = 0.01
 """How often each of the two tests of the spread calls a constant one level-dependent."""
 FEWEST_PILED = 10
 
-type AnyShape = Float[np.ndarray, "*shape"]
+type AnyShape = Float[np.ndarray, "*#shape"]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
@@ -59,12 +58,12 @@ class AgreementTrial:
     def __call__(self, key: PRNGKeyArray, parameters: tuple[Measurer, Array]) -> ClassicalEstimates:
         model, truth = parameters
         mean, of_mean, variance = analyse(model.draw(key, self.plan))
-        between = np.array([each.test != each.reference for each in self.comparisons])
+        between = jnp.array([each.test != each.reference for each in self.comparisons])
         limits = (between * mean)[:, None] + multiplier(0.95) * jnp.outer(
-            jnp.sqrt(variance), np.array([-1, 1])
+            jnp.sqrt(variance), jnp.array([-1, 1])
         )
-        reach = multiplier(self.level) * jnp.sqrt(of_mean)
-        missed, rejected = ~(abs(mean - truth) < reach), abs(mean) > reach
+        half_width = multiplier(self.level) * jnp.sqrt(of_mean)
+        missed, rejected = ~(abs(mean - truth) < half_width), abs(mean) > half_width
         return ClassicalEstimates(mean, of_mean, variance, limits, missed, rejected)
 
 

@@ -71,7 +71,7 @@ def _digests(choices: Mapping[str, object], left_out: Sequence[str]) -> dict[str
 def _stable(value: Any) -> object:
     """Describe an object without its class, its defaults, or the last digits of its arrays."""
     if dataclasses.is_dataclass(value):
-        fields = [(each, getattr(value, each.name)) for each in dataclasses.fields(value)]
+        fields: list[Any] = [(f, getattr(value, f.name)) for f in dataclasses.fields(value)]
         return _digests({f.name: v for f, v in fields if not np.array_equal(v, f.default)}, ["{}"])
     if callable(value):
         return getattr(value, "__name__", None)

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -114,7 +114,7 @@ def load_configuration(source: ConfigurationSource) -> Configuration:
 
 
 @contextmanager
-def naming_file(path: PathLike) -> Iterator[None]:
+def naming_file(path: PathLike) -> Generator[None]:
     """Put the file's name before any complaint about its content."""
     try:
         yield
@@ -153,11 +153,10 @@ def _from_tables(tables: Mapping[str, Any], folder: Path) -> Configuration:
 
 
 def _model(tables: Mapping[str, Any]) -> Simulator:
-    model: Any
     if "aided" in tables:
         if others := sorted(tables.keys() & {"preset", "roe_metz", "clusters", "ratings"}):
             raise InputError(f"[aided] cannot be combined with {' or '.join(others)}.")
-        model = make_aided_reading(**tables["aided"])
+        model: Any = make_aided_reading(**tables["aided"])
     elif tables.keys() & {"preset", "roe_metz"}:
         model = make_roe_metz(**_complete(tables, "roe_metz", _from_preset(tables)))
     else:

@@ -32,7 +32,7 @@ def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> 
     A simulator does that in its own way if it has `moved`. Otherwise its scores are shifted.
     """
     if all(hasattr(layer, "moved") for layer in layers(model)):
-        return lambda step: model.moved(modality, step, of_negatives)  # type: ignore[attr-defined]
+        return lambda step: model.moved(modality, step, of_negatives)  # ty: ignore[missing-attribute]
 
     design = make_design(1, _PAIRS, _PAIRS, modalities=model.modalities, patients=2 * _PAIRS)
     with computing("cpu"):

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, contextmanager
 
 import jax
@@ -52,7 +52,7 @@ def require_agreement(*facts: object) -> None:
 
 
 @contextmanager
-def stopping_together() -> Iterator[Callable[[], None]]:
+def stopping_together() -> Generator[Callable[[], None]]:
     """Yield a check that raises KeyboardInterrupt on every host, once any was asked to end.
 
     A host that stopped by itself would leave the others waiting for it, with their work unsaved.

@@ -44,7 +44,7 @@ class RoeMetz(NamedTuple):
         return self.separation[..., None] * np.arange(2)
 
     @property
-    def score_variance(self) -> Float[Array, "modality truth"]:
+    def score_variance(self) -> Float[Array | np.ndarray, "modality truth"]:
         shared = self.reader + self.case + self.reader_case
         specific = self.modality_reader + self.modality_case + self.modality_reader_case
         return shared[..., None, :] + specific

@@ -34,7 +34,7 @@ class WithAlgorithms(NamedTuple):
         return self._choose(self.readers.auc(), self.algorithms.auc())
 
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
-        return self._choose(*(each.positive_rate(threshold) for each in self[:2]))
+        return self._choose(*(m.positive_rate(threshold) for m in (self.readers, self.algorithms)))
 
     def moved(self, modality: int, step: float, of_negatives: bool) -> "WithAlgorithms":
         both: Any = self[:2]

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf
@@ -180,7 +180,7 @@ class Ratings(NamedTuple):
         return jnp.clip(cuts / sd[:, None], -_FAR, _FAR), sd, 1 - visible
 
     @staticmethod
-    def keys(key: PRNGKeyArray) -> PRNGKeyArray:
+    def keys(key: PRNGKeyArray) -> Key[Array, "3"]:
         """The keys of the latent scores, the styles and the shifts."""
         return jax.random.split(key, 3)
 

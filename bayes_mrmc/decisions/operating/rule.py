@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.simulation import MonteCarlo
@@ -122,7 +122,7 @@ def calibrate(evidence: Float[np.ndarray, " study"], type_one_error: float) -> C
     return Cutoff(value, (low, high))
 
 
-def mean_of(values: Float[np.ndarray, " study"]) -> MonteCarlo:
+def mean_of(values: Shaped[np.ndarray, " study"]) -> MonteCarlo:
     return MonteCarlo(
         float(values.mean()), float(values.std() / math.sqrt(max(values.size - 1, 1)))
     )

@@ -1,5 +1,7 @@
 """How much a pilot's cases vary, stratum by stratum, and how well the pilot knows that."""
 
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +46,8 @@ def case_strata(measurements: Measurements, pair: Pair) -> list[Stratum]:
     cases_read = units_read = [each.matrix() for each in measurements.strata]
     if measurements.cluster is not None:
         # A patient can hold both classes, so clusters cannot be split by class.
-        shares, cases_read = [measurements.cluster_totals(sum(shares))], [sum(cases_read)]
-        units_read = [measurements.cluster_totals(cases_read[0]) > 0]
+        shares, cases_read = [measurements.cluster_totals(*shares)], [reduce(add, cases_read)]
+        units_read = [measurements.cluster_totals(*cases_read) > 0]
     floors = _least_variances(measurements)
 
     by_reader = cells.reader == np.unique(cells.reader)[:, None]

@@ -75,7 +75,9 @@ def planned_study(
     return Planned(evidence, np.sqrt(variance), sd_slope, scale)
 
 
-def chance_beyond(study: Planned, side: int, lead: Field, distance: Field) -> Field:
+def chance_beyond(
+    study: Planned, side: int, lead: Float[np.ndarray, " #draw"], distance: Field
+) -> Field:
     """The chance that the estimate is `distance` beyond a null that the effect is `lead` beyond.
 
     The estimate is normal on a scale on which its variance is constant, as a probit is. To first

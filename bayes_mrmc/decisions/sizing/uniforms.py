@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Real
 from scipy import special
 
 type Series = Float[np.ndarray, " draw"]
@@ -33,7 +33,7 @@ def uniforms(seed: int, count: int) -> Uniforms:
 
 
 def chi_square(
-    df: Float[np.ndarray, "design 1"], normal: Series
+    df: Real[np.ndarray, "design 1"], normal: Series
 ) -> Float[np.ndarray, "design draw"]:
     """Mean squares over their expectation, at these normal deviates; 1 where there is no df."""
     distinct, place = np.unique(df.ravel(), return_inverse=True)

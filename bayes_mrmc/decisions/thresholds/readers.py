@@ -30,7 +30,7 @@ class ReaderCurve(NamedTuple):
         """
         order = np.argsort(self.score, kind="stable")
         score, positive = self.score[order], self.positive[order].astype(int)
-        below = np.append(0, np.cumsum(1 / np.bincount(positive)[positive]))
+        below = np.cumulative_sum(1 / np.bincount(positive)[positive], include_initial=True)
         edges, wanted = (
             below[np.searchsorted(score, np.append(each, np.inf))] for each in (self.lowest, cuts)
         )

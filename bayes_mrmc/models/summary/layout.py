@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from bayes_mrmc.estimators.cells import Cells
@@ -61,8 +61,8 @@ class Layout:
     """How many cases each cell read."""
     units: Float[np.ndarray, "stratum cell"]
     """How many units each cell read."""
-    modality_cases: Float[np.ndarray, "stratum modality"]
-    modality_units: Float[np.ndarray, "stratum modality"]
+    modality_cases: Int[np.ndarray, "stratum modality"]
+    modality_units: Int[np.ndarray, "stratum modality"]
     """How many cases, and units, any reader of each modality read."""
     clustered: bool
     crossed_over: bool

@@ -73,7 +73,7 @@ def reader_prior(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) 
 
 
 def sd_posterior(
-    scatter: Scalar, noise: Scalar, df: Any, prior: SdPrior, nodes: int = NODES
+    scatter: Scalar, noise: Float[Any, "..."], df: Any, prior: SdPrior, nodes: int = NODES
 ) -> SdGrid:
     """Of an SD, where `scatter` is (sd^2 + noise) x a chi-square variate on `df`, over df."""
     xp = namespace(scatter + noise)

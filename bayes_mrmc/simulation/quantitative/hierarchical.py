@@ -5,7 +5,7 @@ normal, with variances drawn from inverse-gamma distributions: one for each read
 reader in each modality. Readers have no bias, and clusters play no part.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -28,14 +28,14 @@ class Hierarchical(NamedTuple):
     loop until each draw is accepted, which stalls a whole batch.
     """
 
-    mean: Float[Array, " modality"]
-    case_quantiles: Float[Array, "term point"] | None
+    mean: Float[Any, " modality"]
+    case_quantiles: Float[Any, "term point"] | None
     """It is None for normal cases."""
-    noise_quantiles: Float[Array, "term point"]
+    noise_quantiles: Float[Any, "term point"]
     """These are the quantiles of a reader's variance."""
-    case_mean: Float[Array, " term"]
-    case_variance: Float[Array, " term"]
-    noise_variance: Float[Array, " term"]
+    case_mean: Float[Any, " term"]
+    case_variance: Float[Any, " term"]
+    noise_variance: Float[Any, " term"]
     """This is the mean of that variance over readers."""
 
     def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:

@@ -97,7 +97,7 @@ class Bounded(NamedTuple):
     ceiling: One
     faint: One
     favouring: One
-    favourites: Float[Array, " favourite"]
+    favourites: Float[Array | np.ndarray, " favourite"]
 
     def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
         model = in_float32(self)

@@ -85,7 +85,7 @@ def _tabulated(
     known |= dict(zip(held.interval, ((1 - level) / 2, (1 + level) / 2), strict=True))
     points = np.array(sorted(known))
     edges = np.union1d(edges, [points[0] - held.sd, *points, points[-1] + held.sd])
-    probabilities = np.maximum.accumulate([0, *(known[at] for at in points), 1])
-    places = [0, *edges.searchsorted(points), edges.size - 1]
+    probabilities = np.maximum.accumulate([0, *map(known.get, points), 1])
+    places = np.r_[0, edges.searchsorted(points), edges.size - 1]
     cumulative = np.interp(np.arange(edges.size), places, probabilities)
     return Histogram(np.asarray(held.mean), np.asarray(held.sd), edges, np.diff(cumulative))
