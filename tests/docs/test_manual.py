@@ -25,6 +25,7 @@ class Public(str):
 EXAMPLES = {
     "bounded_scores.py": [Public("htt_pilot.csv")],
     "demo.py": [],
+    "guides.py": [],
     "haimerl.py": ["out"],
     "project.py": ["out"],
     "split_plot_efficiency.py": ["200"],

@@ -1,0 +1,43 @@
+"""Make the studies, output and pictures of the worked examples in the manual's guides.
+
+python examples/guides.py [FOLDER]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import bayes_mrmc
+from bayes_mrmc.simulation import make_design, preset, simulate_table
+
+
+def write_study(path: Path, readers: int, cases_per_class: int) -> Path:
+    """Readers rate each case from 1 to 5, without an aid and with one that helps."""
+    model = preset("HL-1.5")._replace(separation=np.array([1.3, 1.6]))
+    table = simulate_table(model, make_design(readers, cases_per_class, cases_per_class))
+    table["modality"] = table["modality"].map({"A": "unaided", "B": "aided"})
+    table["score"] = np.digitize(table["score"], [-0.5, 0.4, 1.1, 2.0]) + 1
+    table.to_csv(path, index=False)
+    return path
+
+
+def main(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    study = write_study(folder / "study.csv", readers=10, cases_per_class=100)
+    pilot = write_study(folder / "pilot.csv", readers=5, cases_per_class=50)
+    results = {
+        "analyze": bayes_mrmc.analyze(study, model="summary"),
+        "size": bayes_mrmc.size(pilot, readers=12, effect=0.06),
+        "operating": bayes_mrmc.operating("HH-1.5", 2000, margin=0.05, readers=[5, 10]),
+    }
+    for name, result in results.items():
+        print(result, end="\n\n")
+        figure = Figure((6.4, 2.2 if name == "analyze" else 3.8), layout="constrained")
+        result.plot(axes=figure.subplots())
+        figure.savefig(folder / f"{name}.png", dpi=100)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "out"))
