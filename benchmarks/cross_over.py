@@ -1,12 +1,12 @@
 """Each method's rate of significant studies in a cross-over, and in a crossed study beside it.
 
-python benchmarks/cross_over.py
+python benchmarks cross_over
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from harness import print_table
+from harness import markdown_table, write_results
 
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import METHODS
@@ -47,4 +47,5 @@ def rows() -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     methods = ["U-statistic", "Obuchowski-Rockette", "Posterior", "Any"]
-    print_table(["Design", "Variances", *methods, "No U-statistic interval"], rows())
+    columns = ["Design", "Variances", *methods, "No U-statistic interval"]
+    write_results("cross-over-accuracy.md", f"{markdown_table(columns, rows())}\n")
