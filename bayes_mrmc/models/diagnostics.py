@@ -141,7 +141,7 @@ def bulk_ess(draws: Chains) -> Float[Any, "*quantity"]:
     return xp.where(xp.isnan(pairs[..., 0]), np.nan, size / xp.maximum(time, 1 / np.log10(size)))
 
 
-def _split(draws: Chains) -> Float[Any, "*quantity half draw"]:
+def _split(draws: Chains) -> Float[Any, "*quantity 2*chain draw//2"]:
     xp, half = namespace(draws), draws.shape[1] // 2
     ends = [xp.moveaxis(end, (0, 1), (-2, -1)) for end in (draws[:, :half], draws[:, -half:])]
     return xp.concatenate(ends, axis=-2, dtype=float)

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -155,7 +155,7 @@ def _advance_all(target: FlatModel, chains: Chain, keys: Any, *shared: Any) -> A
 
 
 @contextmanager
-def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
+def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
     """A thread for each core, all calling one compiled program, which frees Python's lock."""
     compiled = None
 
@@ -177,7 +177,7 @@ def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> I
 
 
 @contextmanager
-def _mapped(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Iterator[Step]:
+def _mapped(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
     """All chains in each kernel, since one chain leaves most of a GPU idle."""
     yield lambda chains, plan, steps: jax.device_get(
         _advance_all(target, chains, keys, data, plan, np.float32(steps), np.float32(acceptance))

@@ -16,7 +16,7 @@ from bayes_mrmc import analyze
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, power_scaling
 from bayes_mrmc.models.latent.check import empirical_aucs
-from bayes_mrmc.models.latent.storage import from_tree
+from bayes_mrmc.models.latent.result import from_tree
 from bayes_mrmc.models.netcdf import (
     load_tree,
     make_tree,

@@ -160,7 +160,7 @@ def test_bad_settings_are_refused(settings):
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("latent.fit latent.storage", "scipy.stats arviz arviz_stats xarray matplotlib"),
+        ("latent.fit", "scipy.stats arviz arviz_stats xarray matplotlib"),
         ("draws netcdf sampler_settings latent.priors", "jax scipy.stats xarray"),
     ],
 )

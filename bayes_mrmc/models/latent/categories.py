@@ -5,7 +5,7 @@ A curve is one reader in one modality.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,12 +18,12 @@ MOST_CATEGORIES = 10
 
 
 class Categories(NamedTuple):
-    category: Int[np.ndarray, " reading"]
-    counts: Int[np.ndarray, "modality reader truth category"]
-    lowest: Float[np.ndarray, "modality reader category"]
-    highest: Float[np.ndarray, "modality reader category"]
+    category: Int[Any, " reading"]
+    counts: Int[Any, "modality reader truth category"]
+    lowest: Float[Any, "modality reader category"]
+    highest: Float[Any, "modality reader category"]
     """The user's scores at the ends of each category; NaN for one that the curve does not use."""
-    tied: Float[np.ndarray, "modality reader category"]
+    tied: Float[Any, "modality reader category"]
     """The share of the ROC curve's bulge over a category that ties in the raw scores cut off.
 
     It is 1 for a single score. Dividing an arc in n leaves 1 / n^2 of its bulge outside the chords.

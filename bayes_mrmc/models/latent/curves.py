@@ -11,6 +11,7 @@ from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.latent.categories import Categories
 
 type CutRates = Float[np.ndarray, "... cut"]
+type DrawSeries = Float[np.ndarray, " draw"]
 
 CUTS_AT_ONCE = 2**20
 """Areas take several temporary copies of the cutpoints, so large fits go in blocks of draws."""
@@ -114,7 +115,7 @@ def operating_points(
     return ndtr(-cutpoint), ndtr((separation[..., None] - cutpoint) / spread[..., None])
 
 
-def with_corners(rates: CutRates) -> CutRates:
+def with_corners(rates: CutRates) -> Float[np.ndarray, "... cut+2"]:
     """From 1 down to 0, with unused cuts at 0."""
     xp = namespace(rates)
     ones = xp.ones((*rates.shape[:-1], 1))

@@ -39,12 +39,13 @@ def fit_latent(
     priors, settings = priors or LatentPriors(), settings or SamplerSettings()
     categories, pairs = categorise(study), Direction.of(study, reference).pairs
     latest: list[LatentDraws] = []
+    chains = settings.chains
 
     def watch(sites: Sites) -> dict[str, np.ndarray]:
         latest.clear()
         latest.append(derive_draws(sites, categories, seed))
         named = _reported(study, categories, latest[0], pairs)
-        return {name: values.reshape(settings.chains, -1) for name, values in named.items()}
+        return {name: values.reshape(chains, -1) for name, values in named.items()}
 
     samples = sample(
         latent_model,

@@ -8,7 +8,7 @@ often they were read, they go into several blocks.
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -53,7 +53,7 @@ class Packed:
     """A pytree. Studies of one design and one number of categories can be stacked and mapped."""
 
     blocks: tuple[CaseBlock, ...]
-    used: Int[ArrayLike, "modality reader"]
+    used: Int[Any, "*study modality reader"]
     """How many categories each curve has."""
     categories: int = field(metadata={"static": True})
     paired: bool = field(metadata={"static": True})

@@ -1,5 +1,6 @@
-"""A fitted latent model."""
+"""A fitted latent model, which converts to an ArviZ DataTree and back."""
 
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_probability
+from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.draws import DrawSummary, summarise
 from bayes_mrmc.models.latent.categories import Categories, categorise
@@ -19,8 +21,10 @@ from bayes_mrmc.models.latent.components import (
     central_draw,
     corrected_tails,
 )
-from bayes_mrmc.models.latent.curves import LatentDraws
+from bayes_mrmc.models.latent.curves import DrawSeries, LatentDraws
+from bayes_mrmc.models.latent.log_priors import log_priors
 from bayes_mrmc.models.latent.priors import LatentPriors
+from bayes_mrmc.models.netcdf import draws_dataset, json_attributes, read_draws, study_dataset
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.simulation.roe_metz import RoeMetz
 from bayes_mrmc.study.contrasts import Pair
@@ -31,7 +35,29 @@ if TYPE_CHECKING:
 
 type Modality = int | str
 """A modality's label, or its index in `study.modalities`."""
-type DrawSeries = Float[np.ndarray, " draw"]
+
+CURVE = ("modality", "reader")
+DIMENSIONS = {
+    "auc": ("modality",),
+    "tied_auc": ("modality",),
+    "reader_auc": CURVE,
+    "reader_tied_auc": CURVE,
+    "skill": ("modality",),
+    "sd_reader": (),
+    "sd_modality_reader": (),
+    "variety": ("modality",),
+    "shares": ("truth", "term"),
+    "noise": ("modality", "truth"),
+    "modality_spread": ("modality",),
+    "separation": CURVE,
+    "spread": CURVE,
+    "cutpoint": (*CURVE, "cut"),
+    "cut_scale": (),
+    "cut_centre": ("modality",),
+    "sd_log_spread": (),
+    "cluster_shares": ("cluster_term",),
+    "cluster_correlation": (),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,9 +162,76 @@ class LatentFit:
 
     def to_datatree(self) -> "DataTree":
         """The fit as ArviZ takes it. The group `observed_data` holds the study's readings."""
-        from bayes_mrmc.models.latent.storage import as_tree
+        from xarray import Dataset, DataTree
 
-        return as_tree(self)
+        study, chains = self.study, self.diagnostics.chains
+        names, pairs = study.modalities, self.pairs
+        posterior = {
+            name: (DIMENSIONS[name], draws)
+            for name, draws in self.draws._asdict().items()
+            if draws is not None and name in DIMENSIONS
+        }
+        components = np.stack([self.auc_components(name) for name in names], axis=1)
+        posterior["auc_components"] = ("modality", "component"), components
+        sampled = self.priors.draw(len(self.diverged), len(names), len(study.readers), self.seed)
+        prior = {name: (DIMENSIONS[name], draws) for name, draws in sampled.items()}
+        if pairs:
+            tests, references = np.transpose(pairs)
+            prior["difference"] = (
+                ("contrast",),
+                sampled["auc"][:, tests] - sampled["auc"][:, references],
+            )
+            for name, tied in ("difference", False), ("tied_difference", True):
+                posterior[name] = (
+                    ("contrast",),
+                    np.stack([self.difference(*p, tied) for p in pairs], 1),
+                )
+            components = np.stack([self.auc_components(*pair) for pair in pairs], axis=1)
+            posterior["difference_components"] = ("contrast", "component"), components
+        check, curves = self.predictive_check(), self.categories.both_classes
+        predictive = {"empirical_auc": (("curve",), check.replicated_auc[:, curves])}
+        labels = {
+            "curve": [f"{study.readers[r]} in {names[m]}" for m, r in np.argwhere(curves)],
+            "modality": names,
+            "reader": study.readers,
+            "contrast": [f"{names[test]} - {names[reference]}" for test, reference in pairs],
+            "truth": ("negative", "positive"),
+            "term": SHARES,
+            "cluster_term": SHARES[:2],
+            "component": COMPONENTS,
+        }
+        statistics = {"acceptance_rate": ((), self.acceptance), "diverging": ((), self.diverged)}
+        if self.energy is not None:
+            statistics["energy"] = (), self.energy
+        observed = Dataset(
+            {"empirical_auc": ("curve", check.auc.observed[curves])}, {"curve": labels["curve"]}
+        )
+        around_cuts = {
+            "score_below": ((*CURVE, "cut"), self.categories.highest[..., :-1]),
+            "score_above": ((*CURVE, "cut"), self.categories.lowest[..., 1:]),
+        }
+        log_prior = {
+            name: ((), x)
+            for name, x in log_priors(self.draws, self.priors, self.categories).items()
+        }
+        groups = {
+            "posterior": draws_dataset(posterior, chains, labels),
+            "prior": draws_dataset(prior, chains, labels),
+            "posterior_predictive": draws_dataset(predictive, 1, labels),
+            "sample_stats": draws_dataset(statistics, chains, labels),
+            "log_prior": draws_dataset(log_prior, chains, labels),
+            "log_likelihood": draws_dataset(
+                {"total": ((), self.draws.log_likelihood)}, chains, labels
+            ),
+            "observed_data": study_dataset(study).merge(observed),
+            "constant_data": Dataset(around_cuts, {name: list(labels[name]) for name in CURVE}),
+        }
+        tree = DataTree.from_dict(groups)
+        records = json_attributes(
+            priors=self.priors, settings=self.settings, diagnostics=self.diagnostics
+        )
+        tree.attrs = {"seed": self.seed, **records}
+        return tree
 
     def _components(
         self, test: Modality, reference: Modality | None, central: bool
@@ -163,3 +256,22 @@ class LatentFit:
 
     def __repr__(self) -> str:
         return f"LatentFit of {self.study!r}\n{self.diagnostics.verdict}"
+
+
+def from_tree(tree: "DataTree", study: Study, pairs: tuple[Pair, ...]) -> LatentFit:
+    """The inverse of `to_datatree`. A lost part raises KeyError, TypeError or ValueError."""
+    posterior = read_draws(tree["posterior"], DIMENSIONS)
+    stored = {name: draws for name, draws in posterior.items() if name in DIMENSIONS}
+    statistics = read_draws(tree["sample_stats"])
+    return LatentFit(
+        study=study,
+        priors=LatentPriors(**json.loads(tree.attrs["priors"])),
+        settings=SamplerSettings(**json.loads(tree.attrs["settings"])),
+        seed=int(tree.attrs["seed"]),
+        draws=LatentDraws(**stored, log_likelihood=read_draws(tree["log_likelihood"])["total"]),
+        acceptance=statistics["acceptance_rate"],
+        diverged=statistics["diverging"],
+        diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),
+        pairs=pairs,
+        energy=statistics.get("energy"),
+    )

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bayes_mrmc.models.latent.result import DrawSeries, LatentFit
+from bayes_mrmc.models.latent.curves import DrawSeries
+from bayes_mrmc.models.latent.log_priors import log_priors
+from bayes_mrmc.models.latent.result import LatentFit
 from bayes_mrmc.models.power_scaling import prior_sensitivity
 
 
@@ -15,68 +17,5 @@ def power_scaling(fit: LatentFit, quantities: Mapping[str, DrawSeries]) -> dict[
     Its counterpart for the likelihood is left out. Given the case effects, the log likelihood
     varies so much that draws of pure noise score 0.1 on it.
     """
-    total = np.sum(list(log_priors(fit).values()), axis=0)
+    total = np.sum(list(log_priors(fit.draws, fit.priors, fit.categories).values()), axis=0)
     return prior_sensitivity(total.reshape(fit.diagnostics.chains, -1), quantities)
-
-
-def log_priors(fit: LatentFit) -> dict[str, DrawSeries]:
-    """The log priors, up to constants, on the scales on which `LatentPriors` states them.
-
-    The reader and case effects are left out: their normal laws are the model, and scaling them
-    would redefine the variance components.
-    """
-    draws, prior = fit.draws, fit.priors
-    own_skill = prior.skill_sd**2 * (1 - prior.skill_correlation)
-    scales = prior.reader_scale, prior.modality_reader_scale, prior.spread_reader_scale
-    sds = np.stack([draws.sd_reader, draws.sd_modality_reader, draws.sd_log_spread], axis=1)
-    free = draws.shares - prior.least_residual_share * np.eye(4)[-1]
-    terms = {
-        "skill": _exchangeable(
-            draws.skill - prior.skill_mean, prior.skill_sd**2 - own_skill, own_skill
-        ),
-        "reader_sds": _normal(sds / scales),
-        "spread": _exchangeable(
-            np.log(draws.modality_spread) - prior.spread_mean,
-            prior.spread_sd**2,
-            prior.spread_modality_sd**2,
-        ),
-        "shares": (prior.share_concentration - 1) * _log(free).sum(axis=(1, 2)),
-        "cutpoints": _cutpoints(fit),
-    }
-    for name, values, sd in (
-        ("variety", np.log(draws.variety), prior.variety_modality_sd),
-        ("noise", np.log(draws.noise), prior.noise_modality_sd),
-        ("cut_scale", np.log(draws.cut_scale), prior.cut_scale_sd),
-        ("cut_centre", draws.cut_centre, prior.cut_centre_sd),
-    ):
-        if sd:
-            terms[name] = _normal(values / sd)
-    if draws.cluster_shares is not None:
-        sides = draws.cluster_shares * (1 - draws.cluster_shares)
-        terms["cluster_shares"] = (prior.cluster_concentration - 1) * _log(sides).sum(axis=1)
-    return terms
-
-
-def _normal(z: np.ndarray) -> DrawSeries:
-    """The log density of each draw's standard normals. Those that are NaN count for nothing."""
-    return -np.nansum(z.reshape(len(z), -1) ** 2, axis=1) / 2
-
-
-def _exchangeable(values: np.ndarray, common: float, own: float) -> DrawSeries:
-    covariance = common + own * np.eye(values.shape[1])
-    return _normal(np.linalg.solve(np.linalg.cholesky(covariance), values.T).T)
-
-
-def _cutpoints(fit: LatentFit) -> DrawSeries:
-    cuts, prior = fit.draws.cutpoint, fit.priors
-    anchor = np.maximum(fit.categories.used - 1, 0) // 2
-    middle = np.take_along_axis(cuts, anchor[None, ..., None], axis=-1)[..., 0]
-    scale = fit.draws.cut_scale[:, None, None]
-    centre = fit.draws.separation / 2 + fit.draws.cut_centre[..., None]
-    gaps = (_log(np.diff(cuts) / scale[..., None]) - prior.log_gap_mean) / prior.log_gap_sd
-    return _normal((middle - centre) / scale / prior.middle_cut_sd) + _normal(gaps)
-
-
-def _log(values: np.ndarray) -> np.ndarray:
-    """The log of positive values that float32 may have rounded to zero."""
-    return np.log(np.maximum(values, 1e-7))

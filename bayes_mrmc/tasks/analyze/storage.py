@@ -96,7 +96,7 @@ def read_parts(
             priors = priors if findings.summary_inputs else migration.given_priors(priors)
             summary = SummaryFit(marginals, draws["mean"], {}, priors, endpoint.limits, draws)
         if "sample_stats" in tree.children:
-            from bayes_mrmc.models.latent.storage import from_tree
+            from bayes_mrmc.models.latent.result import from_tree
 
             latent = from_tree(tree, study, findings.pairs)
     except (KeyError, TypeError, ValueError) as error:
