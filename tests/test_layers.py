@@ -1,6 +1,7 @@
 """Imports point one way: down the layers, and never in a circle."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 
 from tests.support import ROOT
@@ -42,3 +43,13 @@ def test_no_module_imports_from_a_later_layer():
 
 def test_imports_have_no_cycle():
     assert set(GRAPH) <= set(TopologicalSorter(GRAPH).static_order())
+
+
+def test_no_two_types_share_a_name():
+    names = Counter(
+        node.name if isinstance(node, ast.ClassDef) else node.name.id
+        for path in FILES.values()
+        for node in ast.parse(path.read_text("utf-8")).body
+        if isinstance(node, ast.ClassDef | ast.TypeAlias)
+    )
+    assert [name for name, count in names.items() if count > 1] == []

@@ -8,37 +8,12 @@ from jaxtyping import Bool, Float, Int, Shaped
 from scipy import sparse
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.endpoints import Cell, Endpoint, Sample
 from bayes_mrmc.estimators.ranks import Values
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.design import stands_for_population
 
 type CellMatrix = Float[np.ndarray, "cell cell"]
-
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The reader and modality of each cell, sorted by modality and then reader."""
-
-    modality: Int[np.ndarray, " cell"]
-    reader: Int[np.ndarray, " cell"]
-
-    @property
-    def modalities(self) -> int:
-        return int(self.modality.max()) + 1
-
-    @property
-    def membership(self) -> Float[np.ndarray, "cell modality"]:
-        return np.eye(self.modalities)[self.modality]
-
-    @property
-    def same_reader(self) -> Bool[np.ndarray, "cell cell"]:
-        return self.reader[:, None] == self.reader
-
-    @property
-    def sampled(self) -> Bool[np.ndarray, " cell"]:
-        """Whether the cell's reader stands for a population, as an algorithm does not."""
-        return stands_for_population(self.modality, self.reader)
 
 
 @dataclass(frozen=True, eq=False)

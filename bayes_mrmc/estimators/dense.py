@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float, Int, Real
 
 from bayes_mrmc.arrays import inverse, namespace
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.cells import Cells
+from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.ranks import Ranks
 from bayes_mrmc.study.limits import require_within_limit
 

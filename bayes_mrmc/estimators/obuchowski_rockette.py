@@ -15,7 +15,8 @@ from jaxtyping import Bool, Float
 from scipy import special
 
 from bayes_mrmc.arrays import namespace
-from bayes_mrmc.estimators.cells import CellMatrix, Cells
+from bayes_mrmc.estimators.cell_index import Cells
+from bayes_mrmc.estimators.cells import CellMatrix
 from bayes_mrmc.estimators.inference import Estimate
 
 type CovarianceSums = Callable[[Bool[np.ndarray, " cell"]], Float[Any, "2 modality modality"]]

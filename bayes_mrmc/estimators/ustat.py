@@ -14,7 +14,8 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace
-from bayes_mrmc.estimators.cells import Cells, Readings, arrange, gram, values_by_cell
+from bayes_mrmc.estimators.cell_index import Cells
+from bayes_mrmc.estimators.cells import Readings, arrange, gram, values_by_cell
 from bayes_mrmc.estimators.concordance import joint_successes
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Estimate

@@ -52,7 +52,7 @@ class ChainPoint(NamedTuple):
     position: Float[ArrayLike, " parameter"]
     log_density: Float[ArrayLike, ""]
     gradient: Float[ArrayLike, " parameter"]
-    kept: Float[ArrayLike, " kept"]
+    kept: Float[Any, " kept"]
 
 
 class Chain(NamedTuple):
@@ -117,7 +117,7 @@ def advance(
     data: Any,
     plan: Schedule,
     steps: Float[ArrayLike, "*#iteration"],
-    acceptance: Float[ArrayLike, ""],
+    acceptance: Float[Array, ""] | float,
     trajectory: float = math.inf,
 ) -> tuple[Chain, Transitions]:
     """Run one chain through `plan`, with `steps` leapfrog steps an iteration on average.

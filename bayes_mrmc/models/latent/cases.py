@@ -151,7 +151,7 @@ def case_effects(
 
 def _leading(member: Float[ArrayLike, "group item"]) -> Float[Array, "group item"]:
     """An indicator of the first member of each group."""
-    return member * (jnp.cumsum(member, axis=1) == 1)
+    return (jnp.cumsum(member, axis=1) == 1) * jnp.asarray(member)
 
 
 def _reflect(
@@ -175,7 +175,7 @@ def sample_moments(
     """
     cases = sum(each.cases for each in blocks)
 
-    def average(parts: Iterable[Array]) -> Array:
+    def average(parts: Iterable[Array]) -> Any:
         return sum(x if len(x) == len(total_sd) else x.mean(axis=0) for x in parts) / cases
 
     mean, excess = average(each.sums for each in blocks), average(each.excess for each in blocks)

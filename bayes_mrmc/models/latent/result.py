@@ -182,10 +182,8 @@ class LatentFit:
                 sampled["auc"][:, tests] - sampled["auc"][:, references],
             )
             for name, tied in ("difference", False), ("tied_difference", True):
-                posterior[name] = (
-                    ("contrast",),
-                    np.stack([self.difference(*p, tied) for p in pairs], 1),
-                )
+                differences = [self.difference(*pair, tied) for pair in pairs]
+                posterior[name] = ("contrast",), np.stack(differences, axis=1)
             components = np.stack([self.auc_components(*pair) for pair in pairs], axis=1)
             posterior["difference_components"] = ("contrast", "component"), components
         check, curves = self.predictive_check(), self.categories.both_classes
@@ -210,19 +208,16 @@ class LatentFit:
             "score_below": ((*CURVE, "cut"), self.categories.highest[..., :-1]),
             "score_above": ((*CURVE, "cut"), self.categories.lowest[..., 1:]),
         }
-        log_prior = {
-            name: ((), x)
-            for name, x in log_priors(self.draws, self.priors, self.categories).items()
-        }
+        densities = log_priors(self.draws, self.priors, self.categories)
+        log_prior = {name: ((), x) for name, x in densities.items()}
+        log_likelihood = {"total": ((), self.draws.log_likelihood)}
         groups = {
             "posterior": draws_dataset(posterior, chains, labels),
             "prior": draws_dataset(prior, chains, labels),
             "posterior_predictive": draws_dataset(predictive, 1, labels),
             "sample_stats": draws_dataset(statistics, chains, labels),
             "log_prior": draws_dataset(log_prior, chains, labels),
-            "log_likelihood": draws_dataset(
-                {"total": ((), self.draws.log_likelihood)}, chains, labels
-            ),
+            "log_likelihood": draws_dataset(log_likelihood, chains, labels),
             "observed_data": study_dataset(study).merge(observed),
             "constant_data": Dataset(around_cuts, {name: list(labels[name]) for name in CURVE}),
         }

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-from bayes_mrmc.estimators.cells import Cells
+from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.study.contrasts import Target
 
