@@ -32,6 +32,15 @@ def iterate[T](step: Callable[[T], T], state: T, times: int, like: Any) -> T:
     return state
 
 
+def once[T](values: T, like: Any) -> T:
+    """The same values. JAX's compiler computes them once, and not anew inside each use of them."""
+    if namespace(like) is np:
+        return values
+    from jax import lax
+
+    return lax.optimization_barrier(values)
+
+
 def inverse(counts: np.ndarray) -> np.ndarray:
     """The reciprocal of each count, and zero for a count of zero."""
     return 1 / np.where(counts > 0, counts, np.inf)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Bool, Float, Int, Real
 
-from bayes_mrmc.arrays import inverse, namespace
+from bayes_mrmc.arrays import inverse, namespace, once
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.ranks import Ranks
@@ -141,6 +141,7 @@ class Frame:
     def measured(self, estimate: ByCell, influence: Sequence[ByUnit]) -> Measured:
         """Take estimates and influence values that may hold anything where nothing was read."""
         xp, centred, drift = namespace(estimate), [], []
+        estimate, influence = once((estimate, influence), like=estimate)
         for values, mask, count in zip(influence, self.masks, self.counts, strict=True):
             drift.append(xp.where(mask, values, 0.0).sum(axis=-1) * inverse(count))
             centred.append(xp.where(mask, values - drift[-1][..., None], 0.0))

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float, Real
 
-from bayes_mrmc.arrays import namespace
+from bayes_mrmc.arrays import namespace, once
 
 type Values = Float[np.ndarray, " _case"]
 type ByCase = Real[Any, "..."]
@@ -105,9 +105,9 @@ def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -
 
     from jax import lax
 
-    def add(total: ByCase, other: tuple[ByCase, ByCase]) -> tuple[ByCase, None]:
+    def add(total: ByCase, other: list[ByCase]) -> tuple[ByCase, None]:
         score, weight = (each[..., None] for each in other)
         return total + xp.where(score <= values if or_equal else score < values, weight, 0), None
 
-    each_other = xp.moveaxis(others, -1, 0), xp.moveaxis(weights, -1, 0)
+    each_other = [xp.moveaxis(each, -1, 0) for each in once((others, weights), like=values)]
     return lax.scan(add, xp.zeros(values.shape, weights.dtype), each_other, unroll=_UNROLLED)[0]
