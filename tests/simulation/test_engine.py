@@ -6,7 +6,15 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc import InputError
-from bayes_mrmc.simulation import Execution, checkpoint, engine, run_studies, run_sweep, study_key
+from bayes_mrmc.simulation import (
+    Execution,
+    checkpoint,
+    engine,
+    kernel,
+    run_studies,
+    run_sweep,
+    study_key,
+)
 from bayes_mrmc.simulation.kernel import Kernel
 from tests.simulation.toy import SMALL, run, toy
 from tests.support import assert_within_error
@@ -40,6 +48,11 @@ def test_the_figures_are_the_same_to_the_last_digit_on_any_number_of_threads(mon
     monkeypatch.setattr(Kernel, "threads", property(lambda _: 3))
     assert_same(run(), expected, rtol=0)
     assert len(threads) > 1
+
+
+def test_compiler_options_that_are_unknown_are_done_without(monkeypatch):
+    monkeypatch.setattr(kernel, "_FOR_CPU", {"xla_cpu_no_such_option": 1})
+    assert run_studies(lambda key, mean: mean, 2.0, 8, execution=SMALL).tally.mean.value == 2
 
 
 def test_tallies_equal_those_of_the_kept_studies_even_far_from_zero():

@@ -1,5 +1,8 @@
 """The engine's analyses against `analyze`, study by study."""
 
+from dataclasses import replace
+from itertools import compress
+
 import jax
 import numpy as np
 import pytest
@@ -138,14 +141,19 @@ def test_each_study_is_analysed_as_analyze_would(setting):
     model, design, endpoint, options = (*setting, {})[:4]
     options = {"model": "summary", "level": 0.9, "margin": MARGIN, "endpoint": endpoint} | options
     results = [analyze(simulate_table(model, design, 2, study), **options) for study in range(6)]
+    # Each target takes time to compile. Modality B is the algorithm, or the most ragged one, and
+    # only what is borrowed treats A in another way.
     procedure = results[0].procedure
+    wanted = [b is not None or a == 1 or "summary_priors" in options for a, b in procedure.targets]
+    procedure = replace(procedure, targets=tuple(compress(procedure.targets, wanted)))
     # Any values will do as truths, if some intervals hold them and others do not.
     truths = endpoint.largest * np.array([0.7 if b is None else 0.1 for _, b in procedure.targets])
     trial, scenario = Trial(design, procedure, intervals=True), Scenario(model, truth=truths)
     found = run_studies(trial, scenario, 6, seed=2, keep=True, execution=Execution(batch=2))
 
     for study, result in enumerate(each.to_dict() for each in results):
-        for index, blocks in enumerate([*result["contrasts"], *result["modalities"].values()]):
+        reported = [*result["contrasts"], *result["modalities"].values()]
+        for index, blocks in enumerate(compress(reported, wanted)):
             assert set(found.per_study) == {method for method in METHODS if blocks[method]}
             for method, verdicts in found.per_study.items():
                 verdict = jax.tree.map(lambda each, at=(study, index): each[at], verdicts)
