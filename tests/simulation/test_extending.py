@@ -1,5 +1,6 @@
 """A simulator and an endpoint of the user's own."""
 
+import runpy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import typer
 from scipy import special
 
 from bayes_mrmc import analyze, load_analysis, simulate
-from bayes_mrmc.cli.endpoint_options import takes_endpoint
+from bayes_mrmc.cli import endpoint_options
 from bayes_mrmc.estimators import registry
 from bayes_mrmc.estimators.endpoints import Endpoint, setting
 from bayes_mrmc.simulation import Scores, make_design, preset, simulate_table
@@ -61,15 +62,14 @@ class AboveCut(Endpoint):
 
 def test_one_line_of_the_registry_gives_an_endpoint_its_option_and_saves_it(monkeypatch, tmp_path):
     monkeypatch.setitem(registry.ENDPOINTS, "above", AboveCut)
-    chosen = []
-    command = takes_endpoint(lambda endpoint=None: chosen.append(endpoint))
+    # The options are made on import, so a fresh copy of their module is run.
     application = typer.Typer()
-    application.command()(command)
-    application(["--endpoint", "above", "--cut", "0.5"], standalone_mode=False)
-    assert chosen == [AboveCut(0.5)]
+    application.command()(runpy.run_path(endpoint_options.__file__)["endpoint_of_study"])
+    chosen = application(["--endpoint", "above", "--cut", "0.5"], standalone_mode=False)
+    assert chosen == AboveCut(0.5)
 
     table = simulate_table(preset("HH-1.5"), make_design(**SIZES))
-    result = analyze(table, endpoint=chosen[0], model="summary")
+    result = analyze(table, endpoint=chosen, model="summary")
     expected = (table.query("truth == 1 and modality == 'A'").score > 0.5).mean()
     assert result.to_dict()["modalities"]["A"]["posterior"]["mean"] == pytest.approx(expected)
     result.save(tmp_path / "fit.nc")
