@@ -8,6 +8,8 @@ the components belong to the model alone and the weights to the design alone.
 Everything is pure JAX and follows its precision; enable float64 for more than four digits.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -90,8 +92,8 @@ def exact_covariance(
 
 
 def of_difference(
-    covariance: Float[Array, "... modality modality"], test: int = 1, reference: int = 0
-) -> Float[Array, "..."]:
+    covariance: Float[Any, "... modality modality"], test: int = 1, reference: int = 0
+) -> Float[Any, "..."]:
     """The variance of test - reference."""
     own = covariance[..., test, test] + covariance[..., reference, reference]
     return own - 2 * covariance[..., test, reference]

@@ -30,16 +30,16 @@ class Categories(NamedTuple):
     """
 
     @property
-    def read(self) -> Bool[np.ndarray, "modality reader"]:
+    def read(self) -> Bool[Any, "modality reader"]:
         return self.counts.sum(axis=(2, 3)) > 0
 
     @property
-    def used(self) -> Int[np.ndarray, "modality reader"]:
+    def used(self) -> Int[Any, "modality reader"]:
         """How many categories each curve has."""
         return (self.counts.sum(axis=2) > 0).sum(axis=-1)
 
     @property
-    def both_classes(self) -> Bool[np.ndarray, "modality reader"]:
+    def both_classes(self) -> Bool[Any, "modality reader"]:
         return (self.counts.sum(axis=3) > 0).all(axis=2)
 
 

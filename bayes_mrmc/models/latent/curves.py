@@ -10,7 +10,7 @@ from jaxtyping import Float
 from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.latent.categories import Categories
 
-type CutRates = Float[np.ndarray, "... cut"]
+type CutRates = Float[Any, "... cut"]
 type DrawSeries = Float[np.ndarray, " draw"]
 
 CUTS_AT_ONCE = 2**20
@@ -108,28 +108,28 @@ def total_variance(
 
 
 def operating_points(
-    separation: Float[np.ndarray, "..."], spread: Float[np.ndarray, "..."], cutpoint: CutRates
+    separation: Float[Any, "..."], spread: Float[Any, "..."], cutpoint: CutRates
 ) -> tuple[CutRates, CutRates]:
     """The false and true positive rates of calling all above each cutpoint positive."""
     ndtr = scipy_for(cutpoint, "special").ndtr
     return ndtr(-cutpoint), ndtr((separation[..., None] - cutpoint) / spread[..., None])
 
 
-def with_corners(rates: CutRates) -> Float[np.ndarray, "... cut+2"]:
+def with_corners(rates: CutRates) -> Float[Any, "... cut+2"]:
     """From 1 down to 0, with unused cuts at 0."""
     xp = namespace(rates)
     ones = xp.ones((*rates.shape[:-1], 1))
     return xp.concatenate([ones, xp.fmax(rates, 0), 0 * ones], axis=-1)
 
 
-def trapezoid_area(false_rate: CutRates, true_rate: CutRates) -> Float[np.ndarray, "..."]:
+def trapezoid_area(false_rate: CutRates, true_rate: CutRates) -> Float[Any, "..."]:
     """The AUC of the categories, ties counting half."""
     return -namespace(true_rate).trapezoid(with_corners(true_rate), with_corners(false_rate))
 
 
 def _tied_share(
-    categories: Categories, separation: np.ndarray, spread: np.ndarray, cutpoint: np.ndarray
-) -> Float[np.ndarray, "modality reader"]:
+    categories: Categories, separation: Any, spread: Any, cutpoint: Any
+) -> Float[Any, "modality reader"]:
     """How much of the area above the chords the raw scores lose too.
 
     All of it for ratings, and next to none for continuous scores, whose ties are only those of

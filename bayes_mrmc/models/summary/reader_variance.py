@@ -23,7 +23,7 @@ UPPER_SCALE = 1.5
 
 _TAIL = 1e-6
 """Of the likelihood, that the grid may leave out at each end."""
-_REACH = 30.0
+_MOST_SCALES = 30.0
 """Upper scales at which the grid ends, where two readers leave the likelihood almost flat."""
 
 
@@ -81,7 +81,7 @@ def sd_posterior(
     least, most = (df / special.chdtri(df, tail) for tail in (_TAIL, 1 - _TAIL))
     low = xp.sqrt(xp.maximum(least * scatter - noise, 0.0))
     high = xp.sqrt(most * xp.maximum(scatter, noise) - noise)
-    high = xp.minimum(high, _REACH * xp.maximum(prior.upper, xp.sqrt(scatter)))
+    high = xp.minimum(high, _MOST_SCALES * xp.maximum(prior.upper, xp.sqrt(scatter)))
     sd, log_prior = sd_nodes(low, high, xp.minimum(prior.lower, xp.sqrt(noise)), prior, nodes)
     expected = sd**2 + noise[..., None]
     deviance = xp.asarray(df)[..., None] * (xp.log(expected) + scatter[..., None] / expected)

@@ -17,7 +17,7 @@ from bayes_mrmc.simulation.checks import Numbers, numbers, variances
 from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
 from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
 
-_REACH, _POINTS = 6.0, 1537
+_LARGEST_Z, _POINTS = 6.0, 1537
 """Quantiles are tabulated at this many normal scores, out to this far."""
 
 
@@ -104,7 +104,7 @@ def make_hierarchical(
     scale = terms("reader_scale", reader_scale, modality_reader_scale)
     if shape.min() <= 1:
         raise InputError("Readers' shapes must exceed 1, or a difference has no finite variance.")
-    scores = np.linspace(-_REACH, _REACH, _POINTS)
+    scores = np.linspace(-_LARGEST_Z, _LARGEST_Z, _POINTS)
     if cases == "normal":
         if case_shapes is not None:
             raise InputError('case_shapes applies to cases = "beta" only.')
@@ -126,7 +126,7 @@ def make_hierarchical(
 
 
 def _look_up(quantiles: Float[Array, "term point"], scores: Float[Array, "term ..."]) -> Array:
-    place = jnp.clip((scores + _REACH) * ((_POINTS - 1) / (2 * _REACH)), 0, _POINTS - 1.001)
+    place = jnp.clip((scores + _LARGEST_Z) * ((_POINTS - 1) / (2 * _LARGEST_Z)), 0, _POINTS - 1.001)
     below = place.astype(jnp.int32)
     index = below + _POINTS * np.arange(3, dtype=np.int32)[:, None, None, None]
     low, high = (
