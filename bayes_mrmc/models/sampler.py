@@ -26,13 +26,15 @@ from bayes_mrmc.models.sampler_core import (
 )
 from bayes_mrmc.models.sampler_settings import CHUNK, SamplerSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
-from bayes_mrmc.runtime import REPEATABLE, key_from_seed, local_devices, progress_bar
+from bayes_mrmc.runtime import REPEATABLE, local_devices, progress_bar, require_seed
 
 FEWEST_STEPS, MOST_STEPS = 8.0, 400.0
+WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+"""XLA stops at 256 bits by default, even on a CPU that has wider registers."""
 
 type Sites = Mapping[str, Float[np.ndarray, "chain draw *shape"]]
 type Watch = Callable[[Sites], Mapping[str, Float[np.ndarray, "chain draw"]]]
-"""From the recorded sites to the quantities that must converge, by their names in a report."""
+"""It takes the kept sites to the quantities that must converge, by their names in a report."""
 type Step = Callable[[Chain, Schedule, float], tuple[Chain, Transitions]]
 
 
@@ -62,6 +64,7 @@ def sample(
     reaches the cap returns all the same: read `diagnostics.converged`. The draws for a seed do
     not depend on the number of cores.
     """
+    require_seed(seed)
     settings = settings or SamplerSettings()
     chosen = local_devices(device)[0]
     with (
@@ -69,7 +72,8 @@ def sample(
         jax.default_device(chosen),
         progress_bar(description, progress) as report,
     ):
-        generator = np.random.default_rng(np.asarray(jax.random.key_data(key_from_seed(seed))))
+        # A child stream leaves `default_rng(seed)` to the caller.
+        generator = np.random.default_rng(seed).spawn(1)[0]
         data = jax.device_put(data, chosen)
         target = flatten_model(model, data, keep)
         keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
@@ -126,7 +130,7 @@ def _judge(
     steps: float,
 ) -> Samples:
     run = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks)
-    chunks[:] = [run]  # so that the draws are held once
+    chunks[:] = [run]  # The draws are then held once.
     sites = target.unpack(run.draws.astype(float))
     watched = watch(sites)
     checks = gate(np.stack(list(watched.values()), axis=-1), run.diverged, settings)
@@ -156,19 +160,18 @@ def _advance_all(target: FlatModel, chains: Chain, keys: Any, *shared: Any) -> A
 
 @contextmanager
 def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
-    """A thread for each core, all calling one compiled program, which frees Python's lock."""
-    compiled = None
+    """Each core gets a thread. All call one compiled program, which frees Python's lock."""
+    programs: list[Any] = []
 
     def step(chains: Any, plan: Schedule, steps: float) -> Any:
-        nonlocal compiled
         shared = data, plan, np.float32(steps), np.float32(acceptance)
         each = [jax.tree.map(itemgetter(index), chains) for index in range(len(keys))]
-        program = compiled = (
-            compiled or _advance_one.lower(target, each[0], keys[0], *shared).compile()
-        )
+        if not programs:
+            lowered = _advance_one.lower(target, each[0], keys[0], *shared)
+            programs.append(lowered.compile(WIDE_VECTORS))
 
         def run(chain: Chain, key: Any) -> Any:
-            return jax.tree.map(np.asarray, program(chain, key, *shared))
+            return jax.tree.map(np.asarray, programs[0](chain, key, *shared))
 
         return _stack(list(pool.map(run, each, keys)))
 
@@ -178,7 +181,7 @@ def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> G
 
 @contextmanager
 def _mapped(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
-    """All chains in each kernel, since one chain leaves most of a GPU idle."""
+    """Each kernel takes all chains, since one chain leaves most of a GPU idle."""
     yield lambda chains, plan, steps: jax.device_get(
         _advance_all(target, chains, keys, data, plan, np.float32(steps), np.float32(acceptance))
     )

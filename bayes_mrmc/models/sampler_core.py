@@ -156,13 +156,13 @@ def run_chain(
     acceptance: float = 0.9,
     trajectory: float = math.inf,
 ) -> Transitions:
-    """One whole chain in float32, less its warm-up. Map it over keys and data with `vmap`.
+    """Run one chain in float32, and drop its warm-up. Map it over keys and data with `vmap`.
 
     With a `trajectory`, `steps` is only a cap, and mapped chains wait for the one that takes most.
     """
     narrow = {"f": jnp.float32, "i": jnp.int32, "u": jnp.uint32, "b": jnp.bool}
     data = jax.tree.map(lambda x: jnp.asarray(x, narrow[np.dtype(jnp.result_type(x)).kind]), data)
-    with jax.enable_x64(False):  # or a model's constants would widen it under a caller's float64
+    with jax.enable_x64(False):  # Under a caller's float64, a model's constants would widen it.
         start_key, chain_key = jax.random.split(key)
         position = jax.random.uniform(
             start_key, (target.size,), jnp.float32, -START_RADIUS, START_RADIUS

@@ -86,7 +86,7 @@ def categorise_on_device(
 ) -> Categories:
     """`categorise` in fixed shapes, for scores that fall into at most `most` categories.
 
-    NaN marks what was not read, and `category` is shaped as the scores are. Needs 64-bit integers.
+    NaN marks what was not read, and `category` is shaped as the scores are. It needs float64.
     """
     return jax.vmap(jax.vmap(partial(_categorise_curve, truth=truth, most=most)))(scores)
 

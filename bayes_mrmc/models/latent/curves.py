@@ -24,9 +24,9 @@ class LatentDraws(NamedTuple):
     """
 
     auc: Float[np.ndarray, "draw modality"]
-    """Of the reader population, under the smooth curve."""
+    """The reader population's AUC under the smooth curve."""
     tied_auc: Float[np.ndarray, "draw modality"]
-    """Of the reader population, for scores as tied as the study's: the empirical AUC's match."""
+    """Its AUC for scores as tied as the study's, which the empirical AUC estimates."""
     reader_auc: Float[np.ndarray, "draw modality reader"]
     reader_tied_auc: Float[np.ndarray, "draw modality reader"]
     skill: Float[np.ndarray, "draw modality"]
@@ -51,17 +51,17 @@ class LatentDraws(NamedTuple):
     cut_centre: Float[np.ndarray, "draw modality"]
     """How far readers' middle cutpoints tend to lie above half the separation."""
     sd_log_spread: Float[np.ndarray, " draw"]
-    """Between readers."""
+    """The SD of the log spread between readers."""
     log_likelihood: Float[np.ndarray, " draw"]
-    """Of all readings, given the draw's case effects too."""
+    """The log likelihood of all readings, given the draw's case effects too."""
     cluster_shares: Float[np.ndarray, "draw 2"] | None = None
     """How much of the case and of the modality x case variance lies between clusters."""
     cluster_correlation: Float[np.ndarray, " draw"] | None = None
-    """Between a cluster's effects on its negatives and on its positives."""
+    """The correlation of a cluster's effects on its negatives and on its positives."""
 
     @property
     def own_reader_variance(self) -> Float[np.ndarray, "draw modality"]:
-        """Of the modality x reader effect."""
+        """The variance of the modality x reader effect."""
         return (self.sd_modality_reader[:, None] * self.variety) ** 2
 
 
@@ -74,10 +74,10 @@ def derive_draws(sites: Mapping[str, np.ndarray], categories: Categories, seed: 
 def derive_weighted(
     sites: Mapping[str, Any], categories: Categories, bootstrap: Float[Any, "draw reader"]
 ) -> LatentDraws:
-    """The same on NumPy's arrays or JAX's, given standard exponential weights for the readers."""
+    """`derive_draws` on NumPy's arrays or JAX's, given exponential weights for the readers."""
     xp = namespace(bootstrap)
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in sites.items()}
-    flat["shares"] = flat["shares"] / flat["shares"].sum(axis=-1, keepdims=True)  # were float32
+    flat["shares"] = flat["shares"] / flat["shares"].sum(axis=-1, keepdims=True)
     read = categories.read
     separation, spread = (xp.where(read, flat[name], np.nan) for name in ("separation", "spread"))
     cuts = np.arange(1, categories.counts.shape[-1]) < categories.used[..., None]
@@ -103,7 +103,7 @@ def derive_weighted(
 def total_variance(
     shares: Float[Any, "... truth 4"], noise: Float[Any, "... modality truth"]
 ) -> Float[Any, "... modality truth"]:
-    """Of the four terms. Their sum is divided by its root, to have a variance of 1."""
+    """The variance of the sum of the four terms, by whose root that sum is divided."""
     return 1 + (shares[..., 2] + shares[..., 3])[..., None, :] * (noise**2 - 1)
 
 
@@ -116,7 +116,7 @@ def operating_points(
 
 
 def with_corners(rates: CutRates) -> Float[Any, "... cut+2"]:
-    """From 1 down to 0, with unused cuts at 0."""
+    """The rates from 1 down to 0, with unused cuts at 0."""
     xp = namespace(rates)
     ones = xp.ones((*rates.shape[:-1], 1))
     return xp.concatenate([ones, xp.fmax(rates, 0), 0 * ones], axis=-1)

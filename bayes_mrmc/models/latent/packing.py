@@ -44,13 +44,13 @@ class CaseBlock(NamedTuple):
     positive: Bool[ArrayLike, " case"]
     cluster: Int[ArrayLike, " case"] | None
     modality_cluster: Int[ArrayLike, "modality_slot case"] | None
-    """Numbers the pairs of modality and cluster that occur."""
+    """It numbers the pairs of modality and cluster that occur."""
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Packed:
-    """A pytree. Studies of one design and one number of categories can be stacked and mapped."""
+    """A study's blocks. Those of one design and one number of categories can be mapped over."""
 
     blocks: tuple[CaseBlock, ...]
     used: Int[Any, "*study modality reader"]
@@ -129,5 +129,5 @@ def effect_layout(
 
 
 def _shared_clusters(cluster: Int[np.ndarray, " case"] | None) -> Int[np.ndarray, " case"] | None:
-    """None unless some cluster holds two cases."""
+    """The cases' clusters, or None unless some cluster holds two cases."""
     return None if cluster is None or np.bincount(cluster).max() == 1 else cluster.astype(np.int32)
