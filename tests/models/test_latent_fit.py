@@ -319,7 +319,8 @@ def test_clusters_widen_the_interval_to_what_the_patients_support(tmp_path):
     assert fit.draws.cluster_shares.mean(axis=0).min() > 0.5
     # Independent cases would give an AUC near 0.8 a standard error under 0.033 (180 readings).
     readers_mean = fit.draws.reader_auc.mean(axis=-1)
-    assert readers_mean.std(axis=0).min() > 0.04
+    for each in map(fit.summarise, readers_mean.T):
+        assert each.sd > 0.033 * (1 + stats.norm.isf(FALSE_ALARM) / np.sqrt(2 * each.ess))
     assert "within clusters" in latent_methods(fit)
     describe(fit)
     assert_survives_saving(fit, tmp_path / "fit.nc")
