@@ -6,12 +6,9 @@ Without --only it rewrites the results in docs/summary-validation.md.
 """
 
 import argparse
-import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
-
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
 
 import numpy as np
 from harness import hardware, markdown_table, write_results

@@ -46,13 +46,15 @@ class Aid(NamedTuple):
     harm: float = 0.0
     algorithm: float = 2.0
     variety: float = 0.6
+    swap: float = 0.0
+    """The share of the lesions that the aid wins, and as many that it loses."""
 
     tied = False
     modalities = 2
 
     def draw(self, key: PRNGKeyArray, design: sim.Design) -> sim.Scores:
         aid = jax.tree.map(jnp.float32, self)
-        keys = iter(jax.random.split(key, 12))
+        keys = iter(jax.random.split(key, 13))
 
         def z(*shape: int) -> jax.Array:
             return jax.random.normal(next(keys), shape, jnp.float32)
@@ -66,6 +68,9 @@ class Aid(NamedTuple):
             change = aid.flag * 1.2 * (output > 1.2) * (mood + trust > 0.3)
             change += aid.blend * jax.nn.sigmoid(trust - 0.85) * (output - alone) * (mood > 0)
             change -= aid.harm * 2 * truth * (z(cases) > 1.645) * (mood > -1)
+            if truth:
+                kind = jax.random.uniform(next(keys), (cases,))
+                change += 6 * ((kind < aid.swap) * 1.0 - (kind > 1 - aid.swap)) * (mood > -1)
             scores.append(jnp.stack([alone, alone + change]))
         return sim.Scores(*scores)
 
@@ -163,6 +168,16 @@ def margins() -> Iterator[Family]:
         yield Family(label, sim.make_design(readers, 2, positives), models, SENSITIVITY)
 
 
+def rare_changes() -> Iterator[Family]:
+    """Two modalities that differ on a handful of lesions, in either direction."""
+    models = {f"{share:.0%} each way": Aid(swap=share) for share in (0.01, 0.02, 0.04, 0.08)}
+    for readers, positives in (5, 200), (12, 80):
+        label = f"with rare changes, {readers} readers, {positives} positives"
+        design = sim.make_design(readers, 2, positives)
+        yield Family(f"Sensitivity {label}", design, models, Sensitivity(1.4))
+    yield Family("AUC with rare changes, 8 readers", sim.make_design(8, 50, 50), models)
+
+
 def _both_endpoints() -> Iterator[tuple[Endpoint, str, Models]]:
     yield AUC, "AUC", structures(2, (0.85, 0.8), (0.95, 0.9))
     yield SENSITIVITY, "Sensitivity", structures(1, (0.95, 0.9))
@@ -244,5 +259,8 @@ def real() -> Iterator[Family]:
 
 GROUPS = {
     each.__name__: each
-    for each in (crossed, designs, margins, clusters, unequal, standalone, curves, validation, real)
+    for each in (
+        *(crossed, designs, margins, rare_changes, clusters, unequal),
+        *(standalone, curves, validation, real),
+    )
 }

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from bayes_mrmc.arrays import inverse
 from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.study.contrasts import Target
@@ -106,7 +107,9 @@ class Layout:
         member, reader, size = self.cells.membership, self.cells.reader, self._size
         usual = np.array([np.median(size[own > 0]) for own in member.T])[self.cells.modality]
         precision = np.minimum(2 * size / usual, 1.0)
+        # A reader with few cases in every modality loses weight as a whole, skill included.
         by_reader = self._by_reader(precision)
+        by_reader *= inverse(by_reader.max(axis=1, keepdims=True))
         shared = PAIRING * by_reader / (1 + PAIRING * by_reader.sum(axis=1, keepdims=True))
         weighted = precision[:, None] * (member - shared[reader])
         # Rounding restores the zeros of a balanced design.

@@ -30,9 +30,9 @@ from bayes_mrmc.models.summary.reader_variance import (
 )
 
 UNSEEN = 3.0
-"""The variance, in squared misjudged cases, of a difference that no case of the study shows."""
+"""The cases of a kind that a study may fail to draw, by the rule of three."""
 UNSEEN_IN_ONE = 0.25
-"""The same for one modality, whose hardest cases may be too rare to have been drawn."""
+"""In squared misjudged cases, for one modality's hardest cases, which may not have been drawn."""
 SKEW_NOISE = 0.3
 """The skewness of the estimate at which half of what the cases show is taken to be real."""
 FEW_UNITS = 30
@@ -138,7 +138,10 @@ def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
     # Rounding must not count as cases that differ.
     fourth = evidence.fourth.sum(axis=-1) + (1e-12 * one_case) ** 2 + TINY**2
     differing = evidence.variance.sum(axis=-1) ** 2 / fourth
-    return UNSEEN * one_case * namespace(differing).exp(-differing)
+    xp = namespace(differing)
+    # A few cases that all changed one way do not rule out as many that change the other way.
+    opposite = case_parts(evidence)[1] / xp.maximum(differing, 1) * xp.exp(-differing / UNSEEN)
+    return UNSEEN * (one_case * xp.exp(-differing) + opposite)
 
 
 def _case_variance_nodes(
@@ -151,7 +154,7 @@ def _case_variance_nodes(
     if (least := int(np.min(df))) >= FEW_UNITS:
         return np.array([(special.stdtrit(df, 0.975) / special.ndtri(0.975)) ** 2]), np.ones(1)
     z, mass = normal_quadrature(3 + 24 // least)
-    return least / special.chdtri(least, special.ndtr(z)), mass
+    return least / special.chdtri(least, special.ndtr(z.clip(-7, 7))), mass
 
 
 def _bounded(
