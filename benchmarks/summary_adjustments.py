@@ -18,7 +18,7 @@ from harness import markdown_table
 from jaxtyping import PRNGKeyArray
 from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
 
-from bayes_mrmc import SummaryPriors
+from bayes_mrmc import Sensitivity, SummaryPriors
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.statistics import layout_of
@@ -106,13 +106,23 @@ ADJUSTMENTS = (
     ),
     Adjustment(
         "Cases that were not drawn",
-        "U = 3 e² exp(-V² / Σu⁴)",
+        "3 e² exp(-d) in U, where d = V² / Σu⁴",
         "The rule of three; the decay was chosen by simulation",
         "Aid that loses one lesion in 20, 5 readers",
         _trial(_FIVE),
         Aid(harm=1.0),
         "Above",
         {"UNSEEN": 0.0},
+    ),
+    Adjustment(
+        "Cases that change the other way",
+        "3 (C / d) exp(-d / 3) in U",
+        "Chosen by simulation",
+        "Aid that raises 2% of 200 lesions and lowers 2%, 5 readers",
+        _trial(sim.make_design(5, 2, 200), Sensitivity(1.4)),
+        Aid(swap=0.02),
+        "Above",
+        {"OPPOSITE": 1e-9},
     ),
     Adjustment(
         "Doubt about the case variance",

@@ -47,7 +47,7 @@ class Aid(NamedTuple):
     algorithm: float = 2.0
     variety: float = 0.6
     swap: float = 0.0
-    """The share of the lesions that the aid wins, and as many that it loses."""
+    """The share of the lesions whose scores the aid raises far, and as many that it lowers."""
 
     tied = False
     modalities = 2

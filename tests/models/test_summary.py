@@ -60,7 +60,9 @@ def by_the_manual(table):
     )
     weight = special.softmax(likelihood + np.log(tau / np.hypot(1, tau / a) / np.hypot(1, tau / b)))
     factor = (stats.t.ppf(0.975, sum(sizes) - 1) / stats.norm.ppf(0.975)) ** 2
-    unseen = 3 * (0.5 / min(sizes)) ** 2 * np.exp(-(total**2) / (u**4).sum())
+    differing = total**2 / (u**4).sum()
+    unseen = 3 * (0.5 / min(sizes)) ** 2 * np.exp(-differing)
+    unseen += 3 * shared / differing * np.exp(-differing / 3)
     variance = tau**2 + noise + factor * shared + unseen
 
     skewness = (u**3).sum() / total**1.5

@@ -22,6 +22,9 @@ def test_final_statistics_are_those_of_weighted_whole_studies(prior):
     """Draw readers from the prior, weigh them by what was seen, and let the other cases be read."""
     study = read_study(simulate_table(preset("HH-1.5"), make_design(READERS, SEEN, SEEN)))
     now = StudyStatistics(measure(study, Auc()))
+    estimand, skewed = now.about((1, 0))
+    symmetric = skewed._replace(third=0 * skewed.third, level=None)
+    now.about = lambda target: (estimand, symmetric)  # as the brute force below is normal
     final = layout_of(make_design(READERS, PLANNED, PLANNED), Auc())
     prediction = InterimPrediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
     random = np.random.default_rng(0)

@@ -15,6 +15,7 @@ AIDS = {"flags": Aid(flag=1.0), "rare harm": Aid(harm=1.0)}
 FAMILIES = [
     Family("aided", make_design(5, 50, 50), AIDS),
     Family("aided calls", make_design(5, 2, 50), AIDS, Sensitivity(0.5)),
+    Family("rare changes", make_design(5, 2, 200), {"2%": Aid(swap=0.02)}, Sensitivity(1.4)),
     Family("Roe-Metz", make_design(5, 50, 50), {x: preset(x) for x in ("HL-2.5", "LH-2.5")}),
     Family("near 1", make_design(10, 2, 200), structures(1, (0.99, 0.94)), SENSITIVITY),
 ]

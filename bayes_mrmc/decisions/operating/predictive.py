@@ -17,7 +17,7 @@ from bayes_mrmc.models.summary.borrowing import prior_parts
 from bayes_mrmc.models.summary.distributions import TINY, normalised
 from bayes_mrmc.models.summary.evidence import Evidence, Influences
 from bayes_mrmc.models.summary.layout import Layout
-from bayes_mrmc.models.summary.model import error_variance, reader_error
+from bayes_mrmc.models.summary.model import flat_posterior, reader_error, variance_slope
 from bayes_mrmc.models.summary.posterior import difference_posterior
 
 NORMALS = 5
@@ -42,7 +42,7 @@ class InterimPrediction:
         )
 
     def final_evidence(self, study: Influences, normals: Float[Any, "5 draw"]) -> Evidence:
-        """Draws of the estimate and of the readers' scatter. Cases go on varying as they have."""
+        """Draws of the estimate and of the readers' scatter, with the cases' sums to match."""
         estimand, now = study.about(self.procedure.targets[0])
         xp, ratio, df = namespace(normals), self._variance_ratio(study.layout), estimand.reader_df
         truth, of_readers, variance = self._parameters(study, *normals[:2])
@@ -56,15 +56,19 @@ class InterimPrediction:
         along = _regressed(xp.sqrt(df * now.scatter), before, after, normals[3])
         across = after * (1 - after / before) * _chi_square(max(df - 1, 0), normals[4])
         scatter = (along**2 + across) / (df or np.inf)
-        powers = (each * ratio**power for each, power in zip(now[2:6], (1, 1, 2, 3), strict=True))
-        by_draw = (xp.broadcast_to(each, (len(estimate), len(ratio))) for each in powers)
+
+        # Where the cases are skewed, the estimate moves because more of the rare ones turn up.
+        growth = 1 + variance_slope(now) * (estimate - now.estimate) / shares.sum()
+        growth = xp.maximum(growth[:, None], ratio)
+        by_draw = (x * growth * ratio**n for x, n in zip(now[2:6], (1, 1, 2, 3), strict=True))
         return Evidence(estimate, scatter, *by_draw, now.span, now.level)
 
     def _parameters(self, study: Influences, choice: Draws, z: Draws) -> tuple[Draws, ...]:
         """Draws of the true difference, and of the readers' and all of its estimate's variance."""
         xp, priors = namespace(z), self.procedure.priors
         estimand, now = study.about(self.procedure.targets[0])
-        weight, variance = error_variance(estimand, now, priors)
+        flat = flat_posterior(estimand, now, priors)
+        weight, variance = flat.weight, flat.variance
         mean, kept = now.estimate + 0 * variance, xp.ones_like(variance)
         if priors.difference is not None:
             # Each normal of the prior meets each normal of the error, in closed form.
@@ -76,11 +80,15 @@ class InterimPrediction:
 
         passed = xp.cumsum(weight)[:-1] < scipy_for(z, "special").ndtr(choice)[:, None]
         chosen = passed.sum(axis=1)
-        of_readers, variance = (
+        of_readers, variance, slope = (
             each[chosen % each.size]
-            for each in (reader_error(estimand, now, priors).sd ** 2, variance)
+            for each in (reader_error(estimand, now, priors).sd ** 2, variance, flat.slope)
         )
-        return mean[chosen] + xp.sqrt(kept[chosen] * variance) * z, of_readers, variance
+        skew, spread = kept[chosen] * slope, kept[chosen] * variance
+        drawn = flat._replace(centre=mean[chosen] - skew / 2, variance=spread, slope=skew)
+        truth = drawn._replace(curvature=0.0).values(z)
+        at_truth = variance + slope * (truth - now.estimate + slope / 2)
+        return truth, of_readers, xp.maximum(at_truth, of_readers + TINY)
 
     def _variance_ratio(self, now: Layout) -> Float[np.ndarray, " stratum"]:
         """Of the variance over cases at the end to that of now. Clusters are one stratum."""

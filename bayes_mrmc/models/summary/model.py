@@ -31,6 +31,8 @@ from bayes_mrmc.models.summary.reader_variance import (
 
 UNSEEN = 3.0
 """The cases of a kind that a study may fail to draw, by the rule of three."""
+OPPOSITE = 3.0
+"""Unseen cases that change the other way, and the differing cases over which they fade."""
 UNSEEN_IN_ONE = 0.25
 """In squared misjudged cases, for one modality's hardest cases, which may not have been drawn."""
 SKEW_NOISE = 0.3
@@ -140,8 +142,9 @@ def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
     differing = evidence.variance.sum(axis=-1) ** 2 / fourth
     xp = namespace(differing)
     # A few cases that all changed one way do not rule out as many that change the other way.
-    opposite = case_parts(evidence)[1] / xp.maximum(differing, 1) * xp.exp(-differing / UNSEEN)
-    return UNSEEN * (one_case * xp.exp(-differing) + opposite)
+    typical = case_parts(evidence)[1] / xp.maximum(differing, 1)
+    opposite = OPPOSITE * typical * xp.exp(-differing / OPPOSITE)
+    return UNSEEN * one_case * xp.exp(-differing) + opposite
 
 
 def _case_variance_nodes(

@@ -187,6 +187,8 @@ class SummaryInputs:
     """The numbers from which the report's methods give one quantity's posterior."""
 
     df: float
+    case_df: int
+    misjudged: float
     readers_scatter: float
     noise: float
     case_variance: float

@@ -234,6 +234,8 @@ def _inputs(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) -> Su
     scales = reader_prior(estimand, evidence, priors) if estimand.reader_df else None
     return SummaryInputs(
         df=float(estimand.reader_df),
+        case_df=int(estimand.case_df),
+        misjudged=float(estimand.misjudged * evidence.span),
         readers_scatter=float(evidence.scatter),
         noise=float(evidence.noise.sum()),
         case_variance=float(evidence.variance.sum()),

@@ -1,6 +1,6 @@
 """The summary model in equations, with the study's own inputs, so that a reviewer can redo it."""
 
-from bayes_mrmc.models.summary.model import FEW_UNITS, SKEW_NOISE, UNSEEN, UNSEEN_IN_ONE
+from bayes_mrmc.models.summary.model import FEW_UNITS, OPPOSITE, SKEW_NOISE, UNSEEN, UNSEEN_IN_ONE
 from bayes_mrmc.report.document import MISSING, Block, Table, significant
 from bayes_mrmc.tasks.analyze.findings import Findings
 
@@ -21,10 +21,13 @@ _MODEL = (
     f"m = (Σu³ / V) g² / (g² + {SKEW_NOISE:g}²), with g = Σu³ / V^1.5. The bound gives r = k W, "
     "held within ±√W / 2, and W' = (√W + |r|/2)². With z and φ the probit of a modality's estimate "
     "and its normal density, k is the reference's z φ³ less the test's, over the square of the sum "
-    f"of their φ². U stands for cases that were not drawn: U = {UNSEEN:g} e² exp(-V² / Σu⁴), where "
-    "a misjudged case moves y by e.",
+    f"of their φ². U stands for cases that were not drawn: U = {UNSEEN:g} e² exp(-d) + "
+    f"{OPPOSITE:g} (C / d) exp(-d / {OPPOSITE:g}), where a misjudged case moves y by e, and "
+    "d = V² / Σu⁴ is the effective number of cases that differ.",
     "One modality on a scale from 0 to 1 has instead the variance W θ(1 - θ) / (y(1 - y)), with "
-    f"c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e² (1 - 1/J). τ was integrated "
+    f"W at least e² / 2, c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e² "
+    "(1 - 1/J). On a scale with no known bound it has the form of a difference, with k = 0. "
+    "τ was integrated "
     "out by quadrature. The joint posterior of the modalities, from which draws and probabilities "
     "of being best come, has these distributions as its marginals. None of this depends on a "
     "margin or on the level.",
@@ -36,7 +39,9 @@ def summary_methods(findings: Findings) -> list[Block]:
         [
             label,
             f"{each.df:.4g}",
-            *map(significant, (each.readers_scatter, each.noise, each.case_variance, each.unseen)),
+            f"{each.case_df:,}",
+            *map(significant, (each.readers_scatter, each.noise, each.case_variance)),
+            *map(significant, (each.misjudged, each.unseen)),
             *(
                 MISSING if x is None else significant(x)
                 for x in (each.slope, each.bound_slope, *(each.prior_scales or [None] * 2))
@@ -44,5 +49,5 @@ def summary_methods(findings: Findings) -> list[Block]:
         ]
         for label, each in findings.summary_inputs.items()
     ]
-    columns = ["", "df", "S", "N", "V", "U", "m", "k", "a", "b"]
+    columns = ["", "df", "Cases' df", "S", "N", "V", "e", "U", "m", "k", "a", "b"]
     return [*_MODEL, Table(columns, rows, "The inputs of each posterior.")]
