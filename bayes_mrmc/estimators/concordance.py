@@ -5,16 +5,20 @@ exactly, in memory linear in the readings, by whichever of two methods is faster
 """
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from bayes_mrmc.estimators.cells import CellMatrix, Readings, gram, values_by_cell
-from bayes_mrmc.estimators.ranks import Values, count_below
+
+type NegativeRanks = Int[np.ndarray, " negative"]
+type Bounds = Int[np.ndarray, " positive"]
 
 _CHUNK = 2**21  # pairs held at once; float32 sums of this many quarters are exact
+_MOST_IN_WORDS = 2**14  # negatives in one table, whose size grows with their square
+_BITS = np.uint64(1) << np.arange(64, dtype=np.uint64)
 
 # Rough costs, in comparisons of two scores.
-_COST_OF_A_PAIR_OF_CELLS = 500_000
-_COST_OF_SORTING_A_CASE = 200
+_COST_OF_A_PAIR_OF_CELLS = 100_000
+_COST_OF_SORTING_A_CASE = 20
 
 
 def joint_successes(negative: Readings, positive: Readings) -> CellMatrix:
@@ -57,37 +61,80 @@ def _block_products(
     total = np.zeros((cells, cells))
     step = max(1, _CHUNK // positive.size)
     for start in range(0, negative.shape[1], step):
-        gap = positive[:, None, :] - negative[:, start : start + step, None]
-        success = (gap.clip(-0.5, 0.5, out=gap) + 0.5).reshape(cells, -1)
+        gap = positive[:, None, :] - (negative[:, start : start + step, None] - 0.5)
+        success = gap.clip(0, 1, out=gap).reshape(cells, -1)
         total += success @ success.T
     return total
 
 
 def by_sorting(negative: Readings, positive: Readings) -> CellMatrix:
     """Count concordant pairs in N log N for each two cells: best for very many cases."""
-    values = list(values_by_cell([negative, positive]))
-    cases = negative.by_cell(negative.case), positive.by_cell(positive.case)
+    ascending, bounds = [], []
+    values = values_by_cell([negative, positive])
+    for cases, (negatives, positives) in zip(negative.by_cell(negative.case), values, strict=True):
+        order = np.argsort(negatives)
+        ascending.append(cases[order])
+        # A tie counts half, so it is counted once as a loss and once as a win.
+        sides = np.array([negatives[order].searchsorted(positives, s) for s in ("left", "right")])
+        bounds.append(sides[:1] if np.array_equal(*sides) else sides)
+
+    positive_cases = list(positive.by_cell(positive.case))
     overlapping = np.triu(gram(negative.matrix()) * gram(positive.matrix()) > 0)
     total = np.zeros(overlapping.shape)
-    for a, b in np.argwhere(overlapping):
-        shared = [np.intersect1d(each[a], each[b], True, return_indices=True) for each in cases]
-        first, second = (
-            [values[cell][truth][shared[truth][side]] for truth in (0, 1)]
-            for cell, side in ((a, 1), (b, 2))
-        )
-        # A success is (1 + sign) / 2, and the signs' products are Kendall's sum between classes.
-        signs = _kendall_sum(np.concatenate(first), np.concatenate(second))
-        signs -= sum(map(_kendall_sum, first, second))
-        successes = sum(count_below(each[1], each[0]).sum() for each in (first, second))
-        total[a, b] = total[b, a] = (signs + 2 * successes - first[0].size * first[1].size) / 4
+    for a in np.flatnonzero(overlapping.any(axis=1)):
+        rank = np.full(negative.shape[1], -1)
+        rank[ascending[a]] = np.arange(ascending[a].size)
+        beaten = np.zeros((len(bounds[a]), 1, positive.shape[1]), int)
+        beaten[:, 0, positive_cases[a]] = bounds[a]
+        for b in np.flatnonzero(overlapping[a]):
+            ranks = rank[ascending[b]]
+            shared = np.cumulative_sum(ranks >= 0, dtype=int, include_initial=True)
+            below, before = np.broadcast_arrays(beaten[..., positive_cases[b]], shared[bounds[b]])
+            count = _count_dominated(ranks[ranks >= 0], below.ravel(), before.ravel())
+            total[a, b] = total[b, a] = count / (len(bounds[a]) * len(bounds[b]))
     return total
 
 
-def _kendall_sum(x: Values, y: Values) -> float:
-    """Concordant less discordant pairs."""
-    from scipy.stats import kendalltau  # which takes longer to import than most studies to count
+def _count_dominated(ranks: NegativeRanks, below: Bounds, before: Bounds) -> int:
+    """The sum over j of how many of the distinct `ranks[: before[j]]` are less than `below[j]`."""
+    lower = _counts_below(ranks, below)
+    ranks, below = lower[ranks], lower[below]
+    if ranks.size <= _MOST_IN_WORDS:
+        return _count_in_words(ranks, below, before)
+    half = ranks.size // 2
+    late = before > half
+    return (
+        _count_dominated(ranks[:half], below[~late], before[~late])
+        + int(_counts_below(ranks[:half], below)[below[late]].sum())
+        + _count_dominated(ranks[half:], below[late], before[late] - half)
+    )
 
-    untied = [(v.size**2 - (np.unique_counts(v).counts ** 2.0).sum()) / 2 for v in (x, y)]
-    if min(untied) == 0:
-        return 0.0
-    return np.rint(kendalltau(x, y).statistic * np.sqrt(untied[0] * untied[1]))
+
+def _counts_below(ranks: NegativeRanks, below: Bounds) -> Int[np.ndarray, " rank"]:
+    present = np.zeros(max(ranks.max(initial=0), below.max(initial=0)) + 2, int)
+    present[ranks + 1] = 1
+    return present.cumsum()
+
+
+def _count_in_words(ranks: NegativeRanks, below: Bounds, before: Bounds) -> int:
+    """The same for a permutation, with ranks and places in blocks of 64 and a bit for each."""
+    blocks = ranks.size // 64 + 1
+    # For each block of ranks, those of them that stand in the first so many blocks of places.
+    members = np.zeros(blocks * (blocks + 1), np.uint64)
+    entries = (ranks >> 6) * (blocks + 1) + (np.arange(ranks.size) >> 6) + 1
+    np.add.at(members, entries, _BITS[ranks & 63])
+    members = members.reshape(blocks, -1).cumsum(axis=1)
+    lower = np.cumulative_sum(np.bitwise_count(members), axis=0, dtype="i4", include_initial=True)
+    block, wanted = before >> 6, _BITS[below & 63] - 1
+    entry = (below >> 6) * (blocks + 1) + block
+    whole, with_next = (
+        lower.take(each) + np.bitwise_count(members.take(each) & wanted)
+        for each in (entry, entry + 1)
+    )
+
+    # For each block of places, the places of its so many lowest ranks.
+    padded = np.pad(ranks, (0, 64 * blocks - ranks.size), constant_values=ranks.size)
+    order = padded.reshape(-1, 64).argsort()
+    lowest = np.cumulative_sum(_BITS[order], axis=1, include_initial=True)
+    rest = lowest.take(65 * block + with_next - whole) & (_BITS[before & 63] - 1)
+    return int(whole.sum() + np.bitwise_count(rest).sum(dtype=int))

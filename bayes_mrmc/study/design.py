@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Int
 
 from bayes_mrmc.study.study import Study
@@ -48,9 +49,9 @@ def detect_design(study: Study) -> DetectedDesign:
     readers_due, paired_readers = _due(study, study.reader, n_readers)
     cases_due, paired_cases = _due(study, study.case, n_cases)
     cell = study.modality.astype(np.int64) * n_readers + study.reader
-    made = len(np.unique(cell * n_cases + study.case))  # replicates count once
+    made = len(pd.unique(cell * n_cases + study.case))  # replicates count once
 
-    pairings = len(np.unique(study.reader * np.int64(n_cases) + study.case))
+    pairings = len(pd.unique(study.reader * np.int64(n_cases) + study.case))
     crossing_over = (
         len(study.modalities) > 1 and paired_readers and paired_cases and made == pairings
     )

@@ -131,8 +131,5 @@ def without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _blank(column: pd.Series) -> np.ndarray:
-    cells = column.to_numpy(object)
-    blank = cells == ""
-    filled = cells[~blank]
-    blank[~blank] = [isinstance(cell, str) and cell.isspace() for cell in filled]
-    return blank
+    codes, values = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
+    return np.array([isinstance(cell, str) and not cell.strip() for cell in values], bool)[codes]

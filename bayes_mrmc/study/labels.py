@@ -14,6 +14,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "."})
 """How R, pandas, SAS, databases and spreadsheets write no value. As labels they are labels."""
 
 _DIGITS = re.compile(r"[0-9]+")
+_NUMBERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,17})\n)++")
 # Zeros that pad a number or end a whole one, but not those of a decimal such as 1.01 or 1.10.
 _ZEROS = re.compile(r"(?<!\d)(?<!\d[.,])0+(?=\d+[a-z]?(?![^\W_]))|(?<=\d)(?<![.,]\d)[.,]0+(?=/|$)")
 _JOINERS = re.compile(r"[\u200b-\u200d\ufeff]|(?<=[^\W\d])[-_](?=\w)|(?<=\d)[-_](?=[^\W\d])")
@@ -57,10 +58,11 @@ def call_meaning(word: str) -> bool | None:
 
 def code_labels(column: pd.Series, role: str) -> tuple[tuple[str, ...], Int[np.ndarray, " row"]]:
     """The labels in natural order, and the index of each row's."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iu" and column.min() >= 0:
-        numbers, codes = np.unique(column.to_numpy(), return_inverse=True)
-        return tuple(map(str, numbers.tolist())), codes
     codes, texts = distinct_texts(column)
+    # Plain whole numbers have no slips to look for, and there may be millions of them.
+    if _NUMBERS.fullmatch(lines := "\n".join([*texts, ""])) and lines.count("\n") == len(texts):
+        numbers, order = np.unique_inverse(np.array(texts, dtype=np.int64))
+        return tuple(map(str, numbers.tolist())), order[codes]
     texts = [unicodedata.normalize("NFC", text).strip() for text in texts]
     folded = [folded_label(text) for text in texts]
     if "" in folded:

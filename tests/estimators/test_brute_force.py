@@ -58,6 +58,14 @@ def test_both_ways_of_counting_joint_successes_agree(levels):
     assert np.array_equal(concordance.by_sorting(*strata), concordance.by_comparing(*strata))
 
 
+@pytest.mark.parametrize(("levels", "kept"), [(5, 1), (300, 0.7), (10**9, 0.9), (10**9, 1)])
+def test_sorting_counts_rightly_across_words_and_halves(monkeypatch, levels, kept):
+    monkeypatch.setattr(concordance, "_MOST_IN_WORDS", 200)
+    study = read_study(random_table(4, 2, negatives=640, positives=90, levels=levels, kept=kept))
+    _, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
+    assert np.array_equal(concordance.by_sorting(*strata), concordance.by_comparing(*strata))
+
+
 def test_memory_stays_linear_in_the_readings():
     study = read_study(random_table(2, 2, 30_000, 30_000, levels=10**6, kept=1))
     tracemalloc.start()
