@@ -1,6 +1,6 @@
 """How often the 95% intervals on an algorithm hold the truth, whether or not it flattens scores.
 
-    python benchmarks/agreement_algorithm.py [STUDIES]
+    python benchmarks agreement_algorithm [STUDIES]
 
 Five readers and the algorithm score 100 cases on 20 slides. The algorithm's score is a bias, plus a
 slope times the case's level, plus its own error. Log-normal scores are exp(score / 2).

@@ -1,6 +1,6 @@
 """Simulation-based calibration of the quantitative model, and of a sampler that is wrong.
 
-    python benchmarks/agreement_calibration.py [STUDIES [FOLDER]]
+    python benchmarks agreement_calibration [STUDIES [FOLDER]]
 
 Parameters come from the default priors and scores from the simulator, which shares no code with the
 model. The design has every term: 4 readers, 12 cases in 4 clusters, 2 modalities, 2 replicates and

@@ -1,6 +1,6 @@
 """How often the posterior's 95% intervals hold the true limits of agreement.
 
-    python benchmarks/agreement_coverage.py [STUDIES [SCENARIO ...]]
+    python benchmarks agreement_coverage [STUDIES [SCENARIO ...]]
 
 Each study is fitted as `agreement` would fit it, choice of scale included, but with shorter chains.
 No fit is dropped. A rate pools both limits and the four comparisons of a study, and its Monte Carlo

@@ -1,6 +1,6 @@
 """The limits of agreement on the HTT pilot study, cross-validated by slide.
 
-    BAYES_MRMC_DATA=FOLDER python benchmarks/agreement_htt.py
+    BAYES_MRMC_DATA=FOLDER python benchmarks agreement_htt
 
 The data are those of Dudgeon et al. (J Pathol Inform 12:45) and Elfer et al. (J Med Imaging
 9:047501). Scale, profile and model are fitted afresh without each fold's slides, with short chains.

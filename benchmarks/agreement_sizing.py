@@ -1,6 +1,6 @@
 """Whether studies of the recommended size reach the precision as often as sizing says.
 
-    python benchmarks/agreement_sizing.py [STUDIES]
+    python benchmarks agreement_sizing [STUDIES]
 
 The check fits new studies of that size, with other random numbers than sizing used.
 """

@@ -1,6 +1,6 @@
 """Quantitative studies simulated and analysed per second: the engine beside batched NumPy.
 
-    python benchmarks/agreement_speed.py [cpu|cuda]
+    python benchmarks agreement_speed [cpu|cuda]
 
 Both draw Wen and Gallas' default model and find the mean difference and the variance of one
 difference of each kind. NumPy runs on one core, at the best of three batch sizes.

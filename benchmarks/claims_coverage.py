@@ -1,6 +1,6 @@
 """Coverage of the summary model's other intervals, with `analyze` run on each simulated study.
 
-python benchmarks/claims_coverage.py [--studies 1000]
+python benchmarks claims_coverage [--studies 1000]
 """
 
 import argparse
@@ -10,7 +10,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pandas as pd
-from harness import hardware, print_table
+from harness import write_table
 from scipy import integrate, special
 
 from bayes_mrmc import PartialAuc, SensitivityAtSpecificity, Study, analyze, read_study
@@ -114,5 +114,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=1000)
     count = parser.parse_args().studies
-    print(f"{count:,} studies each; {hardware()}\n")
-    print_table(["Study", "Interval", "Missed (the worst subgroup)"], rows(count))
+    columns = ["Other study", "Interval", f"Missed, of {count:,} studies (the worst subgroup)"]
+    write_table("summary-validation.md", columns, rows(count))

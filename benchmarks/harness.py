@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 class Run(NamedTuple):
@@ -63,10 +66,21 @@ def run_python(*arguments: object, cache: Path | None = None) -> Run:
 
 def write_results(page: str, text: str) -> None:
     """Replace everything under a page's heading "Results"."""
-    path, heading = Path(__file__).parents[1] / "docs" / page, "## Results\n"
+    path, heading = DOCS / page, "## Results\n"
     introduction = path.read_text(encoding="utf-8").partition(heading)[0]
     path.write_text(f"{introduction}{heading}\n{text}", encoding="utf-8")
     print(text)
+
+
+def write_table(page: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Replace the table of a page that has the same first column."""
+    path, table = DOCS / page, markdown_table(columns, rows)
+    old = re.compile(rf"^\| {re.escape(columns[0])} \|.*(\n\|.*)*", re.M)
+    text, found = old.subn(lambda _: table, path.read_text(encoding="utf-8"), count=1)
+    print(table)
+    if not found:
+        raise SystemExit(f"{page} has no table that starts with {columns[0]!r}.")
+    path.write_text(text, encoding="utf-8")
 
 
 def public_file(name: str) -> Path:

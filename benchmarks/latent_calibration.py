@@ -1,6 +1,6 @@
 """Simulation-based calibration of the latent model, and of a sampler that is slightly wrong.
 
-    python benchmarks/latent_calibration.py [STUDIES [FOLDER]]
+    python benchmarks latent_calibration [STUDIES [FOLDER]]
 
 Parameters come from the default priors and ratings from the model's equations, written here anew.
 The design has every term: 3 readers, 2 modalities, 20+20 cases in 10 clusters, four ratings and

@@ -1,6 +1,6 @@
 """Latent fits a second on the engine, beside the plain NUTS fit, at 5 readers and 50+50 cases.
 
-    python benchmarks/latent_many_fits.py
+    python benchmarks latent_many_fits
 
 Where there is a GPU, it is checked against the CPU study by study, and then timed. The exit status
 is 1 if the two disagree.

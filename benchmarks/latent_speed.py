@@ -1,6 +1,6 @@
 """Effective draws of the AUC difference per second, beside the plain NUTS fit of the same model.
 
-    BAYES_MRMC_DATA=FOLDER python benchmarks/latent_speed.py [vandyke] [viper_screening_med]
+    BAYES_MRMC_DATA=FOLDER python benchmarks latent_speed [vandyke] [viper_screening_med]
 
 Each fit runs in a fresh interpreter. The clocks run from the readings to the draws, compilation
 included, and the effective sample sizes are NumPyro's. The plain fit's priors are narrower than the

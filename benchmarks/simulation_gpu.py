@@ -1,6 +1,6 @@
 """Check a GPU against the CPU study by study, then time it with all three analyses on.
 
-    python benchmarks/simulation_gpu.py [--profile FOLDER]
+    python benchmarks simulation_gpu [--profile FOLDER]
 
 Both ways of counting successes are timed. The exit status is 1 if the devices disagree.
 """

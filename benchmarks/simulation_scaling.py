@@ -1,6 +1,6 @@
 """Time and memory at ten times the studies, readers and cases, and for other runs.
 
-python benchmarks/simulation_scaling.py [sizes] [designs] [analyses]
+python benchmarks simulation_scaling [sizes] [designs] [analyses]
 """
 
 import json
@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, print_table, run_python
+from harness import hardware, print_table, run_python, write_table
 
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 
@@ -64,4 +64,8 @@ if __name__ == "__main__":
         parts = {"sizes": SIZES, "designs": DESIGNS | missing, "analyses": ANALYSES}
         runs = {name: run for part in sys.argv[1:] or parts for name, run in parts[part].items()}
         columns = ["Run", "Studies", "µs a study", "Start-up, s", "Peak memory, MB"]
-        print_table(columns, (row(name, *run) for name, run in runs.items()))
+        rows = (row(name, *run) for name, run in runs.items())
+        if sys.argv[1:]:
+            print_table(columns, rows)
+        else:
+            write_table("simulation-speed.md", columns, rows)

@@ -1,6 +1,6 @@
 """Studies simulated and analysed per second on CPU, beside batched NumPy and R's iMRMC.
 
-    python benchmarks/simulation_speed.py
+    python benchmarks simulation_speed
 
 The command runs all three analyses on every core. The baseline runs the U-statistic on one.
 """
@@ -10,10 +10,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import hardware, print_table, run_python
+from harness import hardware, run_python, write_table
 
 BASELINE = Path(__file__).parent / "baselines" / "plain_simulation.py"
-SIZES = [(5, 50, 400_000, 3), (10, 100, 100_000, 5)]
+SIZES = [(5, 50, 600_000, 12), (10, 100, 200_000, 13)]
 """Readers, cases of each class, studies, and the ratio to the baseline that is aimed at."""
 
 R_PROGRAM = """
@@ -40,7 +40,7 @@ def imrmc_speed(readers: int, cases: int) -> str:
 
 
 def row(readers: int, cases: int, studies: int, target: int) -> list[object]:
-    plain = json.loads(run_python(BASELINE, readers, cases, studies // 20).output)
+    plain = json.loads(run_python(BASELINE, readers, cases, studies // 30).output)
     run = run_python(
         *("-m", "bayes_mrmc", "simulate", "HH-1.5", "--device=cpu", "--json"),
         *(f"--studies={studies}", f"--readers={readers}"),
@@ -63,4 +63,5 @@ def row(readers: int, cases: int, studies: int, target: int) -> list[object]:
 if __name__ == "__main__":
     print(f"Studies per second; {hardware()}\n")
     columns = ["Size", "R iMRMC", "NumPy", "bayes-mrmc", "Over NumPy (target)", "Start-up, s"]
-    print_table([*columns, "Mean variance estimate: NumPy, ours"], (row(*size) for size in SIZES))
+    columns.append("Mean variance estimate: NumPy, ours")
+    write_table("simulation-speed.md", columns, [row(*size) for size in SIZES])

@@ -1,6 +1,6 @@
 """Computed assurance against whole studies simulated from the same posterior.
 
-BAYES_MRMC_DATA=FOLDER python benchmarks/sizing_confirm.py [STUDIES [WORD IN THE CLAIM]]
+BAYES_MRMC_DATA=FOLDER python benchmarks sizing_confirm [STUDIES [WORD IN THE CLAIM]]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Computed power against a configuration's own simulated studies, and the formula alone.
 
-python benchmarks/sizing_endpoints.py [WORD IN THE SETTING]
+python benchmarks sizing_endpoints [WORD IN THE SETTING]
 """
 
 import sys

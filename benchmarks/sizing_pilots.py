@@ -5,7 +5,7 @@ per class, for an effect of 0.05 and a target of 80%. True power is that of the 
 under the exact components of the configuration that the pilots came from. Raising the test's
 separation to give the effect would shrink those, so that power is higher; it has its own column.
 
-python benchmarks/sizing_pilots.py [PILOTS PER STRUCTURE]
+python benchmarks sizing_pilots [PILOTS PER STRUCTURE]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How long sizing takes: a grid of 10,000 designs over 4,096 draws, and whole commands.
 
-python benchmarks/sizing_speed.py
+python benchmarks sizing_speed
 """
 
 import tempfile

@@ -1,20 +1,18 @@
 """What the summary posterior does without each of its adjustments, where that one matters most.
 
-    python benchmarks/summary_adjustments.py [--studies N]
+    python benchmarks summary_adjustments [--studies N]
 
 It rewrites the table of adjustments in docs/summary-model.md.
 """
 
 import argparse
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
-from harness import markdown_table
+from harness import write_table
 from jaxtyping import PRNGKeyArray
 from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
 
@@ -27,7 +25,6 @@ from bayes_mrmc.models.summary import model
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
 
-PAGE = Path(__file__).parents[1] / "docs" / "summary-model.md"
 COLUMNS = ["Adjustment", "Equation", "Source", "Setting", "Figure", "With it", "Without"]
 
 
@@ -178,9 +175,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=20_000)
     studies = parser.parse_args().studies
-    table = markdown_table(COLUMNS, [row(each, studies) for each in ADJUSTMENTS])
-    page = re.sub(
-        r"\| Adjustment \|.*?\n\n", lambda _: f"{table}\n\n", PAGE.read_text("utf-8"), flags=re.S
-    )
-    PAGE.write_text(page, encoding="utf-8")
-    print(table)
+    write_table("summary-model.md", COLUMNS, [row(each, studies) for each in ADJUSTMENTS])

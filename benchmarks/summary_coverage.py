@@ -1,6 +1,6 @@
 """How often each side of the summary posterior's interval misses, and its power.
 
-    BAYES_MRMC_DATA=FOLDER python benchmarks/summary_coverage.py [--studies N] [--only GROUP ...]
+    BAYES_MRMC_DATA=FOLDER python benchmarks summary_coverage [--studies N] [--only GROUP ...]
 
 Without --only it rewrites the results in docs/summary-validation.md.
 """

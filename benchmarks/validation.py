@@ -1,20 +1,17 @@
 """How often each interval of `analyze` misses the truth. It rewrites the results in the docs.
 
-    BAYES_MRMC_DATA=FOLDER python benchmarks/validation.py [--studies N] [--fits N]
+    BAYES_MRMC_DATA=FOLDER python benchmarks validation [--studies N] [--fits N]
 
 It keeps checkpoints, so the same command resumes a run, and larger counts extend it.
 The exit status is 1 if a posterior interval misses too often.
 """
 
 import argparse
-import os
 import re
 import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
 
 from harness import hardware
 from validation_intervals import Latent, Unsampled
