@@ -132,7 +132,8 @@ def over_limit(found: Sequence[Rates]) -> str:
         for each in found
         for target, side in np.argwhere(each.sides[0] > each.limits)
     ]
-    count = f"Of {6 * len(found):,} sides in {len(found)} settings, the number over their limit is {len(rows)}."
+    count = f"Of {6 * len(found):,} sides in {len(found)} settings, "
+    count += f"the number over their limit is {len(rows)}."
     return f"{count}\n\n{markdown_table(['Setting', 'Side', 'Missed'], rows)}" if rows else count
 
 
