@@ -17,8 +17,9 @@ import typer
 
 type Command = Callable[..., None]
 
-_TYPES: dict[str, Any] = {kind.__name__: kind for kind in (bool, int, float, str)}
-_TYPES |= {"Sequence[str]": list[str], "Sequence[float]": list[float], "PathLike": Path}
+_TYPES: dict[str, Any] = {"Sequence[str]": list[str], "Sequence[float]": list[float]}
+_TYPES |= {"PathLike": Path} | {kind.__name__: kind for kind in (bool, int, float, str)}
+"""The first that an annotation allows is taken, so an option that may have several values can."""
 _HEADING_OR_ENTRY = re.compile(r"^(\w[\w -]*):$|^    (\w+(?:, \w+)*): (.*(?:\n {8}.*)*)", re.M)
 
 

@@ -96,7 +96,7 @@ def test_a_posterior_that_misses_too_often_is_a_fault_and_a_classical_interval_i
         misses = (np.arange(2000) < 2000 * rate)[:, None] * 1.0
         tally = Tally(sums_of(misses, np.ones(2000, bool))[:, 0])
         methods = "Latent", "U-statistic"
-        return Tried("g", name, {(each, "difference"): Outcome(tally, tally) for each in methods})
+        return Tried("g", name, {(each, "difference"): Outcome(*[tally] * 3) for each in methods})
 
     assert faults([setting("fine", 0.05), setting("unclear", 0.07)]) == []
     (fault,) = faults([setting("fine", 0.05), setting("bad", 0.09)])
