@@ -13,9 +13,12 @@ from typing import NamedTuple
 
 from harness import Run, hardware, markdown_table, public_file, run_python, write_results
 
-from bayes_mrmc.simulation import make_design, preset, simulate_table
-
 SUMMARY = {"model": "summary"}
+WRITE = """
+from bayes_mrmc.simulation import make_design, preset, simulate_table
+simulate_table(preset("HH-1.5"), make_design({0}, {1}, {1})).to_csv({2!r}, index=False)
+"""
+"""It runs apart, since a process's peak memory starts from its parent's."""
 
 
 class Job(NamedTuple):
@@ -38,8 +41,8 @@ class Job(NamedTuple):
 
 def jobs(folder: Path) -> Iterator[Job]:
     def simulated(readers: int, cases: int) -> Path:
-        table = simulate_table(preset("HH-1.5"), make_design(readers, cases // 2, cases // 2))
-        table.to_csv(path := folder / f"{readers}x{cases}.csv", index=False)
+        if not (path := folder / f"{readers}x{cases}.csv").exists():
+            run_python("-c", WRITE.format(readers, cases // 2, str(path)))
         return path
 
     pilot = public_file("vandyke.csv")

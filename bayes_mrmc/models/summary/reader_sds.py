@@ -1,15 +1,19 @@
 """How much readers differ: the SDs of the reader and the modality x reader effects."""
 
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
-from bayes_mrmc.arrays import namespace
+from bayes_mrmc.arrays import namespace, scipy_for
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.summary.distributions import TINY, Histogram
-from bayes_mrmc.models.summary.evidence import Influences
-from bayes_mrmc.models.summary.model import reader_error
+from bayes_mrmc.models.summary.evidence import Evidence, Influences
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.model import flat_posterior, reader_error
 from bayes_mrmc.models.summary.priors import SummaryPriors
 from bayes_mrmc.models.summary.reader_variance import (
     SdGrid,
@@ -30,9 +34,12 @@ def reader_sds(study: Influences, priors: SummaryPriors, nodes: int = 80) -> dic
     overall, evidence = weights.estimand, study.evidence(weights)
     of_reader, of_interaction = overall.effects
     interaction = _interaction(study, sampled.tolist(), priors, nodes)
+    tabulated = partial(
+        _tabulated, leeway=_leeway(study.layout.endpoint, overall, evidence, priors)
+    )
     if interaction is None:
         total = reader_error(overall, evidence, priors, nodes)
-        return {"total": _tabulated(total.sd / of_reader**0.5, total.weight)}
+        return {"total": tabulated(total.sd / of_reader**0.5, total.weight)}
 
     # The scatter of the readers' means holds the interaction too, which is taken as noise.
     noise = case_parts(evidence)[0] + of_interaction * interaction.sd**2
@@ -40,8 +47,8 @@ def reader_sds(study: Influences, priors: SummaryPriors, nodes: int = 80) -> dic
     reader = sd_posterior(evidence.scatter, noise, overall.reader_df, prior, nodes)
     weight = interaction.weight[:, None] * reader.weight
     return {
-        "reader": _tabulated(reader.sd.ravel() / of_reader**0.5, weight.ravel()),
-        "modality_reader": _tabulated(*interaction),
+        "reader": tabulated(reader.sd.ravel() / of_reader**0.5, weight.ravel()),
+        "modality_reader": tabulated(*interaction),
     }
 
 
@@ -65,10 +72,35 @@ def _interaction(
     return sd_posterior(scatter, noise, df, SdPrior(lower**0.5, upper**0.5), nodes)
 
 
-def _tabulated(sd: Float[Any, " node"], weight: Float[Any, " node"]) -> Histogram:
+def _leeway(
+    endpoint: Endpoint, overall: Estimand, evidence: Evidence, priors: SummaryPriors
+) -> tuple[Any, Any]:
+    """How much less, and how much more, readers would differ if their mean were one SD away.
+
+    Near a bound the rare poor reader sets both a sample's mean and its spread, so the spread is
+    less certain than that of normal readers.
+    """
+    if not endpoint.is_bounded:
+        return 1.0, 1.0
+    mean = flat_posterior(overall._replace(bound=endpoint.largest), evidence, priors)
+    levels = mean.quantile(special.ndtr(np.array([0.0, -1.0, 1.0]))) / endpoint.largest
+    xp, edge = namespace(levels), overall.misjudged / 2
+    probits = scipy_for(levels, "special").ndtri(xp.clip(levels, edge, 1 - edge))
+    ratios = xp.exp((probits[0] ** 2 - probits**2) / 2)
+    return ratios.min(), ratios.max()
+
+
+def _tabulated(
+    sd: Float[Any, " node"], weight: Float[Any, " node"], leeway: tuple[Any, Any]
+) -> Histogram:
+    """Each quantile is stretched by its normal deviate, and the ends of 95% by the whole leeway."""
     xp = namespace(sd)
-    order, mean = xp.argsort(sd), (weight * sd).sum()
+    order = xp.argsort(sd)
     sd, weight = sd[order], weight[order]
+    passed = xp.clip(xp.cumsum(weight) - weight / 2, 1e-6, 1 - 1e-6)
+    z = scipy_for(sd, "special").ndtri(passed) / special.ndtri(0.975)
+    sd = sd * xp.where(z < 0, *leeway) ** abs(z)
+    mean = (weight * sd).sum()
     first = xp.maximum(sd[:1] - (sd[1:2] - sd[:1]) / 2, 0.0)
     edges = xp.concat([first, (sd[1:] + sd[:-1]) / 2, sd[-1:] + TINY])
     return Histogram(mean, xp.sqrt((weight * (sd - mean) ** 2).sum()), edges, weight)
