@@ -49,6 +49,14 @@ def test_posterior_intervals_cover_over_the_twelve_structures_with_three_readers
             assert pooled([each], ("Summary", kind)).miss <= most, each.name
 
 
+def test_the_reader_sds_cover_near_the_ceiling(folder):
+    hard = [s for s in settings() if (s.group, s.name) == ("Roe-Metz, 10 readers", "HH-2.5")]
+    found = validation.try_settings(hard, STUDIES, 0, folder)
+    for name in "reader SD", "modality x reader SD":
+        most = stats.binom.isf(FALSE_ALARM, STUDIES, LIMIT) / STUDIES
+        assert pooled(found, ("Summary", name)).miss <= most
+
+
 @pytest.mark.parametrize("kind", ["difference", "modality"])
 def test_latent_intervals_are_centred_and_as_wide_as_the_summary_models(tried, kind):
     """So few fits can show only a gross miss rate, but they measure centres and widths well.

@@ -42,7 +42,7 @@ class Mixture(NamedTuple):
         gap, variance = self._at(value)
         xp = namespace(gap)
         rise = xp.maximum(self.weight * (self.variance + self.slope * gap / 2), TINY)
-        return xp.log(rise / variance**1.5) - gap**2 / (2 * variance)
+        return xp.log(rise / (variance * xp.sqrt(variance))) - gap**2 / (2 * variance)
 
     def values(self, z: Any) -> ByComponent:
         """Each component's quantile at a standard normal deviate."""
