@@ -27,7 +27,6 @@ WEAK_AID = {"aided": {"boost": 0.7, "accept_reader": 0.5, "flag_separation": 2.2
 USUAL = {"readers": 8, "cases": 200}
 POSTERIOR = {"rule": "posterior"}
 SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 0.5}
-# The last four endpoints are measured on the host, and so get fewer studies.
 SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
     (
         "aided, effect 0.04",
