@@ -181,7 +181,8 @@ class Trial:
         variance = jnp.stack([each.sd**2 for each in marginals])
         below = [each.cdf(at) for each, at in zip(marginals, points.T, strict=True)]
         cdf = jnp.where(variance > 0, jnp.stack(below, axis=1).clip(0, 1), jnp.nan)
-        tail = (1 - level) / 2
+        # Rounded, or a share of draws that equals the tail would count as lying within it.
+        tail = round((1 - level) / 2, 12)
         verdict = _verdict(mean, variance, ~(variance > 0), cdf < tail, cdf > 1 - tail)
         if self.intervals:
             pairs = zip(marginals, self.targets, strict=True)
