@@ -1,7 +1,6 @@
 """Run chains side by side until the reported quantities have converged, or a cap is reached."""
 
 import math
-import os
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ from bayes_mrmc.models.sampler_core import (
 )
 from bayes_mrmc.models.sampler_settings import CHUNK, SamplerSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
-from bayes_mrmc.runtime import REPEATABLE, local_devices, progress_bar, require_seed
+from bayes_mrmc.runtime import REPEATABLE, local_devices, progress_bar, require_seed, usable_cores
 
 FEWEST_STEPS, MOST_STEPS = 8.0, 400.0
 WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
@@ -175,7 +174,7 @@ def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> G
 
         return _stack(list(pool.map(run, each, keys)))
 
-    with ThreadPoolExecutor(min(len(keys), os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(len(keys), usable_cores())) as pool:
         yield step
 
 

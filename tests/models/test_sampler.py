@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -142,7 +141,7 @@ def test_a_funnel_is_not_passed_as_converged():
 
 def test_draws_depend_on_the_seed_and_not_on_the_cores(monkeypatch):
     first = draw().sites["rate"]
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    monkeypatch.setattr("bayes_mrmc.models.sampler.usable_cores", lambda: 1)
     np.testing.assert_array_equal(draw().sites["rate"], first)
     assert not np.array_equal(draw(seed=1).sites["rate"], first)
     assert len(np.unique(first[:, -1])) == 4

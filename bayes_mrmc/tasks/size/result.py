@@ -104,12 +104,9 @@ class Sizing(Result):
         """Assurance over readers and cases, the spread of power, or cost against assurance."""
         figures = in_report("documents.size.sections:figures")(self)
         require_choice("For this result, the kind of plot", kind, figures)
-        if axes is None:
-            from matplotlib import pyplot
-
-            axes = pyplot.subplots(layout="constrained")[1]
-        figures[kind].draw(axes)
-        return axes
+        drawn = in_report("plots.labels:or_new")(axes)
+        figures[kind].draw(drawn)
+        return drawn
 
     def to_frame(self) -> pd.DataFrame:
         """The main design, then those that it is compared with."""
