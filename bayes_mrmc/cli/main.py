@@ -13,8 +13,10 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from bayes_mrmc.cli.cache import keep_compilations
+from bayes_mrmc.cli.flags import as_flag
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.runtime import usable_cores
+from bayes_mrmc.spelling import speller
 
 COMMANDS = (
     "analyze",
@@ -64,6 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     first = (sys.argv[1:] if arguments is None else arguments)[:1]
     for name in [each for each in COMMANDS if each in first] or COMMANDS:
         app.command(cls=_Command)(getattr(import_module(f"bayes_mrmc.cli.{name}"), name))
+    spelling = speller.set(as_flag)
     try:
         app(arguments, prog_name="bayes-mrmc")
     except InputError as error:
@@ -71,3 +74,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
         Terminal(stderr=True).print(inert(f"Error: {error}"), soft_wrap=True)
         sys.exit(2)
+    finally:
+        speller.reset(spelling)
