@@ -1,10 +1,12 @@
 """What a result has to say, apart from the medium that shows it.
 
 Every string in a document is plain text. Renderers escape it, so users' labels may go in as is.
+What is empty is left out: a block that is None or "", a table without rows, a section without
+blocks. So a part that applies to some results only needs no test of its own.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,16 @@ class Table:
     label_columns: int = 1
     """This many leading columns hold labels; the rest hold figures and align right."""
 
+    @staticmethod
+    def of(rows: Sequence[Mapping[str, str]], caption: str = "", label_columns: int = 1) -> "Table":
+        """A table from rows that map headings to cells. A cell that a row lacks is blank."""
+        columns = list(dict.fromkeys(heading for row in rows for heading in row))
+        cells = [[row.get(heading, "") for heading in columns] for row in rows]
+        return Table(columns, cells, caption, label_columns)
+
+    def __bool__(self) -> bool:
+        return len(self.rows) > 0
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -32,7 +44,7 @@ class Figure:
     inches: tuple[float, float] = (6.4, 4.0)
 
 
-type Block = str | Table | Figure
+type Block = str | Table | Figure | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,9 @@ class Section:
     blocks: Sequence[Block]
     detail: bool = False
     """Shown in a report, but in a terminal only on request."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "blocks", [block for block in self.blocks if block])
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,9 @@ class Document:
     alerts: Sequence[str] = ()
     """Reasons not to trust the result, shown before all else."""
     warnings: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sections", [each for each in self.sections if each.blocks])
 
 
 def number(value: float | None, decimals: int = 4) -> str:
@@ -65,6 +83,11 @@ def interval(bounds: Sequence[float] | None, decimals: int = 4) -> str:
     if bounds is None or any(math.isnan(bound) for bound in bounds):
         return MISSING
     return f"[{number(bounds[0], decimals)}, {number(bounds[1], decimals)}]"
+
+
+def with_interval(found: Any, decimals: int = 4) -> str:
+    """The `mean` of a posterior, followed by its `interval`."""
+    return f"{number(found.mean, decimals)} {interval(found.interval, decimals)}"
 
 
 def probability(value: float | None, decimals: int = 3) -> str:

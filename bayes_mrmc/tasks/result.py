@@ -55,6 +55,11 @@ class Result(ABC):
         return in_report("html:as_fragment")(self.document())
 
 
+def pick(record: object, *names: str) -> dict[str, Any]:
+    """These attributes of a record by their names, for JSON or for a row of a table."""
+    return {name: getattr(record, name) for name in names}
+
+
 def in_report(name: str) -> Callable[..., Any]:
     """A function of `bayes_mrmc.report`, named as "module:name".
 
