@@ -7,37 +7,23 @@ It rewrites the table of adjustments in docs/summary-model.md.
 
 import argparse
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 from harness import write_table
-from jaxtyping import PRNGKeyArray
+from summary_power_gap import gather
 from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
 
 from bayes_mrmc import Sensitivity, SummaryPriors
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.statistics import layout_of
-from bayes_mrmc.decisions.trial import Scenario, Trial
+from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.models.summary import model
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
 
 COLUMNS = ["Adjustment", "Equation", "Source", "Setting", "Figure", "With it", "Without"]
-
-
-@dataclass(frozen=True)
-class Gather:
-    """A simulated study's evidence, from which any variant of the posterior follows."""
-
-    trial: Trial
-
-    def __call__(self, key: PRNGKeyArray, population: sim.Simulator) -> Evidence:
-        trial = self.trial
-        scores = trial.draw(key, Scenario(population))
-        return trial.statistics(scores, trial.design, False).about(trial.targets[0])[1]
 
 
 class Adjustment(NamedTuple):
@@ -143,7 +129,7 @@ ADJUSTMENTS = (
     ),
     Adjustment(
         "One modality's hardest cases",
-        "U = e² (1 - 1/J) / 4",
+        "U = e² / 4",
         "Chosen by simulation",
         "An AUC of 0.96, 12 readers",
         _trial(sim.make_design(12, 50, 50), target=(0, None)),
@@ -155,10 +141,7 @@ ADJUSTMENTS = (
 
 
 def row(adjustment: Adjustment, studies: int) -> list[str]:
-    trial = adjustment.trial
-    layout = layout_of(trial.design, trial.procedure.endpoint)
-    estimand = layout.weights(trial.targets[0]).estimand
-    found = sim.run_studies(Gather(trial), adjustment.population, studies, keep=True).per_study
+    estimand, found = gather(adjustment.trial, adjustment.population, studies)
 
     def figure(estimand: Estimand, evidence: Evidence, priors: SummaryPriors | None = None) -> str:
         posterior = model.flat_posterior(estimand, evidence, priors or SummaryPriors())

@@ -48,6 +48,8 @@ class Aid(NamedTuple):
     variety: float = 0.6
     swap: float = 0.0
     """The share of the lesions whose scores the aid raises far, and as many that it lowers."""
+    rarity: float = 1.645
+    """The normal deviate above which a lesion is one that the aid can harm."""
 
     tied = False
     modalities = 2
@@ -67,7 +69,7 @@ class Aid(NamedTuple):
             output = truth * aid.algorithm + 0.7 * case + 0.87 * z(cases)
             change = aid.flag * 1.2 * (output > 1.2) * (mood + trust > 0.3)
             change += aid.blend * jax.nn.sigmoid(trust - 0.85) * (output - alone) * (mood > 0)
-            change -= aid.harm * 2 * truth * (z(cases) > 1.645) * (mood > -1)
+            change -= aid.harm * 2 * truth * (z(cases) > aid.rarity) * (mood > -1)
             if truth:
                 kind = jax.random.uniform(next(keys), (cases,))
                 change += 6 * ((kind < aid.swap) * 1.0 - (kind > 1 - aid.swap)) * (mood > -1)

@@ -13,17 +13,13 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import hardware
+from harness import hardware, write_results
 from validation_intervals import Latent, Unsampled
 from validation_page import Tried, faults, results_text
 from validation_settings import Setting, settings
 
 from bayes_mrmc.runtime import device_name, local_devices
 from bayes_mrmc.simulation import Execution, Job, run_jobs
-
-PAGE = Path(__file__).parents[1] / "docs" / "validation.md"
-HEADING = "## Results\n"
-"""All that follows it on the page is written here."""
 
 
 def try_settings(chosen: Sequence[Setting], studies: int, fits: int, folder: Path) -> list[Tried]:
@@ -49,12 +45,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--fits", type=int, default=200, help="latent fits a setting")
     add("--only", help="a pattern for 'group: name'; prints the results and leaves the page")
     add("--folder", type=Path, default=Path("out/validation"), help="for the checkpoints")
-    add("--page", type=Path, default=PAGE)
     options = parser.parse_args(arguments)
     chosen = [s for s in settings() if re.search(options.only or "", f"{s.group}: {s.name}")]
     if not chosen or not (options.studies or options.fits):
         parser.error("these options leave nothing to try")
-    introduction = options.page.read_text(encoding="utf-8").partition(HEADING)[0]
     options.folder.mkdir(parents=True, exist_ok=True)
 
     tried = try_settings(chosen, options.studies, options.fits, options.folder)
@@ -62,8 +56,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     device = local_devices()[0].device_kind
     text = f"With `{counts}`, on {device} ({hardware()}).\n\n{results_text(tried)}"
     if options.only is None:
-        options.page.write_text(f"{introduction}{HEADING}\n{text}", encoding="utf-8")
-    print(text)
+        write_results("validation.md", text)
+    else:
+        print(text)
     return int(bool(faults(tried)))
 
 

@@ -12,6 +12,8 @@ from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators import case_covariance
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.models.summary.borrowing import VAGUE_SD
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.models.summary.subgroups import shrink
 from bayes_mrmc.simulation import make_aided_reading, make_design, preset, simulate_table
@@ -205,6 +207,18 @@ def test_one_readers_proportion_gets_nearly_jeffreys_interval(right):
     found = np.array(calls(right).modalities["0"].posterior.interval)
     jeffreys = stats.beta.ppf([0.025, 0.975], right + 0.5, 60 - right + 0.5)
     assert_allclose(found, jeffreys, atol=1.5 / 60)
+
+
+@pytest.mark.parametrize("cases", [20, 50, 200])
+def test_no_side_of_one_readers_proportion_misses_too_often_by_the_binomial(cases):
+    right, truth = np.arange(cases + 1), np.arange(0.5, 0.996, 0.0025)[:, None]
+    share = right / cases
+    variance = (share * (1 - share) / (cases - 1))[:, None]
+    evidence = Evidence(share, 0 * share, 0 * variance, variance, 0 * variance, 0 * variance)
+    estimand = Estimand(1, 0, (0.0, 0.0), cases, cases - 1, 1 / cases, 1.0)
+    posterior = flat_posterior(estimand, evidence, SummaryPriors())
+    for missed in posterior.quantile(0.025) > truth, posterior.quantile(0.975) < truth:
+        assert (stats.binom.pmf(right, cases, truth) * missed).sum(axis=1).max() < 0.035
 
 
 def test_modalities_that_never_differ_leave_the_doubt_of_the_rule_of_three():

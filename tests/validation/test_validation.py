@@ -86,9 +86,10 @@ def test_coverage_is_not_bought_with_width(tried):
 
 def test_the_command_resumes_and_rewrites_only_the_results(tried, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "settings", lambda: THREE)
-    page = tmp_path / "page.md"
+    monkeypatch.setattr("harness.DOCS", tmp_path)
+    page = tmp_path / "validation.md"
     page.write_text("# Title\n\n## Results\nstale", encoding="utf-8")
-    options = {"studies": STUDIES, "fits": FITS, "folder": folder, "page": page}
+    options = {"studies": STUDIES, "fits": FITS, "folder": folder}
     validation.main([f"--{name}={value}" for name, value in options.items()])
     text = page.read_text(encoding="utf-8")
     assert text.startswith("# Title\n\n## Results\n")

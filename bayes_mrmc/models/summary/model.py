@@ -135,8 +135,7 @@ def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
     """The variance that stands for kinds of case that were not drawn."""
     one_case = (estimand.misjudged * evidence.span) ** 2
     if estimand.bound is not None:
-        # For one reader, Wilson's form has already allowed for them.
-        return UNSEEN_IN_ONE * one_case * (1 - 1 / estimand.readers)
+        return UNSEEN_IN_ONE * one_case
     # Rounding must not count as cases that differ.
     fourth = evidence.fourth.sum(axis=-1) + (1e-12 * one_case) ** 2 + TINY**2
     differing = evidence.variance.sum(axis=-1) ** 2 / fourth
