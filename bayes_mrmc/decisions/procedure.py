@@ -11,7 +11,7 @@ from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.inference import Estimate
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
-from bayes_mrmc.estimators.ustat import UStatistics, has_collapsed
+from bayes_mrmc.estimators.ustat import UStatistics
 from bayes_mrmc.models.summary.distributions import Marginal
 from bayes_mrmc.models.summary.layout import Layout
 from bayes_mrmc.models.summary.posterior import posterior_of
@@ -116,9 +116,14 @@ class Procedure:
 def _u_statistic(
     statistics: UStatistics, layout: Layout, target: Target, anova: Estimate
 ) -> Estimate:
-    """A variance that has collapsed loses its degrees of freedom, and so its interval."""
+    """An unbiased variance under half of both other estimates has collapsed, and gives no interval.
+
+    It is a difference of large moments. Where a design does not make them cancel case by case, it
+    is far noisier than its degrees of freedom say. The other two cannot cancel, but each can be too
+    large: the MLE by its bias, and Obuchowski-Rockette's where some readers read few cases.
+    """
     found, mle = (statistics.result(*target, kind) for kind in (False, True))
     # In a cross-over the MLE falls with the unbiased estimate, and so is no second witness.
     witness = anova if layout.crossed_over else mle
-    collapsed = has_collapsed(found.variance, witness.variance, anova.variance)
+    collapsed = (2 * found.variance < witness.variance) & (2 * found.variance < anova.variance)
     return found._replace(df=namespace(found.df).where(collapsed, float("nan"), found.df))

@@ -31,3 +31,10 @@ class Cells:
     def sampled(self) -> Bool[np.ndarray, " cell"]:
         """Whether the cell's reader stands for a population, as an algorithm does not."""
         return stands_for_population(self.modality, self.reader)
+
+    def totals(
+        self, pairs: Float[np.ndarray, "cell cell"]
+    ) -> Float[np.ndarray, "2 modality modality"]:
+        """Sums over the pairs of cells that share a sampled reader, and over all pairs."""
+        member, within = self.membership, pairs * (self.same_reader & self.sampled)
+        return np.array([member.T @ each @ member for each in (within, pairs)])

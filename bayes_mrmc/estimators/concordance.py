@@ -1,18 +1,24 @@
-"""For each two cells, the pairs of a negative and a positive case that both order rightly.
+"""The pairs of a negative and a positive case that two cells both order rightly.
 
 This is the one sum of the U-statistic variance that no per-case total gives. It is counted
 exactly, in memory linear in the readings, by whichever of two methods is faster for the design.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import sparse
 
+from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.cells import CellMatrix, Readings, gram, values_by_cell
 
+type Totals = Float[np.ndarray, "2 modality modality"]
 type NegativeRanks = Int[np.ndarray, " negative"]
 type Bounds = Int[np.ndarray, " positive"]
 
-_CHUNK = 2**21  # pairs held at once; float32 sums of this many quarters are exact
+_CHUNK = 2**20  # comparisons held at once; float32 sums of this many quarters are exact
 _MOST_IN_WORDS = 2**14  # negatives in one table, whose size grows with their square
 _BITS = np.uint64(1) << np.arange(64, dtype=np.uint64)
 
@@ -21,50 +27,64 @@ _COST_OF_A_PAIR_OF_CELLS = 100_000
 _COST_OF_SORTING_A_CASE = 20
 
 
-def joint_successes(negative: Readings, positive: Readings) -> CellMatrix:
+def joint_successes(negative: Readings, positive: Readings, cells: Cells) -> Totals:
+    """The count for every two cells, summed as `Cells.totals` does."""
     shared = gram(negative.matrix()), gram(positive.matrix())
     overlapping = np.triu(shared[0] * shared[1] > 0)
     costs = _COST_OF_A_PAIR_OF_CELLS + _COST_OF_SORTING_A_CASE * (shared[0] + shared[1])
     if costs[overlapping].sum() < negative.counts @ positive.counts:
-        return by_sorting(negative, positive)
-    return by_comparing(negative, positive)
+        return cells.totals(by_sorting(negative, positive))
+    return by_comparing(negative, positive, cells)
 
 
-def by_comparing(negative: Readings, positive: Readings) -> CellMatrix:
-    """Multiply success matrices a slice at a time: best for many readers and few cases."""
+def by_comparing(negative: Readings, positive: Readings, cells: Cells) -> Totals:
+    """Readers' successes are added before they are multiplied, so time is linear in the readers."""
+    sums, sampled = np.zeros((2, cells.modalities, cells.modalities)), cells.sampled
+    for rows, ranks, negatives in _blocks(negative, positive):
+        readers, first, reader = np.unique(cells.reader[rows], True, True)
+        modalities, modality = np.unique_inverse(cells.modality[rows])
+        table = np.zeros((readers.size, modalities.size, ranks.shape[1]), "f4")
+        table[reader, modality] = ranks
+        # An unread positive has rank 0 and an unread negative lies above all, so neither succeeds.
+        low, high = np.split(table, [negatives], axis=2)
+        low = np.where(low > 0, low - 0.5, np.inf)
+        block, step = np.zeros((2, modalities.size, modalities.size)), _CHUNK // high.size + 1
+        for start in range(0, negatives, step):
+            gap = high[:, :, None] - low[:, :, start : start + step, None]
+            success = gap.clip(0, 1, out=gap).reshape(*gap.shape[:2], -1)
+            own = success @ success.mT
+            block[0] += own[sampled[rows[first]]].sum(axis=0, dtype=float)
+            if readers.size == 1:
+                block[1] += own[0]
+            else:
+                total = success.sum(axis=0).astype(float)
+                block[1] += total @ total.T
+        sums[:, modalities[:, None], modalities] += block
+    return sums
+
+
+def _blocks(negative: Readings, positive: Readings) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Split the negatives by who read them, so that a sparse design is never made dense.
+
+    Each block gives its cells, their ranks of its negatives and then of their positives, and the
+    number of those negatives.
+    """
     # Dense ranks from 1 keep every score apart from the 0 of a missing entry.
     ranks = 1 + np.unique_inverse(np.concatenate([negative.value, positive.value])).inverse_indices
-    negative_ranks = negative.matrix(ranks[: negative.value.size].astype("f4")).T.tocsr()
-    positive_ranks = positive.matrix(ranks[negative.value.size :].astype("f4"))
-
-    read_alike: dict[bytes, list[np.ndarray]] = {}
-    starts = negative_ranks.indptr
-    for case in np.flatnonzero(np.diff(starts)):
-        entries = slice(starts[case], starts[case + 1])
-        pattern = negative_ranks.indices[entries].tobytes()
-        read_alike.setdefault(pattern, []).append(negative_ranks.data[entries])
-
-    total = np.zeros((negative.shape[0],) * 2)
-    for pattern, rows in read_alike.items():
-        cells = np.frombuffer(pattern, negative_ranks.indices.dtype)
-        read = positive_ranks[cells]
-        used = np.flatnonzero(np.bincount(read.indices))
-        total[np.ix_(cells, cells)] += _block_products(np.array(rows).T, read[:, used].toarray())
-    return total
+    by_case = negative.matrix(ranks[: negative.value.size].astype("f4")).T.tocsr()
+    positives = positive.matrix(ranks[negative.value.size :].astype("f4"))
+    read_alike = defaultdict(list)
+    for case, rows in enumerate(np.split(by_case.indices, by_case.indptr[1:-1])):
+        if rows.size:
+            read_alike["by most" if 2 * rows.size > negative.shape[0] else rows.tobytes()] += [case]
+    for cases in read_alike.values():
+        rows, low = _without_empty_columns(by_case[cases])
+        yield rows, np.hstack([low.T, _without_empty_columns(positives[rows])[1]]), len(cases)
 
 
-def _block_products(
-    negative: Float[np.ndarray, "cell negative"], positive: Float[np.ndarray, "cell positive"]
-) -> CellMatrix:
-    """An unread positive has rank 0, so it loses every comparison and adds nothing."""
-    cells = len(negative)
-    total = np.zeros((cells, cells))
-    step = max(1, _CHUNK // positive.size)
-    for start in range(0, negative.shape[1], step):
-        gap = positive[:, None, :] - (negative[:, start : start + step, None] - 0.5)
-        success = gap.clip(0, 1, out=gap).reshape(cells, -1)
-        total += success @ success.T
-    return total
+def _without_empty_columns(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    used = np.flatnonzero(np.bincount(matrix.indices))
+    return used, matrix[:, used].toarray()
 
 
 def by_sorting(negative: Readings, positive: Readings) -> CellMatrix:

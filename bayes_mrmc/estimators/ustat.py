@@ -15,7 +15,7 @@ from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace
 from bayes_mrmc.estimators.cell_index import Cells
-from bayes_mrmc.estimators.cells import Readings, arrange, gram, values_by_cell
+from bayes_mrmc.estimators.cells import CellMatrix, Readings, arrange, gram, values_by_cell
 from bayes_mrmc.estimators.concordance import joint_successes
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Estimate
@@ -23,7 +23,6 @@ from bayes_mrmc.estimators.ranks import wins
 from bayes_mrmc.study import Study
 
 type Moments = Float[Any, "8"]
-type PairSums = Float[np.ndarray, "4 cell cell"]
 
 COMPONENTS = ("N", "D", "ND", "R", "NR", "DR", "RND")
 """N is the negative case, D the positive (diseased) case and R the reader."""
@@ -137,31 +136,24 @@ class UStatistics:
 class CellUStatistics(UStatistics):
     """The U-statistics of a real study, whose sums are known for every two cells."""
 
-    cell_means: Float[np.ndarray, " cell"]
-    cell_products: PairSums
-    cell_terms: PairSums
+    strata: Sequence[Readings]
+    cell_products: Sequence[CellMatrix]
+    """They lack the products that share both cases, which are slow to count for every two cells."""
+    cell_terms: Sequence[CellMatrix]
 
-    @classmethod
-    def of(
-        cls, cells: Cells, successes: np.ndarray, trials: np.ndarray, *sums: PairSums
-    ) -> "CellUStatistics":
-        """`sums` are the products, and then their numbers of terms."""
-        products, terms = (moment_totals(cells, each) for each in sums)
-        return cls(successes @ cells.membership, products, terms, successes / trials, *sums)
-
-    def cell_covariance(self) -> Float[np.ndarray, "cell cell"]:
+    def cell_covariance(self) -> CellMatrix:
         """The unbiased covariance of the readers' own estimates, over cases alone."""
-        products, terms = (
-            np.tensordot(_EXACT_CASES[-1], s, 1) for s in (self.cell_products, self.cell_terms)
-        )
-        covariance = np.outer(self.cell_means, self.cell_means) - _ratio(products, terms)
-        return np.where(self.cell_terms[1] + self.cell_terms[2] > 0, covariance, 0.0)
+        products, terms = [*self.cell_products], self.cell_terms
+        if len(self.strata) == 2:
+            each_apart = Cells(np.arange(len(terms[0])), np.zeros(len(terms[0]), int))
+            products[0] = joint_successes(self.strata[0], self.strata[1], each_apart)[1]
+        disjoint = _ratio(*(np.tensordot(_EXACT_CASES[-1], each, 1) for each in (products, terms)))
+        return np.where(terms[1] + terms[2] > 0, products[3] / terms[3] - disjoint, 0.0)
 
 
 def moment_totals(cells: Cells, sums: Iterable[Any]) -> Float[np.ndarray, "modality modality 8"]:
     """Total the sums of every two cells, over pairs that share the reader and then over all."""
-    member, masks = cells.membership, (cells.same_reader & cells.sampled, True)
-    return np.stack([member.T @ (pairs * mask) @ member for mask in masks for pairs in sums], -1)
+    return np.concatenate(np.stack([cells.totals(each) for each in sums], axis=-1), axis=-1)
 
 
 def pair_terms(negative: Any | None, positive: Any) -> list[Any]:
@@ -174,17 +166,6 @@ def pair_terms(negative: Any | None, positive: Any) -> list[Any]:
     return [p * n for p in (positive, np.outer(*[np.diag(positive)] * 2)) for n in negatives]
 
 
-def has_collapsed(variance: Any, mle: Any, obuchowski_rockette: Any) -> Any:
-    """Whether an unbiased variance estimate is positive, but under half of both other estimates.
-
-    It is a difference of large moments. Where a design does not make them cancel case by case, as
-    in a cross-over, it is far noisier than its degrees of freedom say, and falls near zero for the
-    same reason that it falls below. The other two cannot cancel, but each can be too large: the
-    MLE by its bias, and Obuchowski-Rockette's where some readers read few cases.
-    """
-    return (variance > 0) & (2 * variance < mle) & (2 * variance < obuchowski_rockette)
-
-
 def u_statistics(study: Study, endpoint: Endpoint) -> CellUStatistics | None:
     """Return None for clustered cases, and for an endpoint that is no mean."""
     sample = endpoint.ranking(study)
@@ -192,34 +173,20 @@ def u_statistics(study: Study, endpoint: Endpoint) -> CellUStatistics | None:
         return None
     names = ("negative", "positive") if sample.stratum.max() > 0 else endpoint.strata
     cells, strata, _ = arrange(study, sample, names)
-    return _two_sample(cells, strata) if len(strata) == 2 else _one_sample(cells, *strata)
-
-
-def _two_sample(cells: Cells, strata: Sequence[Readings]) -> CellUStatistics:
-    negative, positive = strata
-    by_class = zip(*(wins(*values) for values in values_by_cell(strata)), strict=True)
-    negative_wins, positive_wins = (
-        each.matrix(np.concatenate(won)) for each, won in zip(strata, by_class, strict=True)
+    shared = [None, *(gram(each.matrix()) for each in strata)]
+    if len(strata) == 2:
+        by_class = zip(*(wins(*values) for values in values_by_cell(strata)), strict=True)
+        won = [each.matrix(np.concatenate(x)) for each, x in zip(strata, by_class, strict=True)]
+    else:  # A mean over one kind of case takes the positives' place.
+        won = [strata[0].matrix(0.0), strata[0].matrix(strata[0].value)]
+    successes, terms = won[1].sum(axis=1), pair_terms(*shared[-2:])
+    products = [0 * terms[0], gram(won[1]), gram(won[0]), np.outer(successes, successes)]
+    totals = moment_totals(cells, products)
+    if len(strata) == 2:
+        totals[..., 0], totals[..., 4] = joint_successes(strata[0], strata[1], cells)
+    return CellUStatistics(
+        successes @ cells.membership, totals, moment_totals(cells, terms), strata, products, terms
     )
-    successes = positive_wins.sum(axis=1)
-    products = [
-        joint_successes(negative, positive),
-        gram(positive_wins),
-        gram(negative_wins),
-        np.outer(successes, successes),
-    ]
-    terms = np.array(pair_terms(gram(negative.matrix()), gram(positive.matrix())))
-    trials = 1.0 * negative.counts * positive.counts
-    return CellUStatistics.of(cells, successes, trials, np.array(products), terms)
-
-
-def _one_sample(cells: Cells, readings: Readings) -> CellUStatistics:
-    """A mean over one kind of case, which takes the positives' place."""
-    values = readings.matrix(readings.value)
-    successes, shared = values.sum(axis=1), gram(values)
-    products = np.array([0 * shared, shared, 0 * shared, np.outer(successes, successes)])
-    terms = np.array(pair_terms(None, gram(readings.matrix())))
-    return CellUStatistics.of(cells, successes, readings.counts, products, terms)
 
 
 def _ratio(sums: Any, terms: np.ndarray) -> Any:

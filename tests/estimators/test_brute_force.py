@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from bayes_mrmc.estimators import case_covariance, concordance
+from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.cells import arrange, measure
 from bayes_mrmc.estimators.curve_endpoints import Metric, PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc
@@ -51,19 +52,31 @@ def test_moments_are_means_over_pairs_of_successes(pair):
     assert_allclose(ours.value, ours.components @ ours.component_weights)
 
 
+def assert_both_ways_agree(study):
+    cells, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
+    expected, apart = concordance.by_sorting(*strata), np.arange(cells.reader.size)
+    assert np.array_equal(concordance.by_comparing(*strata, cells), cells.totals(expected))
+    assert np.array_equal(concordance.by_comparing(*strata, Cells(apart, 0 * apart))[1], expected)
+
+
+def test_joint_successes_are_counted_in_slices_and_beside_an_algorithm(monkeypatch):
+    monkeypatch.setattr(concordance, "_CHUNK", 500)
+    table = random_table(9, readers=4, negatives=40, positives=30, kept=0.7)
+    algorithm = table.query("modality == 'B' and reader == 0").assign(modality="C", reader=9)
+    assert_both_ways_agree(read_study(pd.concat([table, algorithm])))
+
+
 @pytest.mark.parametrize("levels", [2, 5, 10_000])
 def test_both_ways_of_counting_joint_successes_agree(levels):
     study = read_study(random_table(1, negatives=40, positives=30, levels=levels, kept=0.6))
-    _, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
-    assert np.array_equal(concordance.by_sorting(*strata), concordance.by_comparing(*strata))
+    assert_both_ways_agree(study)
 
 
 @pytest.mark.parametrize(("levels", "kept"), [(5, 1), (300, 0.7), (10**9, 0.9), (10**9, 1)])
 def test_sorting_counts_rightly_across_words_and_halves(monkeypatch, levels, kept):
     monkeypatch.setattr(concordance, "_MOST_IN_WORDS", 200)
     study = read_study(random_table(4, 2, negatives=640, positives=90, levels=levels, kept=kept))
-    _, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
-    assert np.array_equal(concordance.by_sorting(*strata), concordance.by_comparing(*strata))
+    assert_both_ways_agree(study)
 
 
 def test_memory_stays_linear_in_the_readings():
