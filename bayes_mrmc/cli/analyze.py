@@ -8,7 +8,6 @@ from bayes_mrmc.cli.endpoint_options import endpoint_of_study
 from bayes_mrmc.cli.model_options import DrawOptions, model_priors
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
-from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 
 
@@ -22,7 +21,6 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
 )
 def analyze(
     study: StudyInput,
-    endpoint: Endpoint | None,
     priors: dict[str, Any],
     draws: DrawOptions,
     output: Output,
@@ -44,7 +42,7 @@ def analyze(
     if roc is not None:
         arrange(read, Auc().sample(read), Auc.strata)  # refuses now if there are no curves to write
     sampler = None if draws == DrawOptions() else draws.applied_to(SamplerSettings())
-    result = analyze(read, endpoint=endpoint, sampler=sampler, **priors, **options)
+    result = analyze(read, sampler=sampler, **priors, **options)
     if save is not None:
         result.save(save)
     if roc is not None:

@@ -1,40 +1,58 @@
-"""The options that choose an endpoint, which the registry of endpoints supplies."""
+"""The options that choose an endpoint. Its settings are read from the registered classes."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
-from bayes_mrmc.cli.declared import option, parameter, with_parameters
-from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, names, usual_name
+from bayes_mrmc.cli.declared import declared, option, parameter, with_parameters
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, usual_name
 
-_SETTINGS = {name: each for kind in ENDPOINTS.values() for name, each in kind.settings().items()}
-_HELP = f"What is measured: {', '.join(names())}. Default: a saved fit's, or auc."
+_ENDPOINT = f"What is measured: {', '.join(ENDPOINTS)}. Default: a saved fit's, or auc."
+_POSITIVE_FROM = (
+    "The score from which a case is called positive. Repeat it as MODALITY=SCORE for a modality "
+    "on its own scale."
+)
 _OPTIONS = [
-    parameter("endpoint", Annotated[str | None, option("Endpoint", _HELP, "NAME")]),
+    parameter("endpoint", Annotated[str | None, option("Endpoint", _ENDPOINT, "NAME")]),
+    parameter(
+        "positive_from", Annotated[list[str] | None, option("Endpoint", _POSITIVE_FROM, "SCORE")]
+    ),
     *(
-        parameter(name, Annotated[each.kind | None, option("Endpoint", each.help, each.metavar)])
-        for name, each in _SETTINGS.items()
+        setting.replace(default=None)
+        for module in dict.fromkeys(place.split(":")[0] for place in ENDPOINTS.values())
+        if (spec := find_spec(f"bayes_mrmc.estimators.{module}"))
+        for setting in declared(Path(str(spec.origin)), panel="Endpoint")
     ),
 ]
 
 
-def _chosen(endpoint: str | None, config: str | None = None, **settings: Any) -> Endpoint | None:
-    """None if no option spoke of the endpoint."""
-    given = {
-        name: each.parse(value) if each.parse else value
-        for name, each in _SETTINGS.items()
-        if (value := settings[name]) is not None
-    }
-    return make_endpoint(endpoint or _usual(config), **given) if endpoint or given else None
+def _chosen(endpoint: str | None, config: str | None = None, **settings: Any) -> Any:
+    """The endpoint, or None if no option spoke of it."""
+    if not endpoint and all(value is None for value in settings.values()):
+        return None
+    if not endpoint and config is not None:
+        from bayes_mrmc.models.netcdf import is_saved
+        from bayes_mrmc.tasks.analyze import load_analysis
+
+        # Settings that come without a name are about a saved fit's own endpoint.
+        endpoint = usual_name(load_analysis(config).endpoint) if is_saved(Path(config)) else None
+    thresholds = scores_by_modality("--positive-from", settings.pop("positive_from"))
+    return make_endpoint(endpoint, positive_from=thresholds or None, **settings)
 
 
-def _usual(config: str | None) -> str:
-    """Settings that come without a name are about a saved fit's own endpoint."""
-    from bayes_mrmc.models.netcdf import is_saved
-    from bayes_mrmc.tasks.analyze import load_analysis
-
-    saved = config is not None and is_saved(Path(config))
-    return usual_name(load_analysis(config).endpoint) if saved and config else "auc"
+def scores_by_modality(flag: str, texts: list[str] | None) -> dict[str | None, float]:
+    """From values of the form SCORE or MODALITY=SCORE. The first form has the key None."""
+    parsed: dict[str | None, float] = {}
+    for text in texts or ():
+        label, _, score = text.rpartition("=")
+        if (label or None) in parsed:
+            raise InputError(f"{flag} is given twice for {label or 'all modalities'}.")
+        try:
+            parsed[label or None] = float(score)
+        except ValueError as error:
+            raise InputError(f"{flag} takes SCORE or MODALITY=SCORE; got {text!r}.") from error
+    return parsed
 
 
 endpoint_of_study = with_parameters(lambda **values: _chosen(**values), _OPTIONS)

@@ -8,19 +8,12 @@ from bayes_mrmc.cli.model_options import model_priors
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Endpoint
 
 
 @command(
     "interim.py", study=study_input, endpoint=endpoint_of_study, priors=model_priors, output=Output
 )
-def interim(
-    study: StudyInput,
-    endpoint: Endpoint | None,
-    priors: dict[str, Any],
-    output: Output,
-    **options: Any,
-) -> None:
+def interim(study: StudyInput, priors: dict[str, Any], output: Output, **options: Any) -> None:
     """Look at an unfinished study: the predictive probability of its final success."""
     output.check(study.paths)
     if "latent_priors" in priors:
@@ -29,4 +22,4 @@ def interim(
 
     from bayes_mrmc.tasks.interim import interim
 
-    output.present(interim(read, endpoint=endpoint, **priors, **options))
+    output.present(interim(read, **priors, **options))

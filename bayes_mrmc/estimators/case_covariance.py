@@ -9,10 +9,9 @@ from bayes_mrmc.estimators.cells import CellMatrix, Measurements, Readings, gram
 
 def jackknife(measurements: Measurements) -> CellMatrix:
     """Leave out one case at a time, over all the cases that the endpoint uses."""
-    strata = measurements.strata
+    strata, cases = measurements.strata, measurements.cases
     first, *more = (s.matrix(s.value / np.maximum(s.counts - 1, 1)[s.cell]) for s in strata)
     changes = sum(more, first)
-    cases = sum(np.unique(each.case).size for each in strata)
     totals = changes.sum(axis=1)
     return (cases - 1) / cases * (gram(changes) - np.outer(totals, totals) / cases)
 
@@ -22,10 +21,8 @@ def delong(measurements: Measurements) -> CellMatrix:
 
     Each reader's own counts scale that reader's influence values, so any design will do.
     """
-    shares, units = [], []
-    for stratum in measurements.strata:
-        shares.append(measurements.cluster_totals(influence_shares(stratum)))
-        units.append(measurements.cluster_totals(stratum.matrix()) > 0)
+    shares = [measurements.cluster_totals(influence_shares(each)) for each in measurements.strata]
+    units = measurements.units_read
     covariance = sum(gram(share) * _bessel(read) for share, read in zip(shares, units, strict=True))
     if len(shares) == 2 and measurements.cluster is not None:
         between_classes = gram(*shares) * _bessel(units[0] + units[1])

@@ -61,6 +61,11 @@ class Measurements:
         return matrix @ sparse.csr_array((np.ones(cases.size), (cases, self.cluster)))
 
     @property
+    def cases(self) -> int:
+        """How many cases the endpoint used."""
+        return sum(np.unique(each.case).size for each in self.strata)
+
+    @property
     def units_read(self) -> list[sparse.csr_array]:
         """For each stratum, whether a cell read a cluster, or where there are none a case."""
         return [self.cluster_totals(each.matrix()) > 0 for each in self.strata]
@@ -70,7 +75,8 @@ def measure(
     study: Study, endpoint: Endpoint, keep: Bool[np.ndarray, " reading"] | bool = True
 ) -> Measurements:
     """`keep` picks a subgroup's readings, with the whole study's readers and cases as indices."""
-    if study.replicate is not None and _has_repeats(study):
+    codes = [study.modality, study.reader, study.case]
+    if study.replicate is not None and not np.diff(codes).any(axis=0).all():
         raise InputError(
             f"The {endpoint.name} takes one reading of a case by a reader in a modality, and this "
             "study has replicates. Pick one replicate's rows."
@@ -89,11 +95,17 @@ def measure(
         )
         for index in range(len(strata))
     ]
-    measurements = Measurements(
+    found = Measurements(
         endpoint, cells, np.array(estimates, float), influence, study.cluster, left_out
     )
-    _require_case_variance(study, measurements)
-    return measurements
+    unit = "cases" if study.cluster is None else "cases in different clusters"
+    for name, units in zip(endpoint.strata, found.units_read, strict=True):
+        if lacking := set(cells.modality) - set(cells.modality[units.sum(axis=1) >= 2]):
+            raise InputError(
+                f"No reader of modality {study.modalities[min(lacking)]!r} read two {name} {unit}, "
+                "so nothing shows how much cases vary."
+            )
+    return found
 
 
 def arrange(
@@ -109,8 +121,7 @@ def arrange(
     kept, left_out = (Cells(*divmod(codes[on], len(study.readers))) for on in (complete, ~complete))
     for index, label in enumerate(study.modalities):
         if index not in kept.modality:
-            needed = " and ".join(names)
-            raise InputError(f"No reader of modality {label!r} read {needed} cases.")
+            raise InputError(f"No reader of modality {label!r} read {' and '.join(names)} cases.")
 
     renumbered = (complete.cumsum() - 1)[cell]
     shape = (kept.reader.size, len(study.cases))
@@ -130,20 +141,3 @@ def gram(left: sparse.csr_array, right: sparse.csr_array | None = None) -> CellM
     if 8 * left.nnz >= left.shape[0] * left.shape[1]:
         return left.toarray() @ right.toarray().T
     return (left @ right.T).toarray()
-
-
-def _has_repeats(study: Study) -> bool:
-    steps = [np.diff(codes) for codes in (study.modality, study.reader, study.case)]
-    return not np.any(steps, axis=0).all()
-
-
-def _require_case_variance(study: Study, measurements: Measurements) -> None:
-    unit = "cases" if study.cluster is None else "cases in different clusters"
-    for name, read in zip(measurements.endpoint.strata, measurements.units_read, strict=True):
-        units = read.sum(axis=1)
-        for index, label in enumerate(study.modalities):
-            if units[measurements.cells.modality == index].max() < 2:
-                raise InputError(
-                    f"No reader of modality {label!r} read two {name} {unit}, so nothing shows "
-                    "how much cases vary."
-                )

@@ -1,23 +1,19 @@
 """Endpoints read off part of the ROC curve, and any that the user gives as a function."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import InitVar, dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
-from bayes_mrmc.estimators.deferred import np
-from bayes_mrmc.estimators.endpoints import Endpoint, setting
-
-if TYPE_CHECKING:
-    from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
-    from bayes_mrmc.estimators.ranks import ByCase, Ranks, Values
-
-_RANGE = tuple[float, float]
+from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.ranks import ByCase, Ranks, Values
 
 
 class CurveEndpoint(Endpoint):
@@ -30,12 +26,9 @@ class CurveEndpoint(Endpoint):
         """The estimates and the influence values, as `Ranks.jackknife` gives them."""
 
     def measure(self, values: Sequence[Values], alone: bool = False) -> tuple[float, Any]:
-        from bayes_mrmc.estimators.ranks import Ranks
-
         negative, positive = values
-        estimate, influence = self.measure_ranks(
-            Ranks(negative, positive, negative.size, positive.size, alone)
-        )
+        ranks = Ranks(negative, positive, negative.size, positive.size, alone)
+        estimate, influence = self.measure_ranks(ranks)
         return float(estimate), influence
 
     def measure_alone(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
@@ -47,19 +40,20 @@ class CurveEndpoint(Endpoint):
 
 @dataclass(frozen=True)
 class PartialAuc(CurveEndpoint):
-    """The area over a range of specificity or sensitivity. It is not divided by the range."""
+    """The area over a range of specificity or sensitivity. It is not divided by the range.
+
+    Args:
+        specificity_range: The low and the high end, for the partial AUC. Default: 0.8 1.
+        sensitivity_range: The same for a partial AUC over sensitivity.
+    """
 
     low: float = 0.8
     high: float = 1.0
     over: str = "specificity"
-    specificity_range: InitVar[_RANGE | None] = setting(
-        None, _RANGE, "Of the partial AUC. Default: 0.8 1.", metavar="LOW HIGH"
-    )
-    sensitivity_range: InitVar[_RANGE | None] = setting(
-        None, _RANGE, "Of the partial AUC, in its place.", metavar="LOW HIGH"
-    )
+    specificity_range: InitVar[tuple[float, float] | None] = None
+    sensitivity_range: InitVar[tuple[float, float] | None] = None
 
-    def __post_init__(self, specificities: _RANGE | None, sensitivities: _RANGE | None) -> None:
+    def __post_init__(self, specificities: Any, sensitivities: Any) -> None:
         if specificities and sensitivities:
             raise InputError("Give either specificity_range or sensitivity_range, not both.")
         if given := specificities or sensitivities:
@@ -101,17 +95,19 @@ class PartialAuc(CurveEndpoint):
 
 @dataclass(frozen=True)
 class SensitivityAtSpecificity(CurveEndpoint):
-    """The height of each reader's own ROC curve."""
+    """The height of each reader's own ROC curve.
 
-    specificity: float = setting(
-        0.9,
-        float,
-        "Where sensitivity is read off the ROC curve. Default: 0.9.",
-        option="at_specificity",
-    )
+    Args:
+        at_specificity: Where sensitivity is read off the ROC curve. Default: 0.9.
+    """
+
+    specificity: float = 0.9
+    at_specificity: InitVar[float | None] = None
     is_proportion = True
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, at_specificity: float | None) -> None:
+        if at_specificity is not None:
+            vars(self).update(specificity=at_specificity)
         require_probability("The specificity", self.specificity)
 
     @property
@@ -129,7 +125,7 @@ class SensitivityAtSpecificity(CurveEndpoint):
             low, high = (ranks.mean(partial(_height, end)) for end in ends)
             called = _height(fpr, *ranks.among_negatives(ranks.negative), ranks.negatives)
             woodruff = (high - low) / (ends[1] - ends[0]) * (fpr - called)
-            of_negatives = called.__array_namespace__().where(ranks.alone, woodruff, of_negatives)
+            of_negatives = namespace(called).where(ranks.alone, woodruff, of_negatives)
         return height, (of_negatives, of_positives)
 
 
@@ -141,14 +137,14 @@ def _run(fpr: Any, above: ByCase, negatives: Any) -> ByCase:
 
 def _height(fpr: Any, above: ByCase, tied: ByCase, negatives: Any) -> ByCase:
     """A positive's part in the height of the curve at `fpr`. Its step is as wide as its ties."""
-    run, xp = _run(fpr, above, negatives), above.__array_namespace__()
+    run, xp = _run(fpr, above, negatives), namespace(above)
     return xp.where(run >= tied, 1.0, xp.maximum(run, 0) / xp.maximum(tied, 1))
 
 
 def _area(fpr: float, above: ByCase, tied: ByCase, negatives: Any) -> ByCase:
     """A positive's part in the area under the curve up to `fpr`."""
     run = _run(fpr, above, negatives)
-    length = run - above.__array_namespace__().minimum(run, tied) / 2
+    length = run - namespace(above).minimum(run, tied) / 2
     return _height(fpr, above, tied, negatives) * length / np.maximum(negatives, 1)
 
 

@@ -5,51 +5,22 @@ those strata into an estimate and an influence value per case. Every variance, p
 simulation downstream needs no more than that.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.deferred import np
-
-if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float, Int
-
-    from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
-    from bayes_mrmc.estimators.ranks import Values
-    from bayes_mrmc.study import Study
-    from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
+from bayes_mrmc.estimators.ranks import Values, wins
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Pair
 
 UNUSED = -1
-
-
-class Setting(NamedTuple):
-    """A field of an endpoint, as the command line offers it."""
-
-    field: str
-    kind: Any
-    help: str
-    metavar: str | None
-    parse: Callable[[Any], Any] | None
-
-
-def setting(
-    default: Any,
-    kind: Any,
-    help: str,
-    *,
-    option: str | None = None,
-    metavar: str | None = None,
-    parse: Callable[[Any], Any] | None = None,
-) -> Any:
-    """A dataclass field that is also an option, under its own name unless `option` gives another.
-
-    The command line reads a value of the type `kind`, and passes it through any `parse`.
-    """
-    return field(default=default, metadata={"option": (option, kind, help, metavar, parse)})
 
 
 class Sample(NamedTuple):
@@ -86,7 +57,10 @@ def mixes_calls_and_scores(study: Study) -> bool:
 
 
 class Endpoint(ABC):
-    """A subclass is a frozen dataclass, and needs only a `name` and `measure`."""
+    """A subclass is a frozen dataclass, and needs only a `name` and `measure`.
+
+    The fields that the docstring of a registered one describes become options of the commands.
+    """
 
     name: str
     strata: tuple[str, ...] = ("negative", "positive")
@@ -103,13 +77,6 @@ class Endpoint(ABC):
     """Whether its true value can depend on the share of positive cases."""
     counts_calls: ClassVar[bool] = False
     """Whether it is the share of `decisions` that are right."""
-
-    @classmethod
-    def settings(cls) -> dict[str, Setting]:
-        """The fields that were declared with `setting`, by the names of their options."""
-        declared = getattr(cls, "__dataclass_fields__", {}).values()
-        offered = ((f.name, *f.metadata["option"]) for f in declared if "option" in f.metadata)
-        return {option or name: Setting(name, *rest) for name, option, *rest in offered}
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -172,15 +139,15 @@ class Endpoint(ABC):
             return []
         return [
             f"Some modalities have only calls, whose {self.name} is lower than that of the scores "
-            "behind them, so it favours a modality that has scores. Leave out --endpoint to "
-            "compare them at equal specificity."
+            f"behind them, so it favours a modality that has scores. Leave out "
+            f"{option('endpoint')} to compare them at equal specificity."
         ]
 
     def is_fair(self, study: Study, pair: Pair) -> bool:
         """Whether the endpoint can compare these two modalities."""
         return True
 
-    def counterpart(self) -> Endpoint | None:
+    def counterpart(self) -> "Endpoint | None":
         """The endpoint that is co-primary with this one, if there is such an endpoint."""
         return None
 
@@ -218,7 +185,7 @@ class Endpoint(ABC):
             )
         return measure_on_host(self, scores, frame)
 
-    def true_values(self, simulator: Any, frame: Frame) -> Float[Array, " modality"]:
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
         """The endpoint over a simulator's populations of readers and cases, by formula."""
         raise InputError(
             f"The true {self.name} has no formula. Give the scenario the values that "
@@ -244,8 +211,6 @@ class Auc(Endpoint):
     depends_on_mix = False
 
     def measure(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        from bayes_mrmc.estimators.ranks import wins
-
         negative, positive = values
         negative_wins, positive_wins = wins(negative, positive)
         auc = positive_wins.sum() / (negative.size * positive.size)
@@ -259,5 +224,5 @@ class Auc(Endpoint):
 
         return measure_auc(scores, frame, tied)
 
-    def true_values(self, simulator: Any, frame: Frame) -> Float[Array, " modality"]:
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
         return simulator.auc()

@@ -4,15 +4,13 @@ The ROC curve of calls is two straight lines through one point, so its area is l
 the very scores that were cut to make the calls.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.deferred import np
 from bayes_mrmc.estimators.endpoints import (
     Cell,
     CellEstimate,
@@ -20,11 +18,10 @@ from bayes_mrmc.estimators.endpoints import (
     distinct_scores,
     mixes_calls_and_scores,
 )
-
-if TYPE_CHECKING:
-    from bayes_mrmc.estimators.ranks import Values
-    from bayes_mrmc.study import Study
-    from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.estimators.ranks import Values
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Direction, Pair
 
 FEW_FALSE_CALLS = 3
 
@@ -66,7 +63,7 @@ class MatchedSensitivity(Endpoint):
             if not matched:
                 raise InputError(
                     f"Modality {self.calls!r} has calls and {label!r} has scores, but they share "
-                    f"no readers or cases on which to match specificity. {_ALTERNATIVES}"
+                    f"no readers or cases on which to match specificity. {_alternative()}"
                 )
             yield from matched
 
@@ -75,23 +72,19 @@ class MatchedSensitivity(Endpoint):
         given = [study.modalities[each] for each in pair if each in _call_values(study)]
         return len(given) != 1 or given == [self.calls]
 
-    def false_calls(self, study: Study) -> float:
-        """How many negatives the average reader called positive. They place the threshold."""
+    def cautions(self, study: Study) -> list[str]:
         rows = study.modality == (modality := study.modalities.index(self.calls))
         wrong = ~study.require_truth()[study.case] & (study.score == _call_values(study)[modality])
-        return float(wrong[rows].sum() / np.unique(study.reader[rows]).size)
-
-    def cautions(self, study: Study) -> list[str]:
+        false_calls = wrong[rows].sum() / np.unique(study.reader[rows]).size
         said = [
             f"Modality {self.calls} has only calls, whose AUC does not compare with that of "
             "scores. The endpoint is therefore sensitivity, with scores cut at each reader's "
             "own specificity there."
         ]
-        if self.false_calls(study) < FEW_FALSE_CALLS:
+        if false_calls < FEW_FALSE_CALLS:
             said.append(
-                f"Readers made {self.false_calls(study):.1f} false calls each, too few to place "
-                "the matched thresholds, so intervals may be too narrow. It takes more negative "
-                "cases."
+                f"Readers made {false_calls:.1f} false calls each, too few to place the matched "
+                "thresholds, so intervals may be too narrow. It takes more negative cases."
             )
         return said if mixes_calls_and_scores(study) else []
 
@@ -102,20 +95,16 @@ class MatchedSensitivity(Endpoint):
         )
 
 
-_ALTERNATIVES = (
-    "Give the scores a threshold, with --endpoint sensitivity --positive-from 'MODALITY=SCORE'."
-)
+def _alternative() -> str:
+    threshold = option("positive_from", {"MODALITY": "SCORE"})
+    return f"Give the scores a threshold, with {option('endpoint', 'sensitivity')} {threshold}."
 
 
 def default_endpoint(study: Study, reference: str | None) -> MatchedSensitivity | None:
     """What takes the AUC's place where some modalities have calls and others scores."""
-    from bayes_mrmc.study.contrasts import Direction
-
     if not mixes_calls_and_scores(study):
         return None
-    calls = next(
-        each for each in Direction.of(study, reference).order if each in _call_values(study)
-    )
+    calls = min(_call_values(study), key=Direction.of(study, reference).order.index)
     return MatchedSensitivity(study.modalities[calls])
 
 
@@ -125,7 +114,7 @@ def refuse_unmatched(study: Study, endpoint: Endpoint | None, task: str) -> None
     if unasked or isinstance(endpoint, MatchedSensitivity):
         raise InputError(
             "One modality has calls and another has scores, so their AUCs do not compare, and "
-            f"{task} cannot match their specificities as `analyze` does. {_ALTERNATIVES}"
+            f"{task} cannot match their specificities as `analyze` does. {_alternative()}"
         )
 
 
@@ -139,13 +128,9 @@ def _match(
     scores: Cell, calls: Cell, positive_call: float, per_reader: bool
 ) -> CellEstimate | None:
     """Return None if the two share no negative or no positive case."""
-    cases, at_scores, at_calls = zip(
-        *(
-            np.intersect1d(*both, assume_unique=True, return_indices=True)
-            for both in zip(scores.cases, calls.cases, strict=True)
-        ),
-        strict=True,
-    )
+    by_class = zip(scores.cases, calls.cases, strict=True)
+    shared = (np.intersect1d(*both, assume_unique=True, return_indices=True) for both in by_class)
+    cases, at_scores, at_calls = zip(*shared, strict=True)
     if not all(each.size for each in cases):
         return None
     negative, positive = (each[at] for each, at in zip(scores.values, at_scores, strict=True))

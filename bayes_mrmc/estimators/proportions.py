@@ -1,58 +1,35 @@
 """Sensitivity, specificity and accuracy: the share of a reader's decisions that are right."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.deferred import np
-from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint, Sample, setting
+from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
+from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint, Sample
+from bayes_mrmc.estimators.ranks import Values
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study import Study
+from bayes_mrmc.study.categories import read_calls
 
-if TYPE_CHECKING:
-    from jaxtyping import Array, Bool, Float
-
-    from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
-    from bayes_mrmc.estimators.ranks import Values
-    from bayes_mrmc.study import Study
-
-_DECISION_HEADERS = ("decision", "recall")
-
-
-def _parse_thresholds(texts: list[str]) -> dict[str | None, float]:
-    parsed: dict[str | None, float] = {}
-    for text in texts:
-        label, _, score = text.rpartition("=")
-        if (label or None) in parsed:
-            raise InputError(f"--positive-from is given twice for {label or 'all modalities'}.")
-        try:
-            parsed[label or None] = float(score)
-        except ValueError as error:
-            raise InputError(
-                f"--positive-from takes SCORE or MODALITY=SCORE; got {text!r}."
-            ) from error
-    return parsed
+_USUAL_HEADERS = ("decision", "recall")
 
 
 @dataclass(frozen=True)
 class Proportion(Endpoint):
     """Decisions come from `positive_from`, or else from a column of them, or else from 0/1 scores.
 
-    A column headed `decision` or `recall` is found without being named.
+    Args:
+        decision_column: A column of 0/1 decisions. Default: one headed decision or recall.
     """
 
-    positive_from: float | None = setting(
-        None,
-        list[str],
-        "The score from which a case is called positive. Repeat it as MODALITY=SCORE for a "
-        "modality on its own scale.",
-        metavar="SCORE",
-        parse=_parse_thresholds,
-    )
+    positive_from: float | None = None
     """It is on the user's scale. A mapping gives `own_thresholds` too, and this one under None."""
-    decision_column: str | None = setting(None, str, "A column of 0/1 decisions.", metavar="NAME")
+    decision_column: str | None = None
     own_thresholds: tuple[tuple[str, float], ...] = ()
     """Labels of modalities that have their own score scale, each with its `positive_from`."""
     is_proportion = True
@@ -76,12 +53,10 @@ class Proportion(Endpoint):
         """The column that holds the decisions, if one does."""
         if self.positive_from is not None:
             return None
-        wanted = [self.decision_column.casefold()] if self.decision_column else _DECISION_HEADERS
+        wanted = [self.decision_column.casefold()] if self.decision_column else _USUAL_HEADERS
         found = [name for name in study.extras if name.casefold() in wanted]
         if len(found) > 1:
-            raise InputError(
-                f"Columns {found} could each hold the decisions: give decision_column."
-            )
+            raise InputError(f"{found} could each hold calls: give {option('decision_column')}.")
         if self.decision_column and not found:
             raise InputError(f"The study has no decision column {self.decision_column!r}.")
         return found[0] if found else None
@@ -121,7 +96,7 @@ class Proportion(Endpoint):
                 raise InputError(
                     f"At a threshold of {threshold:g}, modality {label!r} gives every case the "
                     "same call. Check the threshold or, if that modality has its own scale, add "
-                    f"--positive-from '{label}=SCORE'."
+                    f"{option('positive_from', {label: 'SCORE'})}."
                 )
 
     def without(self, modalities: Collection[str]) -> Self:
@@ -132,18 +107,18 @@ class Proportion(Endpoint):
         self, labels: Mapping[str, str], standalone: Collection[str], calls: bool
     ) -> Self:
         if self.decision_column is not None:
-            raise InputError("Simulated studies have no column of decisions; use --positive-from.")
+            raise InputError(f"A simulation has no decision column; use {option('positive_from')}.")
         thresholds = self._thresholds([*labels])
         self._require_own_thresholds(standalone)
         if None in thresholds and not calls:
             raise InputError(
                 f"The {self.name} needs the score from which a case is called positive "
-                "(--positive-from), or [ratings] with a single cutpoint."
+                f"({option('positive_from')}), or [ratings] with a single cutpoint."
             )
         return replace(self, own_thresholds=tuple((labels[m], at) for m, at in self.own_thresholds))
 
     def of_calls(self) -> Self:
-        return replace(self, positive_from=None, decision_column=None, own_thresholds=())
+        return type(self)()
 
     def _thresholds(self, labels: Sequence[str]) -> list[float | None]:
         own = dict(self.own_thresholds)
@@ -156,7 +131,7 @@ class Proportion(Endpoint):
             if label not in dict(self.own_thresholds):
                 raise InputError(
                     f"The standalone {label!r} has its own score scale, so it needs its own "
-                    f"threshold: add --positive-from '{label}=SCORE'."
+                    f"threshold: add {option('positive_from', {label: 'SCORE'})}."
                 )
 
     def _simulated_thresholds(self, frame: Frame) -> Float[np.ndarray, " modality"]:
@@ -168,7 +143,7 @@ class Proportion(Endpoint):
         negative, positive = (each.astype(float) for each in scores)
         return frame.share_right(negative < threshold, positive >= threshold)
 
-    def true_values(self, simulator: Any, frame: Frame) -> Float[Array, " modality"]:
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
         import jax
 
         rates = jax.vmap(simulator.positive_rate)(self._simulated_thresholds(frame))
@@ -177,14 +152,24 @@ class Proportion(Endpoint):
         return share * sensitivity + (1 - share) * (1 - false_positive)
 
     def _recorded(self, study: Study) -> Bool[np.ndarray, " reading"]:
-        if (column := self.column(study)) is not None:
-            return _decode(study, column)
-        if not np.isin(study.score, (-1, 0) if study.negated else (0, 1)).all():
+        if (column := self.column(study)) is None:
+            if np.isin(study.score, (-1, 0) if study.negated else (0, 1)).all():
+                return study.score == (0 if study.negated else 1)
             raise InputError(
                 f"The {self.name} needs decisions, and the scores are not 0 and 1. Give the score "
-                "from which a case is called positive (--positive-from), or a column of decisions."
+                f"from which a case is called positive ({option('positive_from')}), or a column "
+                "of decisions."
             )
-        return study.score == (0 if study.negated else 1)
+        calls = read_calls(study.extras[column])
+        if (unclear := np.flatnonzero(np.isnan(calls))).size:
+            at = unclear[0]
+            raise InputError(
+                f"Column {column!r} must hold 1 or 0 (or yes or no), but has "
+                f"{study.extras[column].iloc[at]!r} for reader {study.readers[study.reader[at]]!r} "
+                f"and case {study.cases[study.case[at]]!r} ({unclear.size:,} such readings). "
+                f"Recode it, or use {option('positive_from')}."
+            )
+        return np.asarray(calls == 1)
 
 
 @dataclass(frozen=True)
@@ -237,29 +222,13 @@ class Accuracy(Proportion):
     strata = ("scored",)
 
     def sample(self, study: Study) -> Sample:
-        if self.positive_from is not None or self.own_thresholds:
+        # A threshold gives calls, not whether they were right. So does a column that was not named.
+        cut = self.positive_from is not None or self.own_thresholds
+        if cut or (self.decision_column is None and self.column(study)):
             study.require_truth()
-        elif self.decision_column is None and self.column(study) is not None:
-            study.require_truth()  # such a column holds calls, not whether they were right
         wanted = True if study.truth is None else study.truth[study.case]
         right = self.decisions(study) == wanted
         return Sample(right.astype(float), np.zeros(len(study.cases), int))
 
     def ranking(self, study: Study) -> Sample:
         return self.sample(study)
-
-
-def _decode(study: Study, column: str) -> Bool[np.ndarray, " reading"]:
-    from bayes_mrmc.study.categories import read_calls
-
-    calls = read_calls(study.extras[column])
-    unclear = np.flatnonzero(np.isnan(calls))
-    if unclear.size:
-        at = unclear[0]
-        raise InputError(
-            f"Column {column!r} must hold 1 or 0 (or yes or no), but has "
-            f"{study.extras[column].iloc[at]!r} for reader {study.readers[study.reader[at]]!r} and "
-            f"case {study.cases[study.case[at]]!r} ({unclear.size:,} such readings in all). "
-            "Recode it, or use --positive-from."
-        )
-    return np.asarray(calls == 1)

@@ -1,61 +1,60 @@
-"""The endpoints by name, from which the command line and saved analyses take theirs."""
+"""The endpoints by name, from which the command line and saved analyses take theirs.
+
+They are imported only when one is used, so that `--help` can list them without loading NumPy.
+"""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, fields
-from typing import Any
+from inspect import signature
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators import curve_endpoints, endpoints, matched, proportions
-from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.spelling import option
+
+if TYPE_CHECKING:
+    from bayes_mrmc.estimators.endpoints import Endpoint
 
 type PositiveFrom = float | Mapping[str | None, float]
 """One threshold for all modalities, or one by label, where the key None stands for the others."""
 
 # Saved analyses hold these names, so they stay if a class is renamed.
-ENDPOINTS: dict[str, Any] = {
-    "auc": endpoints.Auc,
-    "sensitivity": proportions.Sensitivity,
-    "specificity": proportions.Specificity,
-    "accuracy": proportions.Accuracy,
-    "partial-auc": curve_endpoints.PartialAuc,
-    "sensitivity-at-specificity": curve_endpoints.SensitivityAtSpecificity,
-    "matched-sensitivity": matched.MatchedSensitivity,
+ENDPOINTS = {
+    "auc": "endpoints:Auc",
+    "sensitivity": "proportions:Sensitivity",
+    "specificity": "proportions:Specificity",
+    "accuracy": "proportions:Accuracy",
+    "partial-auc": "curve_endpoints:PartialAuc",
+    "sensitivity-at-specificity": "curve_endpoints:SensitivityAtSpecificity",
 }
+_NOT_OFFERED = {"matched-sensitivity": "matched:MatchedSensitivity"}
+"""These are saved like the others, but only `analyze` chooses them."""
 
 
-def names() -> list[str]:
-    """The endpoints that a user can ask for by name, which are those that need no argument."""
-    return [
-        name
-        for name, kind in ENDPOINTS.items()
-        if all(each.default is not MISSING for each in fields(kind))
-    ]
+def endpoint_classes() -> dict[str, Any]:
+    places = (ENDPOINTS | _NOT_OFFERED).items()
+    return {name: resolve_name(f"bayes_mrmc.estimators.{place}") for name, place in places}
 
 
-def name_of(endpoint: Endpoint) -> str | None:
+def name_of(endpoint: "Endpoint") -> str | None:
     """The name under which the endpoint is registered, or None for one of the user's own."""
-    return next((name for name, kind in ENDPOINTS.items() if type(endpoint) is kind), None)
+    return {kind: name for name, kind in endpoint_classes().items()}.get(type(endpoint))
 
 
-def usual_name(fitted: Endpoint) -> str:
+def usual_name(fitted: "Endpoint") -> str:
     """The endpoint that settings given without a name are about: a fit's own, or else the AUC."""
-    return next((name for name in names() if name == name_of(fitted)), "auc")
+    return next((name for name in ENDPOINTS if name == name_of(fitted)), "auc")
 
 
-def make_endpoint(endpoint: str | Endpoint = "auc", **settings: Any) -> Endpoint:
-    """Settings of None are left out, and one that the endpoint has no use for is an error."""
+def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> "Endpoint":
+    """The default is the AUC. A setting that the endpoint has no use for must be None."""
+    endpoint, classes = "auc" if endpoint is None else endpoint, endpoint_classes()
     if isinstance(endpoint, str):
-        require_choice("endpoint", endpoint, names())
-    given = {option: value for option, value in settings.items() if value is not None}
-    for option in given:
-        users = [name for name, kind in ENDPOINTS.items() if option in kind.settings()]
+        require_choice("endpoint", endpoint, ENDPOINTS)
+    elif not hasattr(endpoint, "measure"):
+        raise InputError("endpoint must be a name or an Endpoint; wrap a function in Metric(...).")
+    given = {setting: value for setting, value in settings.items() if value is not None}
+    for setting in given:
+        users = [name for name, kind in classes.items() if setting in signature(kind).parameters]
         if endpoint not in users:
-            raise InputError(f"{option} applies only to the endpoint {' or '.join(users)}.")
-    if isinstance(endpoint, Endpoint):
-        return endpoint
-    if not isinstance(endpoint, str):
-        raise InputError(
-            "endpoint must be a name or an Endpoint; wrap a function in Metric(function)."
-        )
-    kind = ENDPOINTS[endpoint]
-    return kind(**{kind.settings()[option].field: value for option, value in given.items()})
+            raise InputError(f"{option(setting)} applies only to the {' or '.join(users)}.")
+    return classes[endpoint](**given) if isinstance(endpoint, str) else endpoint

@@ -2,6 +2,7 @@
 
 import runpy
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -10,10 +11,10 @@ import pytest
 import typer
 from scipy import special
 
-from bayes_mrmc import analyze, load_analysis, simulate
+from bayes_mrmc import analyze, estimators, load_analysis, simulate
 from bayes_mrmc.cli import endpoint_options
 from bayes_mrmc.estimators import registry
-from bayes_mrmc.estimators.endpoints import Endpoint, setting
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.simulation import Scores, make_design, preset, simulate_table
 
 SIZES = {"readers": 3, "negatives": 12, "positives": 9}
@@ -49,9 +50,13 @@ def test_a_simulator_of_any_float_type_is_analysed_as_analyze_would(dtype):
 
 @dataclass(frozen=True)
 class AboveCut(Endpoint):
-    """The share of positives that outscore a cut."""
+    """The share of positives that outscore a cut.
 
-    cut: float = setting(0.0, float, "The score that a positive must pass.")
+    Args:
+        cut: The score that a positive must pass.
+    """
+
+    cut: float = 0.0
     name = "share above the cut"
 
     def measure(self, values):
@@ -61,16 +66,17 @@ class AboveCut(Endpoint):
 
 
 def test_one_line_of_the_registry_gives_an_endpoint_its_option_and_saves_it(monkeypatch, tmp_path):
-    monkeypatch.setitem(registry.ENDPOINTS, "above", AboveCut)
+    monkeypatch.setitem(registry.ENDPOINTS, "above", "test_extending:AboveCut")
+    monkeypatch.setattr(estimators, "__path__", [*estimators.__path__, str(Path(__file__).parent)])
     # The options are made on import, so a fresh copy of their module is run.
     application = typer.Typer()
     application.command()(runpy.run_path(endpoint_options.__file__)["endpoint_of_study"])
     chosen = application(["--endpoint", "above", "--cut", "0.5"], standalone_mode=False)
-    assert chosen == AboveCut(0.5)
+    assert (chosen.name, chosen.cut) == (AboveCut.name, 0.5)
 
     table = simulate_table(preset("HH-1.5"), make_design(**SIZES))
     result = analyze(table, endpoint=chosen, model="summary")
     expected = (table.query("truth == 1 and modality == 'A'").score > 0.5).mean()
     assert result.to_dict()["modalities"]["A"]["posterior"]["mean"] == pytest.approx(expected)
     result.save(tmp_path / "fit.nc")
-    assert load_analysis(tmp_path / "fit.nc").endpoint == AboveCut(0.5)
+    assert load_analysis(tmp_path / "fit.nc").endpoint == chosen

@@ -12,7 +12,7 @@ import numpy as np
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import ENDPOINTS, name_of
+from bayes_mrmc.estimators.registry import endpoint_classes, name_of
 from bayes_mrmc.models.netcdf import (
     VERSION_ATTRIBUTE,
     draws_dataset,
@@ -83,7 +83,7 @@ def read_parts(
         endpoint: Endpoint = (
             Metric(_unsaved, facts.name, facts.largest)
             if key == "metric"
-            else TypeAdapter(ENDPOINTS[key]).validate_python(settings)
+            else TypeAdapter(endpoint_classes()[key]).validate_python(settings)
         )
         summary, latent, priors = None, None, findings.summary_priors
         if priors is not None:
