@@ -14,7 +14,7 @@ from scipy import sparse
 from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.cells import CellMatrix, Readings, gram, values_by_cell
 
-type Totals = Float[np.ndarray, "2 modality modality"]
+type JointCounts = Float[np.ndarray, "2 modality modality"]
 type NegativeRanks = Int[np.ndarray, " negative"]
 type Bounds = Int[np.ndarray, " positive"]
 
@@ -27,7 +27,7 @@ _COST_OF_A_PAIR_OF_CELLS = 100_000
 _COST_OF_SORTING_A_CASE = 20
 
 
-def joint_successes(negative: Readings, positive: Readings, cells: Cells) -> Totals:
+def joint_successes(negative: Readings, positive: Readings, cells: Cells) -> JointCounts:
     """The count for every two cells, summed as `Cells.totals` does."""
     shared = gram(negative.matrix()), gram(positive.matrix())
     overlapping = np.triu(shared[0] * shared[1] > 0)
@@ -37,7 +37,7 @@ def joint_successes(negative: Readings, positive: Readings, cells: Cells) -> Tot
     return by_comparing(negative, positive, cells)
 
 
-def by_comparing(negative: Readings, positive: Readings, cells: Cells) -> Totals:
+def by_comparing(negative: Readings, positive: Readings, cells: Cells) -> JointCounts:
     """Readers' successes are added before they are multiplied, so time is linear in the readers."""
     sums, sampled = np.zeros((2, cells.modalities, cells.modalities)), cells.sampled
     for rows, ranks, negatives in _blocks(negative, positive):
