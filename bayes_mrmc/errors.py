@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -11,6 +12,11 @@ class InputError(ValueError):
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def require_count(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {value}.")
 
 
 def require_positive(name: str, value: float) -> None:

@@ -12,7 +12,7 @@ from scipy import special
 
 from bayes_mrmc.decisions.sizing.rules import planned_estimand
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
-from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, require_count
+from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS
 from bayes_mrmc.decisions.sizing.uniforms import Uniforms, uniforms
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
@@ -26,7 +26,7 @@ from bayes_mrmc.decisions.sizing.variability import (
     draw_reader_variance,
     plain_sampling,
 )
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.ustat import COMPONENTS, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence

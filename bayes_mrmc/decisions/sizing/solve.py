@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bayes_mrmc.decisions.sizing.sizes import Count, Sampling, Sizes, with_cases
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import require_count
 
 MOST_READERS, MOST_CASES = 1_000, 1_000_000
 FEWEST_READERS = 3
@@ -43,11 +43,6 @@ class Limits:
     def allow(self, sizes: Sizes, sampling: Sampling) -> Count:
         reads = sampling.most_reads(sizes) <= (self.reads or np.inf)
         return (sizes.readers <= self.readers) & (sizes.cases <= self.cases) & reads
-
-
-def require_count(name: str, value: int, least: int, most: int) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {value}.")
 
 
 class Family(NamedTuple):

@@ -7,8 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_mrmc.decisions.sizing.solve import require_count
-from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
+from bayes_mrmc.errors import (
+    InputError,
+    require_choice,
+    require_count,
+    require_positive,
+    require_probability,
+)
 from bayes_mrmc.quantitative.mapped import unconverged_warnings
 from bayes_mrmc.quantitative.pairs import KINDS, LabelledComparison, make_panel
 from bayes_mrmc.quantitative.performance import rate_error

@@ -9,9 +9,8 @@ from bayes_mrmc.decisions.sizing import confirm as confirming
 from bayes_mrmc.decisions.sizing.calibration import calibrated
 from bayes_mrmc.decisions.sizing.power import make_scenario, require_sizable
 from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
-from bayes_mrmc.decisions.sizing.solve import require_count
 from bayes_mrmc.decisions.sizing.variability import DRAWS
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed

@@ -6,8 +6,8 @@ from typing import Any
 
 from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import SOURCES, Costs, Sizes, with_cases
-from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, Limits, require_count
-from bayes_mrmc.errors import InputError, require_choice, require_probability
+from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, Limits
+from bayes_mrmc.errors import InputError, require_choice, require_count, require_probability
 
 
 @dataclass(frozen=True)
