@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     import jax
 
 type Advance = Callable[[float, float], None]
-"""Reports (work done, work in all). The total may grow."""
+"""It reports the work done and the work in all. The total may grow."""
 
 REPEATABLE = {"xla_gpu_autotune_level": 0}
-"""Compiler options. Kernels chosen by their timing would round differently from run to run."""
+"""Without these compiler options, kernels are chosen by timing, and round unlike in each run."""
 
 
 def usable_cores() -> int:
@@ -26,7 +26,7 @@ def usable_cores() -> int:
 
 
 def local_devices(device: str | None = None) -> list["jax.Device"]:
-    """This process's devices of one kind; by default the best kind present."""
+    """List this process's devices of one kind, by default the best kind present."""
     import jax
 
     if device is None:
@@ -42,12 +42,12 @@ def local_devices(device: str | None = None) -> list["jax.Device"]:
 
 
 def device_name(device: str | None = None) -> Literal["cpu", "cuda"]:
-    """What a request for a device comes to."""
+    """Name the kind of device that a request comes to."""
     return "cpu" if local_devices(device)[0].platform == "cpu" else "cuda"
 
 
 def host_device_name(device: str | None) -> str:
-    """For work that NumPy does on the CPU. A device that is named must exist all the same."""
+    """NumPy works on the CPU, but a device that is named must exist all the same."""
     if device not in (None, "cpu"):
         local_devices(device)
     return "cpu"
@@ -55,7 +55,7 @@ def host_device_name(device: str | None) -> str:
 
 @contextmanager
 def computing(device: str | None = None) -> Generator["jax.Device"]:
-    """Float64 on the chosen device, leaving the caller's JAX settings as they were."""
+    """Compute in float64 on the chosen device, and leave the caller's JAX settings as they were."""
     import jax
 
     chosen = local_devices(device)[0]
@@ -86,7 +86,7 @@ def key_from_seed(seed: int) -> "jax.Array":
 
 @contextmanager
 def progress_bar(description: str, show: bool = True) -> Generator[Advance]:
-    """A bar on standard error that leaves no trace, drawn only in a terminal or notebook."""
+    """In a terminal or notebook, draw a bar on standard error that leaves no trace."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -24,7 +24,7 @@ from bayes_mrmc.decisions.sizing.plug_in import plug_in_power
 from bayes_mrmc.decisions.sizing.power import make_scenario
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from bayes_mrmc.simulation.effects import Effects, effect_path
-from bayes_mrmc.simulation.presets import STRUCTURES
+from bayes_mrmc.simulation.roe_metz import STRUCTURES
 
 EFFECT, TARGET, POOR, READERS, MOST_CASES, DRAWS = 0.05, 0.8, 0.7, 20, 2000, 1024
 PILOT, YARDSTICK = make_design(5, 50, 50), Sizes(READERS, 100, 100)

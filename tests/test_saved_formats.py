@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from bayes_mrmc import analyze, load_agreement, load_analysis, read_study
 from bayes_mrmc.output import kind_of
-from bayes_mrmc.simulation import engine
+from bayes_mrmc.simulation import checkpoint, kernel
 from tests.support import REFERENCE, run_here, study_file
 
 SAVED = REFERENCE / "saved"
@@ -71,8 +71,8 @@ def test_a_checkpoint_of_format_1_is_not_shown_as_another_run(opened, other):
 
 
 def test_a_long_checkpoint_of_format_1_is_recognised_by_its_first_studies(opened, monkeypatch):
-    monkeypatch.setattr(engine, "_SECONDS_TO_RECOGNISE", 0)
-    monkeypatch.setattr(engine, "largest_batch", lambda *_: 16)
+    monkeypatch.setattr(checkpoint, "_SECONDS_TO_RECOGNISE", 0)
+    monkeypatch.setattr(kernel, "_largest_batch", lambda *_: 16)
     found = opened("checkpoint-1", "simulate HH-1.5 --studies 100")
     assert found["warnings"][0].endswith("cannot confirm its exact configuration, priors, seed.")
     assert "different run" in opened("checkpoint-1", "simulate HH-1.5 --studies 100 --negatives 9")

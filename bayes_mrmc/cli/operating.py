@@ -63,7 +63,7 @@ def operating(
     from bayes_mrmc.tasks.operating import operating
 
     checkpoint = options.get("checkpoint")
-    source = open_config(config, output, operating=table, checkpoint=checkpoint)
+    source = open_config(config, output, checkpoint, operating=table)
     with hosts.running(checkpoint):
         result = operating(source, **points, **priors, **options)
     if table is not None and hosts.writes:
@@ -71,9 +71,7 @@ def operating(
     output.present(result, hosts.writes)
 
 
-def _listed[Number](
-    name: str, text: str | None, kind: Callable[[str], Number]
-) -> list[Number] | None:
+def _listed[T](name: str, text: str | None, kind: Callable[[str], T]) -> list[T] | None:
     if text is None:
         return None
     items = [each.strip() for each in text.split(",")]

@@ -31,14 +31,12 @@ def simulate(
 
     Presets for scores without truth: wen-gallas, wen-gallas-beta, random-effects and bounded.
     """
-    from bayes_mrmc.simulation.streams import require_study_number
+    from bayes_mrmc.simulation.scores import require_study_number
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks.simulate import simulate
 
     checkpoint = options.get("checkpoint")
-    source = open_config(
-        config, output, per_study=per_study, study=write_study, checkpoint=checkpoint
-    )
+    source = open_config(config, output, checkpoint, per_study=per_study, study=write_study)
     if study_number is not None:
         require_study_number(study_number)
         if write_study is None:

@@ -73,11 +73,14 @@ GROUPS = {
 }
 
 
-def open_config(config: str, output: Output, **outputs: Path | None) -> Any:
-    """The configuration or saved fit, once it is known that no output would overwrite it."""
+def open_config(
+    config: str, output: Output, checkpoint: Path | None, **outputs: Path | None
+) -> Any:
+    """Open the configuration or saved fit, and refuse any output that would overwrite it."""
     from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
     from bayes_mrmc.tasks.simulate.setup import open_source
 
     loaded = load_quantitative(config) or open_source(config)
-    output.check((getattr(loaded, "path", Path(config)), getattr(loaded, "like", None)), **outputs)
+    inputs = getattr(loaded, "path", Path(config)), getattr(loaded, "like", None)
+    output.check(inputs, **outputs, checkpoint=checkpoint)
     return loaded

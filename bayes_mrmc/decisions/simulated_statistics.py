@@ -22,7 +22,7 @@ from bayes_mrmc.estimators.ustat import UStatistics, moment_totals, pair_terms
 from bayes_mrmc.models.summary.layout import Weights
 
 type _Terms = list[tuple[float, ByUnit, ByCell]]
-"""The case covariance as a sum of factor x the Gram matrix of values x scale."""
+"""The case covariance is a sum of factor x the Gram matrix of values x scale."""
 
 
 @dataclass(eq=False)
@@ -56,9 +56,7 @@ class SimulatedStatistics(Statistics):
         reader[:, : len(weights.reader)] = weights.reader.T
         means = [_weighted(self.frame.table(row), values).sum(axis=0) for row in self.layout.means]
         residuals = _weighted(reader, [own - mean for own, mean in zip(values, means, strict=True)])
-        total = sum(
-            weight * mean for weight, mean in zip(weights.contrast, means, strict=True) if weight
-        )
+        total = sum(each * mean for each, mean in zip(weights.contrast, means, strict=True) if each)
         return jnp.asarray(total), (residuals**2).sum()
 
     @cached_property
@@ -74,9 +72,8 @@ class SimulatedStatistics(Statistics):
         products = [(counts.within * sampled).sum(axis=-1), *within, counts.total, *total]
 
         # A mean over one stratum takes the positives' place.
-        read = [
-            mask[frame.used] * 1.0 for mask in (frame.design.masks if frame.ranked else frame.masks)
-        ]
+        masks = frame.design.masks if frame.ranked else frame.masks
+        read = [mask[frame.used].astype(float) for mask in masks]
         shared = [None, *(each @ each.T for each in read)]
         terms = moment_totals(frame.cells, pair_terms(*shared[-2:]))
         return UStatistics(counts.positive.sum(axis=(1, 2)), jnp.stack(products, -1), terms)
@@ -88,9 +85,7 @@ class SimulatedStatistics(Statistics):
 
         def sums(used: Bool[np.ndarray, " cell"]) -> Any:
             chosen = self.frame.table(used)
-            return sum(
-                factor * pair_sums(values, scale * chosen) for factor, values, scale in terms
-            )
+            return sum(factor * pair_sums(each, scale * chosen) for factor, each, scale in terms)
 
         layout, estimate = self.layout, self.measured.estimate[self.frame.used]
         return ObuchowskiRockette(layout.cells, estimate, sums, fixed, layout.crossed_over)
@@ -118,9 +113,7 @@ class SimulatedStatistics(Statistics):
         frame = self.frame
         by_case = zip(self.measured.influence, frame.counts, strict=True)
         shares = frame.by_patient([values / np.maximum(n, 1)[..., None] for values, n in by_case])
-        terms = [
-            (1.0, share, bessel(read)) for share, read in zip(shares, frame.units, strict=True)
-        ]
+        terms = [(1.0, each, bessel(read)) for each, read in zip(shares, frame.units, strict=True)]
         if len(shares) == 2 and self.layout.clustered:
             # These are the products between classes, as a square less its two parts.
             either = bessel(frame.units[0] | frame.units[1])
@@ -131,6 +124,6 @@ class SimulatedStatistics(Statistics):
 def _weighted(
     table: Float[np.ndarray, "modality reader"], values: Any
 ) -> Float[Array, "reader unit"]:
-    """The sum over modalities. Those with no weight are never touched."""
+    """Sum over the modalities. Those with no weight are never touched."""
     terms = [row[:, None] * own for row, own in zip(table, values, strict=True) if row.any()]
     return sum(terms, jnp.zeros((1, 1)))

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from bayes_mrmc.decisions.procedure import METHODS, Procedure
 from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
@@ -29,16 +28,18 @@ if TYPE_CHECKING:
 ALL_METHODS = (*METHODS, "latent")
 
 type ByTarget = Float[Array, " target"]
+type Event = Bool[Array, " target"]
+type Sides = Bool[Array, "4 target"]
 type Comparators = Float[Array, "4 target"]
-"""What an interval is set against: the truth, no effect, the null value and its negative."""
+"""An interval is set against the truth, no effect, the null value and its negative."""
 
 
 class Scenario(NamedTuple):
-    """What may vary within a sweep."""
+    """These may vary within a sweep."""
 
     model: Simulator
     null: Any = None
-    """What a difference must exceed to succeed. By default it is that of the procedure's claim."""
+    """A difference must exceed this to succeed. By default it is that of the procedure's claim."""
     truth: ArrayLike | None = None
     """The true value of each target, which is needed if the endpoint has no formula."""
 
@@ -48,15 +49,15 @@ class Verdict(NamedTuple):
 
     estimate: ByTarget
     variance: ByTarget
-    negative_variance: Bool[Array, " target"]
-    no_interval: Bool[Array, " target"]
+    negative_variance: Event
+    no_interval: Event
     """The variance estimate is negative, zero or collapsed. That misses, and does not reject."""
-    misses: Bool[Array, " target"]
-    rejects: Bool[Array, " target"]
+    misses: Event
+    rejects: Event
     """The interval excludes zero, or for one modality chance."""
-    succeeds: Bool[Array, " target"]
+    succeeds: Event
     """The interval lies above the scenario's null value, or for one modality above chance."""
-    equivalent: Bool[Array, " target"]
+    equivalent: Event
     """It also lies below the negative of that value."""
     df: ByTarget | None = None
     probability_greater: ByTarget | None = None
@@ -66,7 +67,7 @@ class Verdict(NamedTuple):
     low: ByTarget | None = None
     high: ByTarget | None = None
     width: ByTarget | None = None
-    unconverged: Bool[Array, " target"] | None = None
+    unconverged: Event | None = None
     """The sampler failed its gate. The verdict stands and is counted all the same."""
     ess: ByTarget | None = None
     rhat: ByTarget | None = None
@@ -141,15 +142,8 @@ class Trial:
         if "latent" in self.methods:
             from bayes_mrmc.models.latent.mapped import latent_marginals
 
-            sampled, gate = latent_marginals(
-                analysis_key(key),
-                scores,
-                scenario.model,
-                self.design,
-                self.targets,
-                self.latent_priors,
-                self.sampler,
-            )
+            fitted = scores, scenario.model, self.design, self.targets, self.latent_priors
+            sampled, gate = latent_marginals(analysis_key(key), *fitted, self.sampler)
             verdicts["latent"] = self._bayesian(sampled, points)._replace(
                 unconverged=gate.unconverged, ess=gate.ess, rhat=gate.rhat
             )
@@ -172,7 +166,8 @@ class Trial:
         if self.intervals:
             possible = 0.0, self.procedure.endpoint.largest
             limits = np.transpose([limits_of(possible, target) for target in self.targets])
-            verdict = _with_bounds(verdict, jnp.clip(jnp.stack([low, high]), *limits))
+            low, high = jnp.clip(jnp.stack([low, high]), *limits)
+            verdict = verdict._replace(low=low, high=high, width=high - low)
         return verdict._replace(df=df)
 
     def _bayesian(self, marginals: "Sequence[Marginal | Sampled]", points: Comparators) -> Verdict:
@@ -187,20 +182,13 @@ class Trial:
         if self.intervals:
             pairs = zip(marginals, self.targets, strict=True)
             bounds = [equal_tails(each, level, limits_of(possible, at)) for each, at in pairs]
-            verdict = _with_bounds(verdict, jnp.stack(bounds, axis=1))
+            low, high = jnp.stack(bounds, axis=1)
+            verdict = verdict._replace(low=low, high=high, width=high - low)
         return verdict._replace(probability_greater=1 - cdf[2], probability_less=cdf[3])
 
 
-def _with_bounds(verdict: Verdict, bounds: Float[Array, "2 target"]) -> Verdict:
-    return verdict._replace(low=bounds[0], high=bounds[1], width=bounds[1] - bounds[0])
-
-
 def _verdict(
-    estimate: ByTarget,
-    variance: ByTarget,
-    absent: Bool[Array, " target"],
-    above: Bool[Array, "4 target"],
-    below: Bool[Array, "4 target"],
+    estimate: ByTarget, variance: ByTarget, absent: Event, above: Sides, below: Sides
 ) -> Verdict:
     """`above` and `below` say where the interval lies with respect to each of the points."""
     above, below = above & ~absent, below & ~absent
@@ -218,6 +206,6 @@ def _verdict(
 
 
 def analysis_key(key: PRNGKeyArray) -> PRNGKeyArray:
-    """The key for draws that belong to the analysis of the study with this key."""
+    """Return the key for draws that belong to the analysis of the study with this key."""
     # `split(key)[i]` is `fold_in(key, i)`, so a small number would repeat a simulator's own key.
     return jax.random.fold_in(key, 2**32 - 1)

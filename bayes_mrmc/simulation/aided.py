@@ -47,13 +47,8 @@ class AidedReading(NamedTuple):
     accept_cut: Parameter = 0.3
     boost: Parameter = 1.2
 
-    @property
-    def modalities(self) -> int:
-        return 2
-
-    @property
-    def tied(self) -> bool:
-        return False
+    modalities = 2
+    tied = False
 
     def auc(self) -> Float[Array, " modality"]:
         """The aid changes a comparison only if it lifts one of the two scores past the other."""
@@ -81,7 +76,7 @@ class AidedReading(NamedTuple):
         return self._replace(flag_separation=self.flag_separation + amount)
 
     def _reversals(self, gap_sd: Array, lifted: int) -> Array:
-        """The chance that only the case of this truth is lifted, and overtakes the other."""
+        """Return the chance that only the case of this truth is lifted, and overtakes the other."""
         towards = 1 - 2 * lifted
         ends = (jnp.stack([0 * self.boost, towards * self.boost]) - self.separation) / gap_sd
         start, stop = jnp.clip(ends, -_FAR, _FAR)
@@ -121,11 +116,12 @@ class AidedReading(NamedTuple):
 
 
 def make_aided_reading(**changes: float) -> AidedReading:
-    """The defaults of `AidedReading`, whose true gain in AUC is 0.023, with checked changes."""
-    values = AidedReading(**changes)._asdict()
-    check = {name: variances if name in _VARIANCES else numbers for name in values}
-    model = AidedReading(**{name: check[name](name, value) for name, value in values.items()})
+    """Check some changes to the defaults of `AidedReading`, whose true gain in AUC is 0.023."""
+    values = {
+        name: (variances if name in _VARIANCES else numbers)(name, value)
+        for name, value in AidedReading(**changes)._asdict().items()
+    }
     for name in ("noise", "flag_noise", "accept_noise"):
-        if not getattr(model, name):
+        if not values[name]:
             raise InputError(f"{name} must be a variance above 0.")
-    return model
+    return AidedReading(**values)

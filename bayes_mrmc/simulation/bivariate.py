@@ -3,8 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtr
-from jax.typing import ArrayLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 _NODES = 64
 _CROWDING = 3
@@ -12,13 +11,13 @@ _CROWDING = 3
 
 
 def unit_quadrature(nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss-Legendre nodes and weights on (0, 1)."""
+    """Return the Gauss-Legendre nodes and weights on (0, 1)."""
     points, weights = np.polynomial.legendre.leggauss(nodes)
     return (points + 1) / 2, weights / 2
 
 
 def indicator_covariance(a: ArrayLike, b: ArrayLike, rho: ArrayLike) -> Float[Array, "..."]:
-    """P(X < a, Y < b) - P(X < a) P(Y < b), for standard normals of correlation `rho`.
+    """Return P(X < a, Y < b) - P(X < a) P(Y < b), for standard normals of correlation `rho`.
 
     It is the integral of the density at (a, b) over correlations from 0 to `rho`. Writing a
     correlation as 2t / (1 + t^2) removes the pole at 1.
@@ -38,5 +37,5 @@ def indicator_covariance(a: ArrayLike, b: ArrayLike, rho: ArrayLike) -> Float[Ar
 
 
 def bivariate_cdf(a: ArrayLike, b: ArrayLike, rho: ArrayLike) -> Float[Array, "..."]:
-    """P(X < a, Y < b), for finite limits."""
+    """Return P(X < a, Y < b), for finite limits."""
     return ndtr(a) * ndtr(b) + indicator_covariance(a, b, rho)

@@ -1,6 +1,5 @@
-"""Users' parameters, checked and spread to their shapes."""
+"""Users' parameters, checked and spread to their shapes. A shape of None keeps the value's own."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,42 +15,30 @@ LARGEST = 1e12
 
 
 def numbers(name: str, value: object, shape: WantedShape = ()) -> Any:
-    return _checked(name, value, shape, lambda x: abs(x) <= LARGEST, f"within ±{LARGEST:g}")
+    return within(name, value, shape, -LARGEST, LARGEST)
 
 
 def variances(name: str, value: object, shape: WantedShape = ()) -> Any:
-    allowed = f"a variance, from 0 to {LARGEST:g}"
-    return _checked(name, value, shape, lambda x: (x >= 0) & (x <= LARGEST), allowed)
+    return within(name, value, shape, 0, LARGEST, "a variance, ")
 
 
 def shares(name: str, value: object, shape: WantedShape = ()) -> Any:
-    return _checked(name, value, shape, lambda x: (x >= 0) & (x <= 1), "from 0 to 1")
+    return within(name, value, shape, 0, 1)
 
 
-def extended_numbers(name: str, value: object, shape: WantedShape = ()) -> Any:
-    """Check numbers among which infinities are allowed."""
-    return _checked(name, value, shape, lambda x: ~np.isnan(x), "numeric")
-
-
-def _checked(
-    name: str,
-    value: object,
-    shape: WantedShape,
-    test: Callable[[np.ndarray], np.ndarray],
-    allowed: str,
-) -> np.ndarray:
-    """A NumPy array, which stays in float64 whatever JAX's setting. None keeps the shape."""
+def within(
+    name: str, value: object, shape: WantedShape, least: float, most: float, kind: str = ""
+) -> Any:
+    """Return a NumPy array, which stays in float64 whatever JAX's setting."""
     try:
         array = np.asarray(value)
         if array.dtype.kind not in "iuf":
             raise ValueError
         array = np.broadcast_to(array, array.shape if shape is None else shape).astype(float)
     except ValueError:
-        plain: dict[WantedShape, str] = {(): "a number", None: "a number or a list of them"}
-        wanted = plain.get(
-            shape, f"a number, or numbers shaped {' x '.join(map(str, shape or ()))}"
-        )
+        several = f", or numbers shaped {' x '.join(map(str, shape))}" if shape else ""
+        wanted = "a number or a list of them" if shape is None else f"a number{several}"
         raise InputError(f"{name} must be {wanted}; got {value!r}.") from None
-    if not test(array).all():
-        raise InputError(f"{name} must be {allowed}; got {value!r}.")
+    if not ((least <= array) & (array <= most)).all():
+        raise InputError(f"{name} must be {kind}from {least:g} to {most:g}; got {value!r}.")
     return array

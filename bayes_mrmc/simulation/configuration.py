@@ -14,9 +14,8 @@ from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation.aided import AidedReading, make_aided_reading
 from bayes_mrmc.simulation.design import Design, make_design, modality_labels
 from bayes_mrmc.simulation.irm import parse_irm
-from bayes_mrmc.simulation.presets import PRESETS, is_preset, preset
 from bayes_mrmc.simulation.resizing import with_own_patients
-from bayes_mrmc.simulation.roe_metz import RoeMetz, make_roe_metz
+from bayes_mrmc.simulation.roe_metz import PRESETS, RoeMetz, is_preset, make_roe_metz, preset
 from bayes_mrmc.simulation.scores import Simulator
 from bayes_mrmc.simulation.variants import make_clustered, make_hidden_lesions, make_ratings
 from bayes_mrmc.study import Study, read_study
@@ -45,43 +44,42 @@ class Configuration:
     model: Simulator
     name: str = "the given parameters"
     sizes: Mapping[str, Any] = field(default_factory=dict)
-    """Arguments of `make_design`."""
+    """These are arguments of `make_design`."""
     like: Path | None = None
-    """A study whose design is to be followed, in place of sizes."""
+    """The design of this study is followed, in place of sizes."""
     studies: int | None = None
     seed: int | None = None
     path: Path | None = None
     notes: tuple[str, ...] = ()
     observed: Study | None = None
-    """The study that the model was fitted to. It gives the labels, and the default design."""
+    """The model was fitted to this study, which gives the labels, and the default design."""
+    reference: str | None = None
+    """The reference of that fit holds unless another is named."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.observed.modalities if self.observed else modality_labels(self.model.modalities)
 
     def design(self, **sizes: int | None) -> Design:
-        """The configured design, with these sizes in place of its own where they are not None.
+        """Return the configured design, with those of these sizes that are not None.
 
         Patients keep their mean number of cases, and an observed study's their make-up.
         """
         given = {name: size for name, size in sizes.items() if size is not None}
-        if self.observed is not None and not given:
-            return Design.of(self.observed)
-        if self.like is None:
-            own: dict[str, Any] = {**DEFAULT_SIZES, **self.sizes}
-            chosen: dict[str, Any] = own | given
-            if self.observed is not None and self.observed.clusters:
-                return with_own_patients(Design.of(self.observed), **chosen)
-            cases, own_cases = (each["negatives"] + each["positives"] for each in (chosen, own))
-            if "patients" in own.keys() - given.keys() and own_cases > 0:
-                chosen["patients"] = round(own["patients"] * cases / own_cases)
-            return make_design(**chosen, modalities=self.model.modalities)
-        if given:
-            raise InputError(
-                f"The design is that of {self.like}, so {', '.join(given)} cannot be set."
-            )
-        design = Design.of(study := read_study(self.like, missing_code="none"))
-        return replace(design, reads=design.reads[Direction.of(study).order])
+        if self.like is not None:
+            if given:
+                raise InputError(f"{self.like} gives the design: {', '.join(given)} cannot be set.")
+            design = Design.of(study := read_study(self.like, missing_code="none"))
+            return replace(design, reads=design.reads[Direction.of(study).order])
+        own: dict[str, Any] = {**DEFAULT_SIZES, **self.sizes}
+        chosen: dict[str, Any] = own | given
+        if self.observed is not None and (self.observed.clusters or not given):
+            design = Design.of(self.observed)
+            return with_own_patients(design, **chosen) if given else design
+        cases, own_cases = (each["negatives"] + each["positives"] for each in (chosen, own))
+        if "patients" in own.keys() - given.keys() and own_cases > 0:
+            chosen["patients"] = round(own["patients"] * cases / own_cases)
+        return make_design(**chosen, modalities=self.model.modalities)
 
 
 def load_configuration(source: ConfigurationSource) -> Configuration:
@@ -92,14 +90,12 @@ def load_configuration(source: ConfigurationSource) -> Configuration:
         return _from_tables(source, Path())
     if not isinstance(source, str | os.PathLike):
         if not hasattr(source, "draw"):
-            raise InputError(
-                f"A configuration is a preset, file, dict or simulator; got {source!r}."
-            )
+            raise InputError(f"Give a preset, file, dict or simulator to simulate; got {source!r}.")
         return Configuration(source)
     if is_preset(str(source)):
         return Configuration(preset(str(source)), f"preset {source}")
     path = Path(source)
-    if path.suffix.lower() not in (".irm", ".toml"):
+    if (suffix := path.suffix.lower()) not in (".irm", ".toml"):
         raise InputError(
             f"{str(source)!r} is neither a preset nor an .irm or .toml file. The presets are "
             f"{', '.join(PRESETS[:12])}, each of those with -unequal added, and for quantitative "
@@ -107,9 +103,7 @@ def load_configuration(source: ConfigurationSource) -> Configuration:
         )
     text = read_text(path)
     with naming_file(path):
-        tables, notes = (
-            parse_irm(text) if path.suffix.lower() == ".irm" else (tomllib.loads(text), ())
-        )
+        tables, notes = parse_irm(text) if suffix == ".irm" else (tomllib.loads(text), ())
         return replace(_from_tables(tables, path.parent), name=path.name, path=path, notes=notes)
 
 
@@ -143,13 +137,11 @@ def require_tables(tables: Mapping[str, Any], known: Mapping[str, Collection[str
 
 def _from_tables(tables: Mapping[str, Any], folder: Path) -> Configuration:
     require_tables(tables, _TABLES)
-    sizes, run = dict(tables.get("design", {})), tables.get("run", {})
-    like = sizes.pop("like", None)
+    sizes = dict(tables.get("design", {}))
+    like = folder / sizes.pop("like") if "like" in sizes else None
     if like is not None and sizes:
         raise InputError(f"like gives the whole design, so {', '.join(sizes)} cannot be set.")
-    return Configuration(
-        _model(tables), sizes=sizes, like=None if like is None else folder / like, **run
-    )
+    return Configuration(_model(tables), sizes=sizes, like=like, **tables.get("run", {}))
 
 
 def _model(tables: Mapping[str, Any]) -> Simulator:
@@ -158,7 +150,11 @@ def _model(tables: Mapping[str, Any]) -> Simulator:
             raise InputError(f"[aided] cannot be combined with {' or '.join(others)}.")
         model: Any = make_aided_reading(**tables["aided"])
     elif tables.keys() & {"preset", "roe_metz"}:
-        model = make_roe_metz(**_complete(tables, "roe_metz", _from_preset(tables)))
+        named = preset(str(tables["preset"]))._asdict() if "preset" in tables else {}
+        # A preset's modalities are alike, so its first stands for any number of them.
+        shared = ("reader", "case", "reader_case")
+        defaults = {name: value if name in shared else value[0] for name, value in named.items()}
+        model = make_roe_metz(**_complete(tables, "roe_metz", defaults))
     else:
         raise InputError('Give a preset, as in preset = "HH-1.5", or [roe_metz] or [aided].')
     if "clusters" in tables:
@@ -168,15 +164,6 @@ def _model(tables: Mapping[str, Any]) -> Simulator:
     if "ratings" in tables:
         model = make_ratings(model, **_complete(tables, "ratings", {"shift": 0.0}))
     return model
-
-
-def _from_preset(tables: Mapping[str, Any]) -> dict[str, Any]:
-    """A preset's modalities are alike, so its first stands for any number of them."""
-    if "preset" not in tables:
-        return {}
-    values = preset(str(tables["preset"]))._asdict()
-    shared = ("reader", "case", "reader_case")
-    return {name: value if name in shared else value[0] for name, value in values.items()}
 
 
 def _complete(tables: Mapping[str, Any], name: str, defaults: dict[str, Any]) -> dict[str, Any]:

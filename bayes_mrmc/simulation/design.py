@@ -35,31 +35,37 @@ class Design:
                 "A design needs `reads` shaped (modality, reader, case) and one truth per case; "
                 f"got shapes {reads.shape} and {truth.shape}."
             )
-        self._freeze("reads", reads)
-        self._freeze("truth", truth)
+        arrays = {"reads": reads, "truth": truth}
         if self.cluster is not None:
             if np.shape(self.cluster) != truth.shape:
                 raise InputError(f"A design needs one cluster for each of its {truth.size} cases.")
-            self._freeze("cluster", np.unique(self.cluster, return_inverse=True)[1])
-        for modality, used in enumerate(self.cells.any(axis=1)):
-            if not used:
-                raise InputError(
-                    f"In modality {modality + 1} of the design, no reader reads both a negative "
-                    "and a positive case."
-                )
-
-    def _freeze(self, name: str, array: np.ndarray) -> None:
-        array.flags.writeable = False
-        object.__setattr__(self, name, array)
+            arrays["cluster"] = np.unique(self.cluster, return_inverse=True)[1]
+        for name, array in arrays.items():
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+        if not (used := self.cells.any(axis=1)).all():
+            raise InputError(
+                f"In modality {used.argmin() + 1} of the design, no reader reads both a negative "
+                "and a positive case."
+            )
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        """The design that a real study followed, with its missing readings and clusters."""
+        """Return the design that a real study followed, with its missing readings and clusters."""
         if study.truth is None:
             raise InputError("A design needs the truth of each case, and this study has none.")
         reads = np.zeros((len(study.modalities), len(study.readers), len(study.cases)), bool)
         reads[study.modality, study.reader, study.case] = True
         return cls(reads, study.truth, study.cluster)
+
+    def of_cases(self, cases: np.ndarray) -> "Design":
+        """Take the cases that a mask or a list of their numbers picks."""
+        cluster = None if self.cluster is None else self.cluster[cases]
+        return Design(self.reads[..., cases], self.truth[cases], cluster)
+
+    def require_modalities(self, count: int) -> None:
+        if count != self.modalities:
+            raise InputError(f"The simulator has {count} modalities, the design {self.modalities}.")
 
     @property
     def modalities(self) -> int:
@@ -87,12 +93,12 @@ class Design:
 
     @cached_property
     def masks(self) -> tuple[Bool[np.ndarray, "modality reader _case"], ...]:
-        """The readings of the negatives, and those of the positives."""
+        """These are the readings of the negatives, and those of the positives."""
         return self.reads[..., ~self.truth], self.reads[..., self.truth]
 
     @cached_property
     def cells(self) -> Bool[np.ndarray, "modality reader"]:
-        """Where a reader has an AUC."""
+        """These are true where a reader has an AUC."""
         return self.masks[0].any(axis=-1) & self.masks[1].any(axis=-1)
 
     @cached_property
@@ -131,7 +137,7 @@ def make_design(
     paired_positives: bool = True,
     patients: int | None = None,
 ) -> Design:
-    """A crossed design, or with `groups` a split-plot in which each group has its own cases.
+    """Make a crossed design, or with `groups` a split-plot in which each has its own cases.
 
     Sizes are totals. What is not paired is first shared out among the modalities, and each share
     among the groups, as evenly as the numbers allow. With `patients`, each group's cases are
@@ -159,7 +165,7 @@ def make_design(
 def _share_out(
     name: str, size: int, groups: int, modalities: int, paired: bool
 ) -> Int[np.ndarray, "modality member"]:
-    """Each member's group in each modality, or -1 where it takes no part."""
+    """Return each member's group in each modality, or -1 where it takes no part."""
     shares = 1 if paired else modalities
     if size < groups * shares:
         among = f"{groups} groups" if paired else f"{modalities} modalities x {groups} groups"

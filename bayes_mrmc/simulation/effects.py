@@ -4,26 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import jax
 import numpy as np
 from jaxtyping import Float
 from scipy import interpolate, optimize
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.runtime import computing
-from bayes_mrmc.simulation.design import make_design
-from bayes_mrmc.simulation.population import draw_studies
-from bayes_mrmc.simulation.scores import Simulator
+from bayes_mrmc.simulation.population import lone_readers
+from bayes_mrmc.simulation.scores import Simulator, layers
 from bayes_mrmc.simulation.shifted import Shifted, lowered
-from bayes_mrmc.simulation.variants import layers
 
 type Path = Callable[[float], Simulator]
-"""A simulator for each step, in standard deviations, of one modality."""
+"""It gives a simulator for each step, in standard deviations, of one modality."""
 
 _STEPS = 0.25 * np.sinh(np.arange(-7, 8) / 2)
-"""In standard deviations: close together near the simulator as it is, and out to four."""
+"""These lie close together near the simulator as it is, and out to four standard deviations."""
 _READERS, _PAIRS = 2**14, 64
-"""The simulated readers, and each one's pairs of cases, that give the AUC after a shift."""
+"""So many simulated readers, each with so many pairs of cases, give the AUC after a shift."""
 
 
 def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> Path:
@@ -34,9 +30,7 @@ def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> 
     if all(hasattr(layer, "moved") for layer in layers(model)):
         return lambda step: model.moved(modality, step, of_negatives)  # ty: ignore[missing-attribute]
 
-    design = make_design(1, _PAIRS, _PAIRS, modalities=model.modalities, patients=2 * _PAIRS)
-    with computing("cpu"):
-        scores = draw_studies(jax.random.split(jax.random.key(0), _READERS), model, design)
+    scores = lone_readers(model, _READERS, _PAIRS, _PAIRS)
     negative, positive = (np.asarray(each[:, modality], float).ravel() for each in scores)
     gaps = np.sort(positive - negative)
     sd, spacing = gaps.std() or 1.0, 1.0
@@ -44,9 +38,7 @@ def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> 
         spacing = np.diff(values).min()
 
     def auc(shift: float) -> float:
-        return (
-            1 - sum(gaps.searchsorted(-shift, side) for side in ("left", "right")) / 2 / gaps.size
-        )
+        return 1 - (gaps.searchsorted(-shift) + gaps.searchsorted(-shift, "right")) / 2 / gaps.size
 
     def shifted(step: float) -> Simulator:
         if of_negatives:
@@ -61,12 +53,12 @@ def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> 
 
 @dataclass(frozen=True)
 class Effects:
-    """The simulators along a path, found by their true difference."""
+    """This finds the simulators along a path by their true difference."""
 
     path: Path
     difference: Callable[[Simulator], float]
     rough: Callable[[Simulator], float] | None = None
-    """A cheap version, where `difference` is itself simulated."""
+    """This is a cheap version, for where `difference` is itself simulated."""
 
     @cached_property
     def _table(self) -> Float[np.ndarray, " step"]:
@@ -80,7 +72,7 @@ class Effects:
         return bool(self._table.min() < effect < self._table.max())
 
     def at(self, effect: float) -> Simulator:
-        """The simulator with this effect that is the smallest step away."""
+        """Find the simulator with this effect that is the smallest step away."""
         if not self.reaches(effect):
             raise InputError(
                 f"This configuration gives true differences between {self._table.min():z.3f} and "
@@ -95,12 +87,11 @@ class Effects:
             return self.path(optimize.brentq(excess, low, high))
         # One step of Newton's method takes the rough version's error out.
         step = self._interpolated(effect)
-        return self.path(
-            step - np.clip(excess(step) / self._curve(step, 1), low - high, high - low)
-        )
+        correction = excess(step) / self._curve(step, 1)
+        return self.path(step - np.clip(correction, low - high, high - low))
 
     def near(self, effect: float) -> Simulator:
-        """The same by interpolation alone. An effect that is out of reach gets the nearest one."""
+        """Find it by interpolation alone. An effect that is out of reach gets the nearest one."""
         if not self.reaches(effect):
             return self.path(_STEPS[abs(self._table - effect).argmin()])
         return self.path(self._interpolated(effect))

@@ -18,25 +18,21 @@ _PAIRINGS = {
 }
 _RUN = {"Number of Experiments": "studies", "Seed for RNG": "seed"}
 _STREAM, _MLE = "Random Stream", "MLE analysis"
-_KEYS = {
-    key.casefold(): key
-    for key in (*_VARIANCES, *_SEPARATIONS, *_SIZES, *_PAIRINGS, *_RUN, _STREAM, _MLE)
-} | {
-    "# of split-plot groups": "Split-Plot Groups",
-    "paired diesase": "Paired Disease",  # as iRoeMetz itself writes it when the answer is No
-}
+_KNOWN = (*_VARIANCES, *_SEPARATIONS, *_SIZES, *_PAIRINGS, *_RUN, _STREAM, _MLE)
+_KEYS = {key.casefold(): key for key in _KNOWN}
+# iRoeMetz itself writes these, the second when the answer is No.
+_KEYS |= {"# of split-plot groups": "Split-Plot Groups", "paired diesase": "Paired Disease"}
 _HEADINGS = ("", "study design", "simulation parameter")
 
 
 def parse_irm(text: str) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """The tables that the same configuration would have in TOML, and what has no place in them."""
+    """Return the tables that the configuration would have in TOML, and notes on the rest."""
     values: dict[str, Any] = {}
     for number, line in enumerate(text.splitlines(), 1):
         name, _, value = (" ".join(part.split()) for part in line.partition(":"))
         if name.casefold() in _HEADINGS and not value:
             continue
-        key = _KEYS.get(name.casefold())
-        if key is None:
+        if (key := _KEYS.get(name.casefold())) is None:
             raise InputError(f"line {number}: unknown key {name[:60]!r}.")
         if key in values:
             raise InputError(f"line {number}: {key} is given twice.")
@@ -48,19 +44,15 @@ def parse_irm(text: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     for name, term in _TERMS.items():
         model[name] = [values[term + truth] for truth in "01"]
         model[f"modality_{name}"] = [[values[m + term + truth] for truth in "01"] for m in "AB"]
-    design, run = (
-        {name: values[key] for key, name in names.items() if key in values}
-        for names in (_SIZES | _PAIRINGS, _RUN)
-    )
+    design = {name: values[key] for key, name in (_SIZES | _PAIRINGS).items() if key in values}
+    run = {name: values[key] for key, name in _RUN.items() if key in values}
     if "seed" in run:
         run["seed"] %= 2**32
     notes = []
     if values.get(_STREAM, 1) != 1:
         notes.append("The file's Random Stream has no effect; other draws need another seed.")
     if values.get(_MLE):
-        notes.append(
-            "The file asks for MLE analysis, but the U-statistic variance is the unbiased one."
-        )
+        notes.append("The file asks for MLE analysis, but the U-statistic variance is unbiased.")
     return {"roe_metz": model, "design": design, "run": run}, tuple(notes)
 
 
@@ -73,7 +65,6 @@ def _value(key: str, text: str, name: str) -> float | int | bool:
     try:
         number = float(text) if real else int(text)
     except ValueError:
-        raise InputError(
-            f"{name} must be a {'' if real else 'whole '}number; got {text!r}."
-        ) from None
+        wanted = "a number" if real else "a whole number"
+        raise InputError(f"{name} must be {wanted}; got {text!r}.") from None
     return float((variances if key in _VARIANCES else numbers)(name, number)) if real else number

@@ -1,7 +1,7 @@
 """Exact moments of the empirical AUC under the Roe-Metz model (Gallas and Hillis 2014).
 
 A comparison is one reader's scores of one negative and one positive. Two comparisons may share
-the negative, the positive and the reader; the seven ways to share something are `COMPONENTS`.
+the negative, the positive and the reader; the seven ways to share something are its components.
 The covariance of two modalities' reader-averaged AUCs is `(components * weights).sum(-1)`, where
 the components belong to the model alone and the weights to the design alone.
 
@@ -14,20 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from bayes_mrmc.estimators.ustat import (
-    COMPONENTS,
-    HAS_NEGATIVE,
-    HAS_POSITIVE,
-    HAS_READER,
-    TO_COMPONENTS,
-)
+from bayes_mrmc.estimators import ustat
 from bayes_mrmc.simulation.bivariate import indicator_covariance
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import RoeMetz
 
 
 def exact_moments(model: RoeMetz) -> Float[Array, "modality modality 8"]:
-    """M1 to M8 in iMRMC's order: the chance that two comparisons both succeed.
+    """Return M1 to M8 in iMRMC's order, each the chance that two comparisons both succeed.
 
     M1 to M4 share the reader and M5 to M8 do not. Within each four they share both cases, the
     positive, the negative, neither.
@@ -37,33 +31,34 @@ def exact_moments(model: RoeMetz) -> Float[Array, "modality modality 8"]:
 
 
 def exact_components(model: RoeMetz) -> Float[Array, "modality modality 7"]:
-    """The variance components of one comparison, and on the off-diagonals their covariances."""
-    return (_comparison_covariances(model)[..., None, :] * TO_COMPONENTS).sum(axis=-1)
+    """Return the variance components of one comparison, and off the diagonal the covariances."""
+    return (_comparison_covariances(model)[..., None, :] * ustat.TO_COMPONENTS).sum(axis=-1)
 
 
 def _comparison_covariances(model: RoeMetz) -> Float[Array, "modality modality 8"]:
-    """The covariance of two comparisons' successes, in the order of the moments."""
+    """Return the covariance of two comparisons' successes, in the order of the moments."""
     same = jnp.eye(model.modalities)[..., None]
     reader = model.reader + same * model.modality_reader
     case = model.case + same * model.modality_case
     reader_case = model.reader_case + same * model.modality_reader_case
-    shares_case = np.stack([HAS_NEGATIVE, HAS_POSITIVE], axis=-1)
-    shares_reader = HAS_READER[:, None]
+    shares_case = np.stack([ustat.HAS_NEGATIVE, ustat.HAS_POSITIVE], axis=-1)
+    shares_reader = ustat.HAS_READER[:, None]
+    shares_reading = shares_case & shares_reader
     shared = (
         shares_reader * reader[..., None, :]
         + shares_case * case[..., None, :]
-        + (shares_case & shares_reader) * reader_case[..., None, :]
+        + shares_reading * reader_case[..., None, :]
     ).sum(axis=-1)
     sd = jnp.sqrt(model.score_variance.sum(axis=-1))
     probit = model.separation / sd
-    identical = (same == 1) & HAS_NEGATIVE & HAS_POSITIVE & HAS_READER
+    identical = (same == 1) & shares_reading.all(axis=-1)
     rho = jnp.where(identical, 1, shared / jnp.outer(sd, sd)[..., None])
     covariances = indicator_covariance(probit[:, None, None], probit[None, :, None], rho)
     return jnp.pad(covariances[..., ::-1], ((0, 0), (0, 0), (0, 1)))
 
 
 def design_weights(design: Design, pooled: bool = True) -> Float[np.ndarray, "modality modality 7"]:
-    """The chance that a comparison from each of two modalities shares at least these things.
+    """Return the chance that comparisons from two modalities share what each component does.
 
     With `pooled`, every comparison counts equally, as in the U-statistic. Otherwise every reader
     does, as in Obuchowski-Rockette. The two agree where readers read equally many cases.
@@ -71,12 +66,10 @@ def design_weights(design: Design, pooled: bool = True) -> Float[np.ndarray, "mo
     counts = [mask.sum(axis=-1) for mask in design.masks]
     share = counts[0] * counts[1] if pooled else design.cells
     share = share / share.sum(axis=1, keepdims=True)
-    overlaps = []
-    for mask, count in zip(design.masks, counts, strict=True):
-        chance = mask / np.maximum(count, 1)[..., None]
-        overlaps.append(np.tensordot(chance, chance, (2, 2)))
+    picked = [mask / np.maximum(mask.sum(axis=-1, keepdims=True), 1) for mask in design.masks]
+    overlaps = [np.tensordot(chance, chance, (2, 2)) for chance in picked]
     weights = []
-    for name in COMPONENTS:
+    for name in ustat.COMPONENTS:
         chance = np.multiply.outer(share, share)
         for letter, overlap in zip("ND", overlaps, strict=True):
             chance = chance * overlap if letter in name else chance
@@ -87,13 +80,13 @@ def design_weights(design: Design, pooled: bool = True) -> Float[np.ndarray, "mo
 def exact_covariance(
     model: RoeMetz, design: Design, pooled: bool = True
 ) -> Float[Array, "modality modality"]:
-    """The covariance of the reader-averaged empirical AUCs, over studies of this design."""
+    """Return the covariance of the reader-averaged empirical AUCs, over studies of this design."""
     return (exact_components(model) * design_weights(design, pooled)).sum(axis=-1)
 
 
 def of_difference(
     covariance: Float[Any, "... modality modality"], test: int = 1, reference: int = 0
 ) -> Float[Any, "..."]:
-    """The variance of test - reference."""
+    """Return the variance of test - reference."""
     own = covariance[..., test, test] + covariance[..., reference, reference]
     return own - 2 * covariance[..., test, reference]

@@ -9,19 +9,13 @@ from bayes_mrmc.simulation.design import Design, make_design
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def with_cases(design: Design, cases: np.ndarray) -> Design:
-    """`cases` is a mask, or their numbers."""
-    cluster = None if design.cluster is None else design.cluster[cases]
-    return Design(design.reads[..., cases], design.truth[cases], cluster)
-
-
 def extended(design: Design, negatives: int, positives: int) -> Design:
     """Give a design this many cases, each read as one of its own is. Patients repeat whole."""
     sizes = negatives, positives
     classes = zip((np.flatnonzero(design.truth == truth) for truth in (0, 1)), sizes, strict=True)
     if design.cluster is None:
         chosen = [own[np.arange(size) * own.size // size] for own, size in classes]
-        return with_cases(design, np.concatenate(chosen))
+        return design.of_cases(np.concatenate(chosen))
     # In this order, any leading part of the patients is spread over the design's groups.
     order = design.cluster * _GOLDEN % 1
     chosen, copies = [], []
@@ -36,7 +30,7 @@ def extended(design: Design, negatives: int, positives: int) -> Design:
 def with_own_patients(
     observed: Design, readers: int, negatives: int, positives: int, groups: int = 1
 ) -> Design:
-    """Crossed or split-plot, with patients who hold negatives and positives as the observed do."""
+    """Make a crossed or split-plot design whose patients hold cases as the observed ones do."""
     plain = make_design(readers, negatives, positives, groups, modalities=observed.modalities)
     cases = extended(observed, negatives, positives)
     assert cases.cluster is not None
@@ -47,13 +41,13 @@ def with_own_patients(
 
 
 def completed(design: Design) -> Design:
-    """An unfinished study once each reader has read all the cases that their group has begun.
+    """Let each reader of an unfinished study read all the cases that their group has begun.
 
     Cases that only an algorithm has scored belong to no group yet, and are left out.
     """
     people = design.cells & (design.cells.sum(axis=1, keepdims=True) > 1)
     people = people if people.any() else design.cells
-    design = with_cases(design, design.reads[people].any(axis=0))
+    design = design.of_cases(design.reads[people].any(axis=0))
     reads = design.reads.copy()
     for own in (~design.truth, design.truth):
         read = design.reads[..., own]

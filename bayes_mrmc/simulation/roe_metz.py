@@ -1,5 +1,6 @@
-"""The generalized Roe-Metz model (Roe and Metz 1997; Gallas and Hillis 2014)."""
+"""The generalized Roe-Metz model (Roe and Metz 1997; Gallas and Hillis 2014) and its presets."""
 
+import re
 from typing import NamedTuple
 
 import jax
@@ -11,9 +12,19 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.scores import Scores, Simulator, normals
 from bayes_mrmc.simulation.shifted import lowered
-from bayes_mrmc.simulation.streams import normals
+
+STRUCTURES = ("HH", "HL", "LH", "LL")
+"""The correlation of the scores is high or low, and then the variance between readers."""
+_HIGH_READER_VARIANCE = {0.75: 0.011, 1.5: 0.03, 2.5: 0.056}
+_LOW_READER_VARIANCE = 0.0055
+_UNEQUAL = {0.75: (0.821, 0.84566), 1.5: (1.831, 0.71082), 2.5: (3.661, 0.55140)}
+"""Hillis (2012) gives these separations and ratios b of the negatives' SD to the positives'."""
+_PRESET = re.compile(r"([HL])([HL])[-_](0\.75|1\.5|2\.5)0*([-_]UNEQUAL)?")
+
+_EQUAL = [f"{structure}-{separation}" for structure in STRUCTURES for separation in _UNEQUAL]
+PRESETS = (*_EQUAL, *(f"{name}-unequal" for name in _EQUAL))
 
 
 class RoeMetz(NamedTuple):
@@ -31,13 +42,11 @@ class RoeMetz(NamedTuple):
     modality_case: Float[Array, "modality truth"]
     modality_reader_case: Float[Array, "modality truth"]
 
+    tied = False
+
     @property
     def modalities(self) -> int:
         return self.separation.shape[-1]
-
-    @property
-    def tied(self) -> bool:
-        return False
 
     @property
     def means(self) -> Float[Array, "modality truth"]:
@@ -63,24 +72,19 @@ class RoeMetz(NamedTuple):
         return self._replace(separation=self.separation + own * amount)
 
     def gap_sd(self, modality: int) -> float:
-        """The SD of a positive's score less a negative's."""
+        """Return the SD of a positive's score less a negative's."""
         return float(self.score_variance[modality].sum()) ** 0.5
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
         return self.assemble(*standard_effects(key, design))
 
     def assemble(self, negative: "StandardDraws", positive: "StandardDraws") -> Scores:
-        """Scores from standard normal effects."""
+        """Make scores from standard normal effects."""
         model = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), self)
-        terms = (
-            (model.reader, model.modality_reader),
-            (model.case, model.modality_case),
-            (model.reader_case, model.modality_reader_case),
-        )
         noise = [
             sum(
                 _across_modalities(draws, shared[truth], specific[:, truth])
-                for draws, (shared, specific) in zip(effects, terms, strict=True)
+                for draws, shared, specific in zip(effects, model[1:4], model[4:], strict=True)
             )
             for truth, effects in enumerate((negative, positive))
         ]
@@ -88,7 +92,7 @@ class RoeMetz(NamedTuple):
 
 
 class StandardDraws(NamedTuple):
-    """Standard normal draws behind one truth class."""
+    """These are the standard normal draws behind one truth class."""
 
     reader: Float[Array, "modality reader 1"]
     case: Float[Array, "modality 1 case"]
@@ -106,11 +110,9 @@ def standard_effects(key: PRNGKeyArray, design: Design) -> tuple[StandardDraws, 
 
 
 def _across_modalities(
-    draws: Float[Array, "modality ..."],
-    shared: Float[Array, ""],
-    specific: Float[Array, " modality"],
+    draws: Float[Array, "modality ..."], shared: Array, specific: Float[Array, " modality"]
 ) -> Float[Array, "modality ..."]:
-    """A shared term plus one per modality, from one draw per modality.
+    """Make a shared term plus one per modality, from one draw per modality.
 
     This is the Cholesky factor of their covariance, in a form that allows variances of zero.
     """
@@ -134,7 +136,7 @@ def make_roe_metz(
     modality_case: Numbers,
     modality_reader_case: Numbers,
 ) -> RoeMetz:
-    """Checked parameters from plain numbers.
+    """Check plain numbers and spread them to their shapes.
 
     One separation stands for two equal modalities. A variance is a number or a pair (negative,
     positive); a modality's own may also be a list of such pairs, one for each modality.
@@ -155,3 +157,31 @@ def make_roe_metz(
     if modalities == 0 or not spread.sum(axis=-1).all():
         raise InputError("Each modality needs a separation and a variance that involves the case.")
     return model
+
+
+def is_preset(name: str) -> bool:
+    return _PRESET.fullmatch(name.upper()) is not None
+
+
+def preset(name: str) -> RoeMetz:
+    """Make two equal modalities by one of Roe and Metz's twelve structures, such as `HH-1.5`.
+
+    `HH-1.5-unequal` is Hillis' counterpart. The positives' case variances grow by 1/b^2, and the
+    separation and reader variances with them, so that readers' AUCs are distributed as before.
+    """
+    if (match := _PRESET.fullmatch(name.upper())) is None:
+        raise InputError(f"No preset is called {name!r}. The presets are {', '.join(PRESETS)}.")
+    separation = float(match[3])
+    reader = _HIGH_READER_VARIANCE[separation] if match[2] == "H" else _LOW_READER_VARIANCE
+    case, residual = (0.3, 0.2) if match[1] == "H" else (0.1, 0.6)
+    separation, b = _UNEQUAL[separation] if match[4] else (separation, 1.0)
+    by_truth = np.array([1, b**-2])
+    return make_roe_metz(
+        separation,
+        reader=reader * by_truth.mean(),
+        case=case * by_truth,
+        reader_case=0.2 * by_truth,
+        modality_reader=reader * by_truth.mean(),
+        modality_case=case * by_truth,
+        modality_reader_case=residual * by_truth,
+    )

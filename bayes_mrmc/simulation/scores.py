@@ -1,19 +1,22 @@
-"""One simulated study: its scores as arrays, and as a table that `analyze` reads."""
+"""What a simulator is, and how one study is drawn from it, as arrays or as a table."""
 
-from typing import NamedTuple, Protocol
+import math
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.typing import ArrayLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.runtime import key_from_seed
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.streams import study_key
 
 jax.tree_util.register_static(Design)
+
+MOST_STUDIES = 2**32
+"""A study's number goes into its key as 32 bits."""
 
 
 class Scores(NamedTuple):
@@ -24,8 +27,8 @@ class Scores(NamedTuple):
 class Simulator(Protocol):
     """Parameters that know how to make a study. Each is a NamedTuple of arrays.
 
-    One may also have `moved(modality, step, of_negatives)`, which says how its effect is changed:
-    see `effects.effect_path`.
+    A simulator that wraps another has it as its first field. One may also have
+    `moved(modality, step, of_negatives)`, which changes its effect: see `effects.effect_path`.
     """
 
     @property
@@ -45,12 +48,38 @@ class Simulator(Protocol):
         """The chance that a score is at least `threshold`, over the same populations."""
 
 
+def of_wrapped(name: str) -> Any:
+    """Make a member that a simulator takes over unchanged from the one that it wraps."""
+    return property(lambda self: getattr(self[0], name))
+
+
+def layers(model: Any) -> list[Any]:
+    """List a simulator, the one that it wraps, and so on to the innermost."""
+    wraps = isinstance(model, tuple) and len(model) > 0 and hasattr(model[0], "draw")
+    return [model, *layers(model[0])] if wraps else [model]
+
+
+def require_study_number(study: int) -> None:
+    if not 0 <= study < MOST_STUDIES:
+        raise InputError(f"Studies are numbered from 0 to {MOST_STUDIES - 1:,}; got {study}.")
+
+
+def study_key(seed: int, study: int = 0) -> PRNGKeyArray:
+    """Return the key that the engine gives to this study, whatever the batches and devices."""
+    require_study_number(study)
+    return jax.random.fold_in(key_from_seed(seed), study)
+
+
+def normals(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
+    """Draw standard normal variates, in float32 whether or not float64 is enabled."""
+    # Drawn flat, they compile ten times faster on CPU; the barrier stops each use redrawing them.
+    flat = jax.random.normal(key, (math.prod(shape),), jnp.float32)
+    return jax.lax.optimization_barrier(flat).reshape(shape)
+
+
 def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scores:
     """Draw one study, with NaN where the design has no reading. It can be traced and mapped."""
-    if model.modalities != design.modalities:
-        raise InputError(
-            f"The simulator has {model.modalities} modalities and the design {design.modalities}."
-        )
+    design.require_modalities(model.modalities)
     scores = [
         each if jnp.issubdtype(each.dtype, jnp.floating) else each.astype(jnp.float32)
         for each in model.draw(key, design)
@@ -60,12 +89,8 @@ def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scor
     # Shorter floats have no bit to spare, and the analyses count their ties instead.
     if not model.tied and dtype.itemsize >= 4:
         scores = [_with_last_bit(each, truth) for truth, each in enumerate(scores)]
-    return Scores(
-        *(
-            values if mask.all() else jnp.where(mask, values, jnp.nan)
-            for values, mask in zip(scores, design.masks, strict=True)
-        )
-    )
+    pairs = zip(scores, design.masks, strict=True)
+    return Scores(*(each if mask.all() else jnp.where(mask, each, jnp.nan) for each, mask in pairs))
 
 
 def _with_last_bit(values: Float[Array, "..."], bit: int) -> Float[Array, "..."]:
@@ -76,7 +101,7 @@ def _with_last_bit(values: Float[Array, "..."], bit: int) -> Float[Array, "..."]
 
 
 def to_table(scores: Scores, design: Design) -> pd.DataFrame:
-    """A row per reading. Modalities are A, B, ...; readers, cases and clusters count from 1."""
+    """Give each reading a row. Modalities are A, B, ...; all other labels count from 1."""
     values = np.empty(design.reads.shape)
     values[..., ~design.truth], values[..., design.truth] = scores
     modality, reader, case = np.nonzero(design.reads)
@@ -93,9 +118,6 @@ def to_table(scores: Scores, design: Design) -> pd.DataFrame:
 
 
 def simulate_table(model: Simulator, design: Design, seed: int = 0, study: int = 0) -> pd.DataFrame:
-    """The very study that the engine analyses under this seed and number."""
+    """Draw the very study that the engine analyses under this seed and number."""
     with jax.enable_x64(True):
-        return to_table(_compiled(study_key(seed, study), model, design), design)
-
-
-_compiled = jax.jit(simulate_scores)
+        return to_table(jax.jit(simulate_scores)(study_key(seed, study), model, design), design)

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.scores import Scores, Simulator, of_wrapped
 
 
 class Shifted(NamedTuple):
@@ -21,13 +20,8 @@ class Shifted(NamedTuple):
     """What the shift adds to the AUC of `base`, for which there is no general formula."""
     spacing: float = 1.0
 
-    @property
-    def modalities(self) -> int:
-        return self.base.modalities
-
-    @property
-    def tied(self) -> bool:
-        return self.base.tied
+    modalities = of_wrapped("modalities")
+    tied = of_wrapped("tied")
 
     def auc(self) -> Float[Array, " modality"]:
         return self.base.auc() + self.auc_gain
@@ -55,6 +49,6 @@ class Shifted(NamedTuple):
 
 
 def lowered(model: Simulator, modality: int, amount: float, spacing: float = 1.0) -> Shifted:
-    """With all scores of one modality moved down, which raises its threshold and keeps its AUC."""
+    """Move all scores of one modality down, which raises its threshold and keeps its AUC."""
     own = np.arange(model.modalities) == modality
     return Shifted(model, np.outer(own, [-amount, -amount]), np.zeros(own.size), spacing)

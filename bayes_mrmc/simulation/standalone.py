@@ -11,24 +11,19 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import RoeMetz
-from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.scores import Scores, Simulator, of_wrapped
 from bayes_mrmc.simulation.variants import Clustered, HiddenLesions, Ratings
 
 
 class WithAlgorithms(NamedTuple):
-    """Two simulators of the same cases. The second gives the modalities that stand alone."""
+    """Two simulators score the same cases. The second gives the modalities that stand alone."""
 
     readers: Simulator
     algorithms: Simulator
     alone: Bool[ArrayLike, " modality"]
 
-    @property
-    def modalities(self) -> int:
-        return self.readers.modalities
-
-    @property
-    def tied(self) -> bool:
-        return self.readers.tied
+    modalities = of_wrapped("modalities")
+    tied = of_wrapped("tied")
 
     def auc(self) -> Float[Array, " modality"]:
         return self._choose(self.readers.auc(), self.algorithms.auc())
@@ -57,9 +52,8 @@ def with_algorithms(model: Simulator, modalities: Sequence[int]) -> WithAlgorith
     What was reader variance becomes noise from case to case, so their continuous AUC stays.
     """
     latent = model.latent if isinstance(model, Ratings) else model
-    return WithAlgorithms(
-        model, _without_readers(latent), np.isin(range(model.modalities), modalities)
-    )
+    alone = np.isin(range(model.modalities), modalities)
+    return WithAlgorithms(model, _without_readers(latent), alone)
 
 
 def _without_readers(model: Any) -> Any:

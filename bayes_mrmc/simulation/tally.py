@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 
 type Sums = Float[Any, "5 output"]
 """The count and mean of each output's finite values, and their central sums of powers 2 to 4."""
+SUMS = 5
 
 
 class MonteCarlo(NamedTuple):
@@ -47,7 +48,7 @@ def merge(parts: Float[np.ndarray, "part 5 output"]) -> Sums:
 
 
 def _gain(sums: Any, mean: np.ndarray, power: int) -> np.ndarray:
-    """What a sum of this power gains when it is taken about another mean."""
+    """Return what a sum of this power gains when it is taken about another mean."""
     shift = sums[1] - mean
     gain = sums[0] * shift * shift
     for lower in range(2, power):
@@ -57,9 +58,9 @@ def _gain(sums: Any, mean: np.ndarray, power: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """One output, over the studies in which it was finite. Figures have the output's shape.
+    """This describes one output, over the studies in which it was finite.
 
-    The mean of a true-or-false output is its rate over all studies.
+    Figures have the output's shape. The mean of a true-or-false output is its rate.
     """
 
     sums: Float[np.ndarray, "5 ..."]
@@ -73,15 +74,12 @@ class Tally:
 
     @property
     def mean(self) -> MonteCarlo:
-        count = self._count_from(1)
-        return MonteCarlo(self.sums[1] + 0 * count, np.sqrt(self.variance.value / count))
+        value = np.where(self.count > 0, self.sums[1], np.nan)[()]
+        return MonteCarlo(value, np.sqrt(self.variance.value / np.maximum(self.count, 1)))
 
     @property
     def variance(self) -> MonteCarlo:
-        count = self._count_from(2)
+        count = np.where(self.count > 1, self.count, np.nan)
         value = self.sums[2] / (count - 1)
         spread = self.sums[4] / count - value**2 * (count - 3) / (count - 1)
         return MonteCarlo(value, np.sqrt(np.maximum(spread, 0) / count))
-
-    def _count_from(self, least: int) -> Any:
-        return np.where(self.sums[0] >= least, self.sums[0], np.nan)

@@ -1,5 +1,6 @@
 """Departures from the Roe-Metz model: clustered regions, hidden lesions and ordinal ratings."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -10,15 +11,14 @@ from jaxtyping import Array, ArrayLike, Float, Key, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf
-from bayes_mrmc.simulation.checks import LARGEST, Numbers, extended_numbers, shares, variances
+from bayes_mrmc.simulation.checks import LARGEST, Numbers, shares, variances, within
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.roe_metz import RoeMetz, StandardDraws, standard_effects
-from bayes_mrmc.simulation.scores import Scores, Simulator
+from bayes_mrmc.simulation.scores import Scores, Simulator, layers, normals, of_wrapped
 from bayes_mrmc.simulation.shifted import lowered
-from bayes_mrmc.simulation.streams import normals
 
 _FAR = 40.0
-"""Standard deviations that stand in for an infinite cutpoint."""
+"""So many standard deviations stand in for an infinite cutpoint."""
 
 
 class Clustered(NamedTuple):
@@ -31,19 +31,10 @@ class Clustered(NamedTuple):
     base: RoeMetz
     correlation: Float[Array, ""]
 
-    @property
-    def modalities(self) -> int:
-        return self.base.modalities
-
-    @property
-    def tied(self) -> bool:
-        return False
-
-    def auc(self) -> Float[Array, " modality"]:
-        return self.base.auc()
-
-    def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
-        return self.base.positive_rate(threshold)
+    modalities = of_wrapped("modalities")
+    tied = False
+    auc = of_wrapped("auc")
+    positive_rate = of_wrapped("positive_rate")
 
     def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
         if of_negatives:
@@ -57,14 +48,12 @@ class Clustered(NamedTuple):
         shape = design.modalities, 1 + design.readers, int(design.cluster.max()) + 1
         patients = normals(patient_key, shape)
         correlation = jnp.asarray(self.correlation, jnp.float32)
-        own, common = jnp.sqrt(1 - correlation), jnp.sqrt(correlation)
+        region_sd, patient_sd = jnp.sqrt(1 - correlation), jnp.sqrt(correlation)
         effects = []
-        for truth, regions in enumerate(standard_effects(region_key, design)):
-            patient = common * patients[..., design.cluster[design.truth == truth]]
-            case = own * regions.case + patient[:, :1]
-            effects.append(
-                StandardDraws(regions.reader, case, own * regions.reader_case + patient[:, 1:])
-            )
+        for truth, (reader, case, reading) in enumerate(standard_effects(region_key, design)):
+            patient = patient_sd * patients[..., design.cluster[design.truth == truth]]
+            case, reading = region_sd * case + patient[:, :1], region_sd * reading + patient[:, 1:]
+            effects.append(StandardDraws(reader, case, reading))
         return self.base.assemble(*effects)
 
 
@@ -77,13 +66,8 @@ class HiddenLesions(NamedTuple):
     base: Simulator
     share: Float[Array, " modality"]
 
-    @property
-    def modalities(self) -> int:
-        return self.base.modalities
-
-    @property
-    def tied(self) -> bool:
-        return self.base.tied
+    modalities = of_wrapped("modalities")
+    tied = of_wrapped("tied")
 
     def auc(self) -> Float[Array, " modality"]:
         return (1 - self.share) * self.base.auc() + self.share / 2
@@ -99,11 +83,7 @@ class HiddenLesions(NamedTuple):
         base_key, hiding_key = jax.random.split(key)
         # Each positive gets a negative twin, placed after the real negatives.
         cases = np.concatenate([np.arange(design.truth.size), np.flatnonzero(design.truth)])
-        twinned = Design(
-            design.reads[..., cases],
-            np.pad(design.truth, (0, design.positives)),
-            None if design.cluster is None else design.cluster[cases],
-        )
+        twinned = replace(design.of_cases(cases), truth=np.pad(design.truth, (0, design.positives)))
         negative, positive = self.base.draw(base_key, twinned)
         negative, twin = jnp.split(negative, [design.negatives], axis=-1)
         visibility = jax.random.uniform(hiding_key, (design.positives,), jnp.float32)
@@ -126,13 +106,8 @@ class Ratings(NamedTuple):
     shift: Float[Array, ""]
     """The variance of a reader's shift."""
 
-    @property
-    def modalities(self) -> int:
-        return self.latent.modalities
-
-    @property
-    def tied(self) -> bool:
-        return True
+    modalities = of_wrapped("modalities")
+    tied = True
 
     def auc(self) -> Float[Array, " modality"]:
         # Measured from the reader's cutpoints, two scores are normal and share only the shift.
@@ -146,34 +121,29 @@ class Ratings(NamedTuple):
 
     def positive_rate(self, threshold: ArrayLike) -> Float[Array, "modality truth"]:
         cuts, _, hidden = self._standardized()
-        below = (self._lowest + np.arange(cuts.shape[2] - 1) < jnp.asarray(threshold)).sum()
+        below = (self.lowest + np.arange(cuts.shape[2] - 1) < jnp.asarray(threshold)).sum()
         rate = ndtr(-cuts[:, :, below]).mean(axis=0)
         return rate + hidden[:, None] * (rate[:, :1] - rate)
 
     def moved(self, modality: int, step: float, of_negatives: bool) -> Simulator:
         if not of_negatives:
             return _moved_inside(self, modality, step, of_negatives)
-        scores: Any = layers(self)[-1]
-        amount = step * scores.gap_sd(modality) * (np.arange(self.modalities) == modality)
+        amount = step * layers(self)[-1].gap_sd(modality) * (np.arange(self.modalities) == modality)
         return self._replace(cutpoints=self.cutpoints + amount[:, None])
 
     @property
-    def are_decisions(self) -> bool:
-        return self.cutpoints.shape[-1] == 1
-
-    @property
-    def _lowest(self) -> int:
-        return 0 if self.are_decisions else 1
+    def lowest(self) -> int:
+        """The lowest score is 0 for decisions, and 1 for ratings."""
+        return 0 if self.cutpoints.shape[-1] == 1 else 1
 
     def _standardized(self) -> tuple[Float[Array, "style modality cut truth"], Array, Array]:
-        """The cutpoints, from -inf to inf, as z-scores; their SDs; and the share hidden."""
-        latent: Simulator = self.latent
-        visible = jnp.ones(self.modalities)
-        while isinstance(latent, HiddenLesions | Clustered):
-            visible *= 1 - latent.share if isinstance(latent, HiddenLesions) else 1
-            latent = latent.base
-        if not isinstance(latent, RoeMetz):
+        """Return the cutpoints from -inf to inf as z-scores, their SDs, and the share hidden."""
+        _, *wrappers, latent = layers(self)
+        if not isinstance(latent, RoeMetz) or {*map(type, wrappers)} - {Clustered, HiddenLesions}:
             raise InputError("Ratings need Roe-Metz scores, with or without clusters or hiding.")
+        visible = jnp.ones(self.modalities)
+        for wrapper in wrappers:
+            visible *= 1 - wrapper.share if isinstance(wrapper, HiddenLesions) else 1
         sd = jnp.sqrt(latent.score_variance + self.shift)
         cuts = jnp.pad(self.cutpoints, ((0, 0), (0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
         cuts = jnp.clip(cuts, -LARGEST, LARGEST)[..., None] - latent.means[:, None]
@@ -181,7 +151,7 @@ class Ratings(NamedTuple):
 
     @staticmethod
     def keys(key: PRNGKeyArray) -> Key[Array, "3"]:
-        """The keys of the latent scores, the styles and the shifts."""
+        """Return the keys of the latent scores, the styles and the shifts."""
         return jax.random.split(key, 3)
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
@@ -190,22 +160,12 @@ class Ratings(NamedTuple):
         style = jax.random.randint(style_key, (design.readers,), 0, len(styles), jnp.int32)
         shift = jnp.sqrt(jnp.asarray(self.shift, jnp.float32)) * normals(shift_key, style.shape)
         cuts = (styles[style] + shift[:, None, None]).T
-        return Scores(
-            *(
-                sum((scores > cut[..., None] for cut in cuts), start=jnp.float32(self._lowest))
-                for scores in self.latent.draw(latent_key, design)
-            )
-        )
-
-
-def layers(model: Simulator) -> list[Simulator]:
-    """A simulator, the one that it wraps, and so on to the innermost."""
-    inner = model[0] if isinstance(model, tuple) else None
-    return [model, *layers(inner)] if inner is not None and hasattr(inner, "draw") else [model]
+        lowest, latent = jnp.float32(self.lowest), self.latent.draw(latent_key, design)
+        return Scores(*(sum((each > cut[..., None] for cut in cuts), lowest) for each in latent))
 
 
 def _moved_inside(model: Any, modality: int, step: float, of_negatives: bool) -> Simulator:
-    """A wrapper around the moved form of the simulator that is its first field."""
+    """Move the simulator that this one wraps."""
     return type(model)(model[0].moved(modality, step, of_negatives), *model[1:])
 
 
@@ -219,9 +179,9 @@ def make_hidden_lesions(base: Simulator, share: Numbers) -> HiddenLesions:
 
 def make_ratings(latent: Latent, cutpoints: Numbers, shift: float = 0.0) -> Ratings:
     """`cutpoints` is one number, a list, a list for each modality, or such lists for each style."""
-    cuts = np.atleast_1d(extended_numbers("cutpoints", cutpoints, None))
-    styles = len(cuts) if cuts.ndim == 3 else 1
-    cuts = extended_numbers("cutpoints", cutpoints, (styles, latent.modalities, cuts.shape[-1]))
+    cuts = np.atleast_1d(within("cutpoints", cutpoints, None, -np.inf, np.inf))
+    shape = len(cuts) if cuts.ndim == 3 else 1, latent.modalities, cuts.shape[-1]
+    cuts = within("cutpoints", cutpoints, shape, -np.inf, np.inf)
     if cuts.size == 0 or (cuts[..., 1:] < cuts[..., :-1]).any():
         raise InputError(f"cutpoints must be at least one number, ascending; got {cutpoints!r}.")
     return Ratings(latent, cuts, variances("shift", shift))

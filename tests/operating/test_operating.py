@@ -44,7 +44,7 @@ def test_borrowing_inflates_the_error_and_the_cutoff_that_is_found_holds_it(tmp_
     held = json.loads(run(operating_command, *common, "--type-one-error=0.025", *files).stdout)
 
     assert plain["designs"][0]["type_one_error"]["value"] > 0.1
-    assert "--type-one-error finds a cut-off" in plain["warnings"][0]
+    assert "`type_one_error` finds a cut-off" in plain["warnings"][0]
     (design,) = held["designs"]
     assert design["cutoff"]["interval"][0] > 0.975
     assert_within_error(design["type_one_error"]["value"], 0.025, np.sqrt(2 * 0.025 / 4000))
@@ -125,9 +125,9 @@ def test_rates_are_those_of_simulate(options):
     options |= {"studies": 24 if method == "latent" else 3000, "margin": 0.15, **SIZES}
     expected = simulate("HH-1.5", **options).quantities[0].methods[method]
     found = operating("HH-1.5", effects=0, equivalence=True, **options).plans[0].outcomes[1]
-    assert found.success == pytest.approx(expected.equivalence_rate)
+    assert found.success == pytest.approx(expected["equivalence_rate"])
     if method == "latent":
-        assert found.unconverged == pytest.approx(expected.unconverged_rate)
+        assert found.unconverged == pytest.approx(expected["unconverged_rate"])
 
 
 @pytest.mark.slow

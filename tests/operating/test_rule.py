@@ -9,8 +9,8 @@ from bayes_mrmc.decisions.operating.rule import Cutoff, StudyProbabilities, cali
 from bayes_mrmc.decisions.operating.study import RuledTrial, cases_seen
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.simulation import make_design
-from bayes_mrmc.simulation.resizing import extended, with_cases
-from bayes_mrmc.tasks.operating.findings import make_plan
+from bayes_mrmc.simulation.resizing import extended
+from bayes_mrmc.tasks.operating.result import evaluate
 from tests.support import assert_unbiased
 
 
@@ -22,7 +22,7 @@ def test_stopping_follows_the_predictive_probability(success, futility):
     final = centres[:, 0] + random.normal(0, 0.2, 500)
     evidence = StudyProbabilities(final, *np.transpose([interim.limits(each) for each in draws]))
     study = RuledTrial(Trial(make_design(4, 60, 40)), interim)
-    plan = make_plan(study, 0, Cutoff(0.7), {0.0: evidence})
+    plan = evaluate(study, 0, Cutoff(0.7), {0.0: evidence})
 
     fates = []
     for own, last in zip(draws, final, strict=True):
@@ -46,7 +46,7 @@ def test_a_cutoff_holds_its_error_on_average_and_its_interval_the_exact_one():
 def test_designs_that_differ_in_groups_have_different_names():
     studies = (RuledTrial(Trial(make_design(6, 30, 30, groups))) for groups in (1, 3))
     plans = [
-        make_plan(each, 0, Cutoff(0.9), {0.0: StudyProbabilities(np.ones(2))}) for each in studies
+        evaluate(each, 0, Cutoff(0.9), {0.0: StudyProbabilities(np.ones(2))}) for each in studies
     ]
     assert [plan.size.label for plan in plans] == ["6 x 30+30", "6 x 30+30 in 3 groups"]
 
@@ -60,7 +60,7 @@ def test_equivalence_needs_both_sides():
 @pytest.mark.parametrize("patients", [None, 30])
 def test_a_look_takes_its_share_of_every_group_and_extends_back(patients):
     design = make_design(6, 60, 30, 3, patients=patients)
-    look = with_cases(design, cases_seen(design, 0.4))
+    look = design.of_cases(cases_seen(design, 0.4))
     again = extended(look, 60, 30)
     for part, whole, back in zip(look.masks, design.masks, again.masks, strict=True):
         np.testing.assert_array_equal(part.sum(axis=-1), 0.4 * whole.sum(axis=-1))

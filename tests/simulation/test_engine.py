@@ -6,16 +6,16 @@ import pytest
 from scipy import stats
 
 from bayes_mrmc import InputError
+from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import (
     Execution,
     checkpoint,
-    engine,
     kernel,
     run_studies,
     run_sweep,
     study_key,
 )
-from bayes_mrmc.simulation.kernel import Kernel
+from bayes_mrmc.simulation.kernel import Job, Worker
 from tests.simulation.toy import SMALL, run, toy
 from tests.support import assert_within_error
 
@@ -24,6 +24,10 @@ def assert_same(first, second, **tolerance):
     for name, tally in first.tally.items():
         np.testing.assert_allclose(tally.sums, second.tally[name].sums, **tolerance)
         np.testing.assert_array_equal(first.per_study[name], second.per_study[name])
+
+
+def use_threads(monkeypatch, count):
+    monkeypatch.setattr(kernel.Kernel, "threads", property(lambda _: count, lambda *_: None), False)
 
 
 def test_study_i_is_the_function_at_its_key_whatever_the_batch():
@@ -38,16 +42,25 @@ def test_study_i_is_the_function_at_its_key_whatever_the_batch():
 
 
 def test_the_figures_are_the_same_to_the_last_digit_on_any_number_of_threads(monkeypatch):
-    expected, threads, advance = run(), set(), Kernel.advance
+    expected, threads, advance = run(), set(), Worker.advance
 
     def watched(self, *arguments):
         threads.add(threading.get_ident())
         return advance(self, *arguments)
 
-    monkeypatch.setattr(Kernel, "advance", watched)
-    monkeypatch.setattr(Kernel, "threads", property(lambda _: 3))
+    monkeypatch.setattr(Worker, "advance", watched)
+    use_threads(monkeypatch, 3)
     assert_same(run(), expected, rtol=0)
     assert len(threads) > 1
+
+
+def test_a_function_that_calls_python_runs_in_small_batches_on_one_thread():
+    def study(key, mean):
+        return jax.pure_callback(np.negative, jax.ShapeDtypeStruct((), "float32"), mean)
+
+    with computing("cpu") as device:
+        kernel = Worker(Job(study, np.float32(1)), 10_000, device, None).kernel
+    assert (kernel.batch, kernel.threads) == (16, 1)
 
 
 def test_compiler_options_that_are_unknown_are_done_without(monkeypatch):
@@ -91,17 +104,17 @@ def test_a_sweep_is_traced_once_and_parameters_may_differ_by_study():
 def test_an_interrupted_sweep_resumes_to_the_very_same_result(tmp_path, monkeypatch):
     settings = [{"mean": 0.0}, {"mean": 2.0}]
     expected = run_sweep(toy, settings, 100, keep=True, execution=SMALL)
-    firsts, advance = [], Kernel.advance
+    firsts, advance = [], Worker.advance
 
     def interrupted(self, *arguments):
-        firsts.append(arguments[2])
+        firsts.append(arguments[1])
         if len(firsts) == 20:
             raise KeyboardInterrupt
         return advance(self, *arguments)
 
-    monkeypatch.setattr(Kernel, "advance", interrupted)
-    monkeypatch.setattr(Kernel, "threads", property(lambda _: 1))
-    monkeypatch.setattr(engine, "_SECONDS_PER_CALL", 1e-9)
+    monkeypatch.setattr(Worker, "advance", interrupted)
+    use_threads(monkeypatch, 1)
+    monkeypatch.setattr(kernel, "_SECONDS_PER_CALL", 1e-9)
     execution = Execution(batch=8, checkpoint=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):
         run_sweep(toy, settings, 100, keep=True, execution=execution)

@@ -44,7 +44,7 @@ def test_a_simulator_of_any_float_type_is_analysed_as_analyze_would(dtype):
     for study in range(4):
         (contrast,) = analyze(result.study(study), model="summary").to_dict()["contrasts"]
         for name in ("estimate", "variance"):
-            found = getattr(result.verdicts["ustat"], name)[study, 0]
+            found = getattr(result.run.per_study["ustat"], name)[study, 0]
             assert found == pytest.approx(contrast["ustat"][name], abs=1e-13)
 
 

@@ -117,11 +117,11 @@ def test_the_command_writes_a_study_that_gives_the_same_estimates(result, tmp_pa
         (["--endpoint=partial-auc", "--margin=0.3"], "must be under 0.2"),
         (["--endpoint=partial-auc", "--model=latent"], "does not apply to the partial"),
         (["--standalone=B", "--model=latent"], "does not apply to a standalone"),
-        (["--prior=latent.skill_sd=2"], "need --model latent"),
-        (["--draws=500"], "need --model latent"),
+        (["--prior=latent.skill_sd=2"], "need `model='latent'`"),
+        (["--draws=500"], "need `model='latent'`"),
         (["--prior-weight=0.5"], "needs --prior-difference"),
         (["--cases=20"], "for quantitative scores"),
-        (["--endpoint", "sensitivity"], "--positive-from"),
+        (["--endpoint", "sensitivity"], "`positive_from`"),
         (["--seed", -1], "seed"),
     ],
 )
@@ -180,7 +180,7 @@ def test_a_saved_fit_gives_studies_like_its_own(options, tmp_path):
         result.quantities, [*fit.contrasts, *fit.modalities.values()], strict=True
     ):
         assert abs(quantity.truth - own.posterior.mean) < own.posterior.sd
-        spread = quantity.methods["posterior"].variance.value ** 0.5
+        spread = quantity.methods["posterior"]["variance"].value ** 0.5
         assert 0.6 < spread / own.posterior.sd < 1.4
 
 

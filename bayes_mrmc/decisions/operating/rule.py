@@ -15,12 +15,11 @@ LEAST_ERRORS = 10
 """A cut-off is found from no fewer wrong successes than this."""
 
 _LEAST_DRAWS = 199
-_FINEST = 0.001
 
 
 @dataclass(frozen=True)
 class Interim:
-    """One look, when every reader has read this share of the cases in each class.
+    """There is one look, when every reader has read this share of the cases in each class.
 
     The study stops for success if the predictive probability of final success is at least
     `success`, and for futility if it is below `futility`. A 1 or a 0 turns that stop off.
@@ -37,10 +36,8 @@ class Interim:
                 "The interim look needs 0 <= futility < success <= 1; got "
                 f"{self.futility} and {self.success}."
             )
-        if self._tail < _FINEST - 1e-12:
-            raise InputError(
-                f"A threshold of the interim look must be 0, 1, or from {_FINEST} to {1 - _FINEST}."
-            )
+        if self._tail < 0.001 - 1e-12:
+            raise InputError("A threshold of the interim look must be 0, 1 or 0.001 to 0.999.")
 
     @property
     def _tail(self) -> float:
@@ -49,11 +46,11 @@ class Interim:
 
     @property
     def draws(self) -> int:
-        """Of the rest of each simulated study; enough to resolve both thresholds."""
+        """The rest of each simulated study is drawn often enough to resolve both thresholds."""
         return max(_LEAST_DRAWS, round(2 / self._tail) - 1)
 
     def limits(self, ascending: Float[Any, " draw"]) -> tuple[Any, Any]:
-        """The efficacy and futility limits, from predictive draws of the final probability."""
+        """Find the efficacy and futility limits from predictive draws of the final probability."""
         # A further draw exceeds the k-th largest of n with probability k / (n + 1).
         success, futility = (round(p * (len(ascending) + 1)) for p in (self.success, self.futility))
         return (
@@ -63,7 +60,7 @@ class Interim:
 
 
 class StudyProbabilities(NamedTuple):
-    """Posterior probabilities of a study, from which its fate follows at any cut-off."""
+    """The fate of a study at any cut-off follows from these posterior probabilities."""
 
     final: Any
     efficacy_limit: Any = None
@@ -74,7 +71,7 @@ class StudyProbabilities(NamedTuple):
 
     @property
     def non_binding(self) -> Any:
-        """What must exceed the cut-off if a stop for futility is always overruled."""
+        """This must exceed the cut-off if a stop for futility is always overruled."""
         limit = self.efficacy_limit
         return self.final if limit is None else np.maximum(limit, self.final)
 
@@ -88,31 +85,45 @@ class StudyProbabilities(NamedTuple):
 class Cutoff(NamedTuple):
     value: float
     interval: tuple[float, float] | None = None
-    """Where it was found by simulation, its 95% Monte Carlo interval."""
+    """If it was found by simulation, this is its 95% Monte Carlo interval."""
 
 
 def require_cutoff(cutoff: float) -> None:
     if not 0.5 < cutoff < 1:
-        raise InputError(
-            f"The cutoff must lie between 0.5 and 1: 0.975 goes with a one-sided error of 0.025. "
-            f"Got {cutoff}."
-        )
+        raise InputError(f"The cutoff must lie between 0.5 and 1, as 0.975 does; got {cutoff}.")
 
 
-def require_calibration(type_one_error: float, studies: int) -> None:
-    if not 0 < type_one_error < 0.5:
-        raise InputError(
-            f"The type I error must lie between 0 and 0.5, as 0.025 does; got {type_one_error}."
-        )
-    if studies < (least := math.ceil(LEAST_ERRORS / type_one_error)):
-        raise InputError(
-            f"Finding the cut-off for a type I error of {type_one_error:g} takes at least "
-            f"{least:,} studies; got {studies:,}."
-        )
+@dataclass(frozen=True)
+class SuccessRule:
+    """A study must exceed this cut-off, or else the one that holds this type I error."""
+
+    cutoff: float | None = None
+    type_one_error: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.cutoff is not None:
+            require_cutoff(self.cutoff)
+            if self.type_one_error is not None:
+                raise InputError("Give either a cut-off or the type I error that it is to hold.")
+        if (error := self.type_one_error) is not None and not 0 < error < 0.5:
+            raise InputError(f"The type I error must lie between 0 and 0.5; got {error}.")
+
+    def require_studies(self, studies: int) -> None:
+        if (error := self.type_one_error) and studies < (least := math.ceil(LEAST_ERRORS / error)):
+            raise InputError(
+                f"Finding the cut-off for a type I error of {error:g} takes at least {least:,} "
+                f"studies; got {studies:,}."
+            )
+
+    def cutoff_from(self, nulls: list[StudyProbabilities]) -> Cutoff:
+        """`nulls` are the studies at the claim's boundaries, if a cut-off is to be found."""
+        if self.type_one_error is None:
+            return Cutoff(self.cutoff or DEFAULT_CUTOFF)
+        return max(calibrate(each.non_binding, self.type_one_error) for each in nulls)
 
 
 def calibrate(evidence: Float[np.ndarray, " study"], type_one_error: float) -> Cutoff:
-    """The lowest value that a fresh study exceeds with at most this chance, on average."""
+    """Find the lowest value that a fresh study exceeds with at most this chance, on average."""
     from scipy.stats import binom
 
     ordered, size = np.sort(evidence), evidence.size
@@ -123,6 +134,5 @@ def calibrate(evidence: Float[np.ndarray, " study"], type_one_error: float) -> C
 
 
 def mean_of(values: Shaped[np.ndarray, " study"]) -> MonteCarlo:
-    return MonteCarlo(
-        float(values.mean()), float(values.std() / math.sqrt(max(values.size - 1, 1)))
-    )
+    error = values.std() / math.sqrt(max(values.size - 1, 1))
+    return MonteCarlo(float(values.mean()), float(error))

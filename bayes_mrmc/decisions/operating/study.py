@@ -13,7 +13,6 @@ from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation import Design, Scores, Simulator
-from bayes_mrmc.simulation.resizing import with_cases
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class RuledTrial:
 
     @property
     def look(self) -> Design:
-        """What has been read at the interim look."""
+        """This has been read at the interim look."""
         assert self.interim is not None
         design = self.trial.design
         seen = cases_seen(design, self.interim.share)
@@ -34,7 +33,7 @@ class RuledTrial:
                 f"An interim look at {self.interim.share:g} of {design.truth.size} cases "
                 "must have two cases of each class, and leave some unread."
             )
-        return with_cases(design, seen)
+        return design.of_cases(seen)
 
     def __call__(self, key: PRNGKeyArray, model: Simulator) -> StudyProbabilities:
         trial, procedure = self.trial, self.trial.procedure
@@ -42,7 +41,7 @@ class RuledTrial:
         scores = trial.draw(key, scenario)
         (verdict,) = trial.analyse(scores, scenario, key).values()
         final = procedure.claim.evidence(verdict.probability_greater, verdict.probability_less)[0]
-        final = jnp.nan_to_num(final)  # a fit that broke down shows nothing
+        final = jnp.nan_to_num(final)  # A fit that broke down shows nothing.
         if self.interim is None:
             return StudyProbabilities(final, unconverged=verdict.unconverged)
 
@@ -57,7 +56,7 @@ class RuledTrial:
 
 
 def cases_seen(design: Design, share: float) -> Bool[np.ndarray, " case"]:
-    """This share of each class, or of the patients, spread evenly over the design's groups."""
+    """Pick this share of each class, or of the patients, evenly over the design's groups."""
     if design.cluster is not None:
         rank = design.cluster
     else:

@@ -22,7 +22,6 @@ from bayes_mrmc.simulation.engine import Run
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
 _DRAWS = 256
-_HOST_BATCH = 16
 _STAND_IN_LEVEL = 0.7
 _STAND_IN_VARIANCE = {False: 0.14, True: 0.21}
 """Of one reading's influence at that level, summed over the strata: of an AUC, of a proportion."""
@@ -60,8 +59,7 @@ class Studies(NamedTuple):
         study = trial.Trial(self.design, scenario.procedure, methods, measured_by=self.measured_by)
         # Only success is counted, which does not depend on the truth that a trial is told.
         truth = np.zeros((len(jax.tree.leaves(self.simulators)[0]), 1))
-        batch = None if self.measured_by.has_dense_form else _HOST_BATCH
-        execution = Execution(device=scenario.device, progress=progress, batch=batch)
+        execution = Execution(device=scenario.device, progress=progress)
         rows = trial.Scenario(self.simulators, truth=truth)
         return run_studies(
             study, rows, count, seed=seed, keep=keep, cycle=True, execution=execution

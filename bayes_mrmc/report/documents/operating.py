@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 from scipy import special
 
-from bayes_mrmc.decisions.operating.rule import Cutoff
 from bayes_mrmc.report.document import (
-    Block,
     Document,
     Figure,
     Section,
@@ -20,10 +18,9 @@ from bayes_mrmc.report.document import (
 )
 from bayes_mrmc.report.documents.interim import interim_sentence, rule_sentence
 from bayes_mrmc.report.documents.simulated import gate_warning, setup_sections
-from bayes_mrmc.report.documents.study import provenance_section
 from bayes_mrmc.report.plots.operating import Curve, plot_success
-from bayes_mrmc.tasks.operating.findings import EvaluatedDesign, Outcome
-from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
+from bayes_mrmc.spelling import option
+from bayes_mrmc.tasks.operating.result import EvaluatedDesign, OperatingCharacteristics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,26 +29,19 @@ _FALSE_ALARM = 0.001
 
 
 def document(result: OperatingCharacteristics) -> Document:
-    overview: list[Block] = [
+    overview = (
         f"{result.studies:,} studies for each design and true effect. As configured, the true "
         f"{result.setup.endpoint.name} of {result.reference} is {number(result.reference_value)}. "
-        "A design is readers x negatives+positives, and ± is a Monte Carlo standard error.",
-        Figure(
-            result.plot, "The probability of success. Bars are two Monte Carlo standard errors."
-        ),
-    ]
-    sections = [
-        Section("Run", overview),
-        *(Section(f"Design {plan.size.label}", [*_blocks(plan)]) for plan in result.plans),
-        *setup_sections(result.setup, [*_methods(result)]),
-        provenance_section(None, result.seed, result.device),
-    ]
-    return Document(
-        f"Operating characteristics under {result.setup.configuration.name}",
-        [*_conclusion(result)],
-        sections,
-        warnings=(*result.notes, *_about_errors(result), *_about_fits(result)),
+        "A design is readers x negatives+positives, and ± is a Monte Carlo standard error."
     )
+    caption = "The probability of success. Bars are two Monte Carlo standard errors."
+    sections = [
+        Section("Run", [overview, Figure(result.plot, caption)]),
+        *map(_section, result.plans),
+        *setup_sections(result.setup, [*_methods(result)]),
+    ]
+    title = f"Operating characteristics under {result.setup.configuration.name}"
+    return Document(title, [*_conclusion(result)], sections, warnings=[*_warnings(result)])
 
 
 def plot(result: OperatingCharacteristics, axes: "Axes") -> "Axes":
@@ -60,60 +50,49 @@ def plot(result: OperatingCharacteristics, axes: "Axes") -> "Axes":
         for plan in result.plans
     ]
     quantity = f"{result.setup.endpoint.name}, {result.test} - {result.reference}"
-    return plot_success(curves, result.claim.boundaries, quantity, axes)
+    return plot_success(curves, result.setup.analyses.claim.boundaries, quantity, axes)
 
 
 def _conclusion(result: OperatingCharacteristics) -> Iterator[str]:
-    wanted = result.wanted_type_one_error
+    wanted, analyses = result.wanted_type_one_error, result.setup.analyses
     cutoff = f"{result.plans[0].cutoff.value:g}" if wanted is None else "the design's cut-off"
-    rule = rule_sentence(result.claim, f"{result.test} - {result.reference}", cutoff)
-    setup = result.setup
-    yield f"{rule}, for the {setup.endpoint.name} under the {setup.analyses.model} model."
+    rule = rule_sentence(analyses.claim, f"{result.test} - {result.reference}", cutoff)
+    yield f"{rule}, for the {result.setup.endpoint.name} under the {analyses.model} model."
     if result.interim:
         yield interim_sentence(result.interim)
-    overall = "overall " * bool(result.interim)
     for plan in result.plans:
+        error = f"{'overall ' if result.interim else ''}type I error is {rate(plan.type_one_error)}"
         if wanted is None:
-            yield f"At {plan.size.label} the {overall}type I error is {rate(plan.type_one_error)}."
+            yield f"At {plan.size.label} the {error}."
         else:
+            # The cut-off gets as many digits as it takes to tell it from 1.
+            value, bounds = plan.cutoff
+            digits = next((each for each in range(4, 16) if 1 - value > 10 ** (1.5 - each)), 4)
             yield (
                 f"At {plan.size.label} the cut-off for a type I error of {percent(wanted)} is "
-                f"{_cutoff(plan.cutoff)}. In fresh studies its {overall}type I error is "
-                f"{rate(plan.type_one_error)}."
+                f"{number(value, digits)} {interval(bounds, digits)}. In fresh studies its {error}."
             )
 
 
-def _cutoff(cutoff: Cutoff) -> str:
-    """With as many digits as it takes to tell it from 1."""
-    decimals = next((each for each in range(4, 16) if 1 - cutoff.value > 10 ** (1.5 - each)), 4)
-    return f"{number(cutoff.value, decimals)} {interval(cutoff.interval, decimals)}"
-
-
-def _blocks(plan: EvaluatedDesign) -> Iterator[Block]:
-    look = plan.interim_size
-    yield f"Readings: {plan.size.readings:,}." + (
-        f" At the interim look: {look.negatives:,}+{look.positives:,} cases." if look else ""
-    )
-    rows = [_row(outcome) for outcome in plan.outcomes]
-    yield Table([*rows[0]], [[*row.values()] for row in rows])
+def _section(plan: EvaluatedDesign) -> Section:
+    size, rows, remarks = f"Readings: {plan.size.readings:,}.", [], []
+    if look := plan.interim_size:
+        size += f" At the interim look: {look.negatives:,}+{look.positives:,} cases."
     for outcome in plan.outcomes:
-        if outcome.stopping and not outcome.claim_is_true:
-            yield (
+        effect = f"{outcome.effect:g}{'' if outcome.claim_is_true else ' (null)'}"
+        rows.append(row := {"True effect": effect, "Success": rate(outcome.success)})
+        if stopping := outcome.stopping:
+            row["Early success"] = rate(stopping.for_success)
+            row["Futility"] = rate(stopping.for_futility)
+            row["Mean cases"] = with_error(stopping.expected_cases)
+        if outcome.unconverged:
+            row["Fits that failed the gate"] = rate(outcome.unconverged)
+        if stopping and not outcome.claim_is_true:
+            remarks.append(
                 f"If stops for futility are overruled, the type I error at {outcome.effect:g} is "
-                f"{rate(outcome.stopping.success_if_futility_overruled)}."
+                f"{rate(stopping.success_if_futility_overruled)}."
             )
-
-
-def _row(outcome: Outcome) -> dict[str, str]:
-    effect = f"{outcome.effect:g}{'' if outcome.claim_is_true else ' (null)'}"
-    row = {"True effect": effect, "Success": rate(outcome.success)}
-    if stopping := outcome.stopping:
-        row["Early success"] = rate(stopping.for_success)
-        row["Futility"] = rate(stopping.for_futility)
-        row["Mean cases"] = with_error(stopping.expected_cases)
-    if outcome.unconverged:
-        row["Fits that failed the gate"] = rate(outcome.unconverged)
-    return row
+    return Section(f"Design {plan.size.label}", [size, Table.of(rows), *remarks])
 
 
 def _methods(result: OperatingCharacteristics) -> Iterator[str]:
@@ -137,26 +116,23 @@ def _methods(result: OperatingCharacteristics) -> Iterator[str]:
         )
 
 
-def _about_errors(result: OperatingCharacteristics) -> Iterator[str]:
+def _warnings(result: OperatingCharacteristics) -> Iterator[str]:
+    yield from result.notes
+    wanted, finder = result.wanted_type_one_error, f"{option('type_one_error')} finds a cut-off"
     for plan in result.plans:
-        wanted = result.wanted_type_one_error
         nominal = 1 - plan.cutoff.value if wanted is None else wanted
         # A cut-off that was found has an error as large as that of the check.
         spread = (nominal * (1 - nominal) / result.studies * (1 if wanted is None else 2)) ** 0.5
         if plan.type_one_error.value > nominal - special.ndtri(_FALSE_ALARM) * spread:
-            remedy = "--type-one-error finds a cut-off" if wanted is None else "Use more studies"
             yield (
                 f"At {plan.size.label} the type I error, {rate(plan.type_one_error)}, exceeds "
-                f"{percent(nominal)}. {remedy} to hold it."
+                f"{percent(nominal)}. {'Use more studies' if wanted else finder} to hold it."
             )
         if plan.cutoff.value >= 1:
             yield (
                 f"At {plan.size.label} no cut-off below 1 holds the type I error, so no study "
-                "can succeed. Weaken the prior, or with the latent model take more --draws."
+                f"can succeed. Weaken the prior, or for latent fits take more {option('draws')}."
             )
-
-
-def _about_fits(result: OperatingCharacteristics) -> Iterator[str]:
     rates = [o.unconverged.value for plan in result.plans for o in plan.outcomes if o.unconverged]
     if any(rates):
         label, studies = f"{result.test} - {result.reference}", result.studies * len(rates)

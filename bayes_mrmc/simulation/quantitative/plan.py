@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.design import MOST_READINGS
-from bayes_mrmc.simulation.streams import study_key
+from bayes_mrmc.simulation.scores import study_key
 
 MODALITIES = ("A", "B")
 

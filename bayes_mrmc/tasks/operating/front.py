@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.rule import (
-    DEFAULT_CUTOFF,
-    Cutoff,
-    Interim,
-    calibrate,
-    require_calibration,
-    require_cutoff,
-)
+from bayes_mrmc.decisions.operating.rule import Interim, SuccessRule
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -20,15 +15,17 @@ from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.runtime import device_name, require_seed
-from bayes_mrmc.simulation import Design, Job, Simulator, run_jobs
+from bayes_mrmc.simulation import Design, Execution, Job, Simulator
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
-from bayes_mrmc.tasks.operating import scenarios
-from bayes_mrmc.tasks.operating.findings import make_plan
-from bayes_mrmc.tasks.operating.result import OperatingCharacteristics
-from bayes_mrmc.tasks.simulate.setup import DEFAULT_STUDIES, Analyses, Source, make_setup
+from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.tasks.operating.result import OperatingCharacteristics, evaluate
+from bayes_mrmc.tasks.simulate.setup import Analyses, Setup, Source, make_setup
 
-DEFAULT_INTERIM_STUDIES = 2_000
+type PerDesign = int | Sequence[int] | None
+
+MOST_DESIGNS, MOST_EFFECTS = 20, 50
+_STEP = 0.02
+"""Default effects lie this share of the endpoint's range apart."""
 
 
 def operating(
@@ -36,10 +33,10 @@ def operating(
     studies: int | None = None,
     *,
     effects: float | Sequence[float] | None = None,
-    readers: scenarios.Totals = None,
-    negatives: scenarios.Totals = None,
-    positives: scenarios.Totals = None,
-    groups: scenarios.Totals = None,
+    readers: PerDesign = None,
+    negatives: PerDesign = None,
+    positives: PerDesign = None,
+    groups: PerDesign = None,
     design: Design | Sequence[Design] | None = None,
     margin: float | None = None,
     equivalence: bool = False,
@@ -93,92 +90,88 @@ def operating(
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
-    claim = Claim(margin, equivalence)
-    _check_rule(cutoff, type_one_error, model, interim, summary_priors)
+    claim, rule = Claim(margin, equivalence), SuccessRule(cutoff, type_one_error)
+    if model == "latent" and (interim or summary_priors):
+        raise InputError("An interim look and the summary model's priors need the summary model.")
     if load_quantitative(configuration) is not None:
-        raise InputError(
-            "Operating characteristics need studies with truth, not quantitative scores."
-        )
-    analyses = Analyses(model, summary_priors, latent_priors, sampler)
+        raise InputError("Operating characteristics need truth, which quantitative scores lack.")
+    analyses = Analyses(claim, model, summary_priors, latent_priors, sampler)
+    execution = Execution(device, checkpoint, progress)
     setup = make_setup(
-        configuration, endpoint, positive_from, standalone, margin, analyses, device, progress
+        configuration, endpoint, positive_from, standalone, analyses, execution, seed
     )
     pair = setup.direction(reference, test).one_pair(test, "The chance of success")
-    seed = setup.seed(seed)
-    studies = setup.studies(studies, DEFAULT_INTERIM_STUDIES if interim else DEFAULT_STUDIES)
-    require_seed(seed)
-    if type_one_error is not None:
-        require_calibration(type_one_error, studies)
-    wanted = scenarios.checked_effects(effects, setup.endpoint.largest)
-    designs = scenarios.designs(
-        setup, design, readers=readers, negatives=negatives, positives=positives, groups=groups
-    )
+    studies = setup.studies(studies, "interim" if interim else model)
+    rule.require_studies(studies)
+    sizes = {"readers": readers, "negatives": negatives, "positives": positives, "groups": groups}
+    designs = _designs(setup, design, sizes)
     methods = ("latent" if model == "latent" else "posterior",)
-    procedure = setup.procedure((pair,), claim)
-    trials = [RuledTrial(setup.trial(each, procedure, methods), interim) for each in designs]
+    trials = [RuledTrial(setup.trial(each, (pair,), methods, False), interim) for each in designs]
 
-    by_share: dict[float, dict[float, Simulator]] = {}
-    jobs: dict[tuple[int, float, bool], Job] = {}
-    """By design, effect, and whether the job sets the cut-off."""
+    # A job is known by its design, its effect, and whether it sets the cut-off.
+    jobs, by_share = {}, {}
     for index, trial in enumerate(trials):
         if (share := setup.positive_share(designs[index])) not in by_share:
-            by_share[share] = scenarios.simulators(setup, designs[index], pair, claim, wanted)
+            by_share[share] = _simulators(setup, designs[index], pair, effects)
         for effect, simulator in by_share[share].items():
-            jobs[index, effect, False] = Job(trial, simulator, seed)
+            jobs[index, effect, False] = Job(trial, simulator, setup.seed, keep=True)
             if type_one_error is not None and effect in claim.boundaries:
-                jobs[index, effect, True] = Job(trial, simulator, (seed + 1) % 2**32)
-    execution = setup.execution(
-        device,
-        checkpoint,
-        progress,
-        design=designs,
-        contrasts=pair,
-        effects=[*jobs],
-        equivalence=equivalence,
-        interim=interim and (interim.share, interim.success, interim.futility),
-    )
-    runs = run_jobs([*jobs.values()], studies, keep=True, execution=execution)
-    found: dict[tuple[int, float, bool], Any] = {
-        place: run.per_study for place, run in zip(jobs, runs, strict=True)
-    }
+                jobs[index, effect, True] = Job(trial, simulator, (setup.seed + 1) % 2**32, True)
+    look = interim and (interim.share, interim.success, interim.futility)
+    asked = {"design": designs, "contrasts": pair, "effects": [*jobs], "equivalence": equivalence}
+    runs = setup.run([*jobs.values()], studies, interim=look, **asked)
 
+    found: list[tuple[Any, Any]] = [*zip(jobs, (run.per_study for run in runs), strict=True)]
     plans = []
     for index, trial in enumerate(trials):
-        chosen = Cutoff(DEFAULT_CUTOFF if cutoff is None else cutoff)
-        if type_one_error is not None:
-            nulls = (found[index, boundary, True].non_binding for boundary in claim.boundaries)
-            chosen = max(calibrate(evidence, type_one_error) for evidence in nulls)
-        own = {effect: found[at, effect, False] for at, effect, _ in found if at == index}
-        plans.append(make_plan(trial, len(setup.standalone), chosen, own))
+        nulls = [each for (at, _, calibrates), each in found if at == index and calibrates]
+        own = {effect: x for (at, effect, calibrates), x in found if at == index and not calibrates}
+        plans.append(evaluate(trial, len(setup.standalone), rule.cutoff_from(nulls), own))
     return OperatingCharacteristics(
         setup=setup,
         test=setup.labels[pair[0]],
         reference=setup.labels[pair[1]],
         reference_value=float(setup.truth(setup.simulator, designs[0]).value[pair[1]]),
-        claim=claim,
         wanted_type_one_error=type_one_error,
         interim=interim,
         plans=tuple(plans),
         studies=min(run.studies for run in runs),
-        seed=seed,
-        device=device_name(device),
-        notes=(
-            *runs[0].notes,
-            *dict.fromkeys(text for each in designs for text in setup.warnings(each)),
-        ),
+        notes=(*runs[0].notes, *setup.warnings(designs)),
     )
 
 
-def _check_rule(
-    cutoff: float | None,
-    type_one_error: float | None,
-    model: str,
-    interim: Interim | None,
-    summary_priors: SummaryPriors | None,
-) -> None:
-    if cutoff is not None:
-        require_cutoff(cutoff)
-        if type_one_error is not None:
-            raise InputError("Give either a cut-off or the type I error that it is to hold.")
-    if model == "latent" and (interim or summary_priors):
-        raise InputError("An interim look and the summary model's priors need the summary model.")
+def _designs(
+    setup: Setup, given: Design | Sequence[Design] | None, sizes: dict[str, PerDesign]
+) -> list[Design]:
+    """Lists of sizes are read side by side, and a single size holds for every design."""
+    lists = [np.array(each, object, ndmin=1) for each in (given, *sizes.values())]
+    count = max(map(len, lists))
+    if any(len(each) not in (1, count) for each in lists):
+        raise InputError("Sizes are read side by side: give one of each, or lists of one length.")
+    if count > MOST_DESIGNS:
+        raise InputError(f"At most {MOST_DESIGNS} designs can be compared; got {count}.")
+    rows = zip(*np.broadcast_arrays(*lists), strict=True)
+    return [setup.design(design, **dict(zip(sizes, row, strict=True))) for design, *row in rows]
+
+
+def _simulators(
+    setup: Setup, design: Design, pair: Pair, given: float | Sequence[float] | None
+) -> dict[float, Simulator]:
+    """Return one for each true effect, ascending. The claim's boundaries are always among them."""
+    claim, largest = setup.analyses.claim, setup.endpoint.largest
+    effects = setup.effects(design, pair)
+    if given is None:
+        usual = _STEP * largest * np.arange(6)
+        if claim.margin is not None:
+            usual = claim.margin / 2 * np.arange(-1, 2 if claim.equivalence else 4)
+        own = round(effects.difference(setup.simulator), 3)
+        given = [each for each in (own, *usual.round(12).tolist()) if effects.reaches(each)]
+    wanted = [float(each) + 0.0 for each in np.atleast_1d(given)]
+    if len(wanted) > MOST_EFFECTS:
+        raise InputError(f"At most {MOST_EFFECTS} true effects can be compared; got {len(wanted)}.")
+    if wrong := [each for each in wanted if not abs(each) < largest]:
+        raise InputError(
+            f"A true effect is a difference between {-largest:g} and {largest:g}, such as "
+            f"{0.05 * largest:g}; got {wrong[0]:g}."
+        )
+    return {each: effects.at(each) for each in sorted({*claim.boundaries, *wanted})}

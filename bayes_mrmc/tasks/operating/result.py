@@ -1,19 +1,67 @@
-"""Operating characteristics as tables, JSON and a plot."""
+"""What the rule does in each design, at each true effect."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.rule import Interim
-from bayes_mrmc.tasks.operating.findings import EvaluatedDesign
-from bayes_mrmc.tasks.result import Result, in_report
+from bayes_mrmc.decisions.operating.rule import Cutoff, Interim, StudyProbabilities, mean_of
+from bayes_mrmc.decisions.operating.study import RuledTrial
+from bayes_mrmc.simulation import Design, MonteCarlo
+from bayes_mrmc.simulation.resizing import case_groups
+from bayes_mrmc.tasks.result import Result, in_report, pick
 from bayes_mrmc.tasks.simulate.setup import Setup
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Stopping:
+    for_success: MonteCarlo
+    for_futility: MonteCarlo
+    success_if_futility_overruled: MonteCarlo
+    expected_cases: MonteCarlo
+    expected_readings: MonteCarlo
+
+
+@dataclass(frozen=True)
+class Outcome:
+    effect: float
+    """This is the true test - reference."""
+    claim_is_true: bool
+    success: MonteCarlo
+    """It may come early or at the end. Where the claim is false, it is a type I error."""
+    stopping: Stopping | None
+    unconverged: MonteCarlo | None
+    """This share of latent fits failed the gate. They are decided like the others."""
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    readers: int
+    """Standalone algorithms are not counted."""
+    negatives: int
+    positives: int
+    groups: int
+    readings: int
+
+    @property
+    def label(self) -> str:
+        groups = f" in {self.groups} groups" if self.groups > 1 else ""
+        return f"{self.readers} x {self.negatives:,}+{self.positives:,}{groups}"
+
+
+@dataclass(frozen=True)
+class EvaluatedDesign:
+    size: SampleSize
+    interim_size: SampleSize | None
+    cutoff: Cutoff
+    type_one_error: MonteCarlo
+    """It is the larger rate of success at a claim's boundary, in studies that set no cut-off."""
+    outcomes: Sequence[Outcome]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,15 +70,12 @@ class OperatingCharacteristics(Result):
     test: str
     reference: str
     reference_value: float
-    """The endpoint's true value in the reference modality."""
-    claim: Claim
+    """This is the endpoint's true value in the reference modality."""
     wanted_type_one_error: float | None
     interim: Interim | None
     plans: tuple[EvaluatedDesign, ...]
     studies: int
-    """For each design and effect."""
-    seed: int
-    device: str
+    """There are so many for each design and effect."""
     notes: tuple[str, ...]
 
     described_by = "operating:document"
@@ -40,30 +85,56 @@ class OperatingCharacteristics(Result):
         return tuple(self.document().warnings)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each design and effect; each `_error` is a Monte Carlo standard error."""
+        """Give a row for each design and effect. An `_error` is a Monte Carlo standard error."""
         rows = []
         for plan in self.plans:
             for outcome in plan.outcomes:
                 row = asdict(plan.size) | {"cutoff": plan.cutoff.value, "effect": outcome.effect}
-                figures = {"success": outcome.success, "unconverged": outcome.unconverged}
-                figures |= vars(outcome.stopping) if outcome.stopping else {}
-                for name, figure in figures.items():
+                stopping = vars(outcome.stopping) if outcome.stopping else {}
+                for name, figure in (pick(outcome, "success", "unconverged") | stopping).items():
                     if figure is not None:
                         row[name], row[f"{name}_error"] = figure
                 rows.append(row)
         return pd.DataFrame(rows)
 
     def plot(self, axes: "Axes") -> "Axes":
-        """The probability of success over true effects, a curve for each design."""
+        """Draw the probability of success over true effects, with a curve for each design."""
         return in_report("documents.operating:plot")(self, axes)
 
     def _content(self) -> Mapping[str, Any]:
-        names = "test", "reference", "reference_value", "wanted_type_one_error", "interim"
         return {
-            "claim": self.claim.name,
-            "margin": self.claim.margin,
-            **{name: getattr(self, name) for name in names},
+            "claim": self.setup.analyses.claim.name,
+            **pick(self, "test", "reference", "reference_value", "wanted_type_one_error"),
             "designs": self.plans,
             **self.setup.content(),
-            **{name: getattr(self, name) for name in ("studies", "seed", "device", "warnings")},
+            **pick(self, "interim", "studies", "warnings"),
         }
+
+
+def evaluate(
+    study: RuledTrial, algorithms: int, cutoff: Cutoff, evidence: Mapping[float, StudyProbabilities]
+) -> EvaluatedDesign:
+    """Apply the cut-off to the studies of each true effect."""
+    claim, size = study.trial.procedure.claim, _size(study.trial.design, algorithms)
+    look = None if study.interim is None else _size(study.look, algorithms)
+    outcomes = {}
+    for effect, studies in evidence.items():
+        success, stopping = mean_of(studies.overall > cutoff.value), None
+        if look is not None:
+            early = studies.efficacy_limit > cutoff.value
+            futile = studies.futility_limit <= cutoff.value
+            at_look, at_end = ([x.negatives + x.positives, x.readings] for x in (look, size))
+            cases, readings = np.where((early | futile)[:, None], at_look, at_end).T
+            overruled = studies.non_binding > cutoff.value
+            stopping = Stopping(*map(mean_of, (early, futile, overruled, cases, readings)))
+        unconverged = None if studies.unconverged is None else mean_of(studies.unconverged)
+        outcomes[effect] = Outcome(effect, claim.holds(effect), success, stopping, unconverged)
+    error = max(outcomes[boundary].success for boundary in claim.boundaries)
+    return EvaluatedDesign(size, look, cutoff, error, tuple(outcomes.values()))
+
+
+def _size(design: Design, algorithms: int) -> SampleSize:
+    readers = design.readers - algorithms
+    read = design.reads.any(axis=0)[: readers or None]
+    groups = np.unique(case_groups(read)[read.any(axis=0)]).size
+    return SampleSize(readers, design.negatives, design.positives, groups, design.readings)

@@ -1,5 +1,7 @@
 """A simulator of studies like one that was analysed, from its latent posterior."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 from jaxtyping import Float, Int
@@ -7,10 +9,12 @@ from scipy import special
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, curve_rows
-from bayes_mrmc.simulation import Clustered, RoeMetz, make_clustered, make_ratings
-from bayes_mrmc.simulation.configuration import Configuration
+from bayes_mrmc.simulation import Execution, RoeMetz, make_clustered, make_ratings
+from bayes_mrmc.simulation.configuration import DEFAULT_SIZES, Configuration
+from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.analyze import Analysis
 from bayes_mrmc.tasks.latent_findings import latent_alerts
 
@@ -18,40 +22,39 @@ _POINTS = 2001
 
 
 def from_analysis(
-    analysis: Analysis, endpoint: Endpoint, device: str | None, progress: bool
+    analysis: Analysis, endpoint: Endpoint, margin: float | None, execution: Execution
 ) -> Configuration:
     """Parameters are posterior means. Scores are decisions, ratings or continuous, as needed."""
-    study, fit = analysis.study, analysis.latent
+    study, fit, settings = analysis.study, analysis.latent, analysis.findings.settings
+    refuse_unmatched(study, endpoint, "a simulation")
     if fit is None:
         if analysis.findings.standalone and len(study.readers) > 1:
             raise InputError(
                 "A fit with a standalone algorithm has no latent model to simulate from. Use a "
-                "configuration with --standalone."
+                f"configuration with {option('standalone')}."
             )
         if reason := latent_refusal(study):
             raise InputError(f"Studies are simulated from the fit's latent model. {reason}")
-        seed = analysis.findings.settings.seed
-        fit = fit_latent(study, seed=seed, device=device, progress=progress)
+        device, progress = execution.device, execution.progress
+        fit = fit_latent(study, seed=settings.seed, device=device, progress=progress)
 
-    notes = [*latent_alerts(fit)]
-    base = _roe_metz(fit)
-    latent: RoeMetz | Clustered = base
-    if fit.draws.cluster_shares is not None:
-        latent = make_clustered(base, float(fit.draws.cluster_shares.mean()))
+    base, shares = _roe_metz(fit), fit.draws.cluster_shares
+    model = base if shares is None else make_clustered(base, float(shares.mean()))
     values, rank = np.unique(study.score, return_inverse=True)
     if endpoint.counts_calls:
-        model = make_ratings(latent, _cutpoints(fit, base, endpoint.decisions(study) * 1, 2))
+        model = make_ratings(model, _cutpoints(fit, base, endpoint.decisions(study).astype(int), 2))
     elif len(values) <= MOST_CATEGORIES:
-        model = make_ratings(latent, _cutpoints(fit, base, rank, max(len(values), 2)))
-    else:
-        model = latent
-    priors = analysis.findings.summary_priors
-    if priors is not None and priors.difference is not None:
-        notes.append("The fit's prior on the difference applies only if it is given again here.")
+        model = make_ratings(model, _cutpoints(fit, base, rank, max(len(values), 2)))
 
-    counts = study.counts()
-    sizes = {name: counts[name] for name in ("readers", "negatives", "positives")}
-    return Configuration(model, "a fitted study", sizes, notes=tuple(notes), observed=study)
+    left_out, priors = [], analysis.findings.summary_priors
+    if priors is not None and priors.difference is not None:
+        left_out.append("prior on the difference")
+    if settings.margin is not None and margin is None:
+        left_out.append(f"margin of {settings.margin:g}")
+    notes = [f"The fit's {each} applies only if it is given again here." for each in left_out]
+    sizes = {name: count for name, count in study.counts().items() if name in DEFAULT_SIZES}
+    fitted = Configuration(model, "a fitted study", sizes, notes=(*latent_alerts(fit), *notes))
+    return replace(fitted, observed=study, reference=settings.reference)
 
 
 def _roe_metz(fit: LatentFit) -> RoeMetz:
@@ -70,16 +73,15 @@ def _roe_metz(fit: LatentFit) -> RoeMetz:
 def _cutpoints(
     fit: LatentFit, model: RoeMetz, level: Int[np.ndarray, " reading"], levels: int
 ) -> Float[np.ndarray, "style modality cut"]:
-    """A style for each reader: the cuts that give the reader's own shares of each level."""
+    """Make a style for each reader, whose cuts give the reader's own shares of each level."""
     study = fit.study
     positive = study.require_truth()[study.case]
     cuts = np.full((len(study.readers), len(study.modalities), levels - 1), np.nan)
     for (modality, reader), rows in curve_rows(study):
-        mean, sd = (
-            each[:, modality, reader].mean() for each in (fit.draws.separation, fit.draws.spread)
-        )
-        reach, share = abs(mean) + 6 * max(sd, 1), positive[rows].mean()
-        grid = np.linspace(-reach, reach, _POINTS)
+        mean = fit.draws.separation[:, modality, reader].mean()
+        sd = fit.draws.spread[:, modality, reader].mean()
+        end, share = abs(mean) + 6 * max(sd, 1), positive[rows].mean()
+        grid = np.linspace(-end, end, _POINTS)
         below = (1 - share) * special.ndtr(grid) + share * special.ndtr((grid - mean) / sd)
         seen = np.bincount(level[rows], minlength=levels).cumsum()[:-1] / rows.size
         cuts[reader, modality] = np.interp(seen, below, grid)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
+import numpy as np
+
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import METHODS
 from bayes_mrmc.decisions.trial import ALL_METHODS, Scenario
@@ -13,12 +15,9 @@ from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.runtime import device_name
-from bayes_mrmc.simulation import Design, run_studies
+from bayes_mrmc.simulation import Design, Execution, Job
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
-from bayes_mrmc.study.contrasts import Target
-from bayes_mrmc.tasks.simulate.findings import quantities, true_values
-from bayes_mrmc.tasks.simulate.result import Simulation
+from bayes_mrmc.tasks.simulate.result import Simulation, judge
 from bayes_mrmc.tasks.simulate.setup import Analyses, Source, make_setup
 
 if TYPE_CHECKING:
@@ -108,52 +107,26 @@ def simulate(
             "cases, cases_per_cluster and replicates are for quantitative scores. With truth, give "
             "negatives and positives."
         )
-    analyses = Analyses(model, summary_priors, latent_priors, sampler, covariance, fixed)
-    source = cast("Source", configuration)
-    setup = make_setup(
-        source, endpoint, positive_from, standalone, margin, analyses, device, progress
-    )
-    design = setup.design(
-        design, readers=readers, negatives=negatives, positives=positives, groups=groups
-    )
-    direction = setup.direction(reference)
-    pairs = direction.pairs
+    claim = Claim(margin, level=level)
+    analyses = Analyses(claim, model, summary_priors, latent_priors, sampler, covariance, fixed)
+    source, execution = cast("Source", configuration), Execution(device, checkpoint, progress)
+    setup = make_setup(source, endpoint, positive_from, standalone, analyses, execution, seed)
+    sizes = {"readers": readers, "negatives": negatives, "positives": positives, "groups": groups}
+    design, direction = setup.design(design, **sizes), setup.direction(reference)
+    targets = direction.pairs
     if margin is not None or (summary_priors and summary_priors.difference):
-        pairs = direction.directed_pairs("A margin" if margin else "A prior on the difference")
-    singles = range(design.modalities) if each_modality or not pairs else ()
-    targets: tuple[Target, ...] = (*pairs, *((modality, None) for modality in singles))
-    methods = ALL_METHODS if model == "latent" else METHODS
-    trial = setup.trial(
-        design, setup.procedure(targets, Claim(margin, level=level)), methods, per_study
-    )
-    truths = true_values(setup.truth(setup.simulator, design), targets)
+        targets = direction.directed_pairs("A margin" if margin else "A prior on the difference")
+    if each_modality or not targets:
+        targets = (*targets, *((modality, None) for modality in range(design.modalities)))
+    trial = setup.trial(design, targets, ALL_METHODS if model == "latent" else METHODS, per_study)
 
-    seed = setup.seed(seed)
-    run = run_studies(
-        trial,
-        Scenario(setup.simulator, -(margin or 0.0), truths.value),
-        setup.studies(studies),
-        seed=seed,
-        keep=per_study,
-        execution=setup.execution(
-            device, checkpoint, progress, design=design, contrasts=targets, level=level
-        ),
-    )
-    warnings = [*run.notes, *setup.warnings(design)]
+    truths = list(map(setup.truth(setup.simulator, design).of, targets))
+    scenario = Scenario(setup.simulator, -(margin or 0.0), np.array(truths)[:, 0])
+    job, studies = Job(trial, scenario, setup.seed, per_study), setup.studies(studies, model)
+    (run,) = setup.run([job], studies, design=design, contrasts=targets, level=level)
+    warnings = [*run.notes, *setup.warnings([design])]
     if "ustat" not in run.tally:
         subject = f"the {setup.endpoint.name}" if design.cluster is None else "clustered cases"
         warnings.append(f"The U-statistic variance does not apply to {subject}.")
-    return Simulation(
-        setup=setup,
-        design=design,
-        level=level,
-        margin=margin,
-        seed=seed,
-        device=device_name(device),
-        devices=len(run.devices),
-        studies=run.studies,
-        studies_per_second=run.studies_per_second,
-        quantities=quantities(setup, trial, truths, run),
-        verdicts=run.per_study,
-        warnings=tuple(warnings),
-    )
+    quantities = tuple(judge(setup, trial, run, *each) for each in enumerate(truths))
+    return Simulation(setup, design, run, quantities, tuple(warnings))

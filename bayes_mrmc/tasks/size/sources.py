@@ -16,11 +16,11 @@ from bayes_mrmc.simulation.configuration import (
     load_configuration,
     naming_file,
 )
-from bayes_mrmc.simulation.presets import is_preset
 from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeConfiguration,
     QuantitativeSource,
 )
+from bayes_mrmc.simulation.roe_metz import is_preset
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.text import read_text
 from bayes_mrmc.tasks.agreement import Agreement, open_quantitative

@@ -14,6 +14,7 @@ from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.simulation import Execution
 from bayes_mrmc.simulation.configuration import Configuration
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
@@ -21,7 +22,6 @@ from bayes_mrmc.study.contrasts import Direction, Pair
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.tasks.analyze import Analysis, analyze
 from bayes_mrmc.tasks.latent_findings import latent_alerts, latent_warnings
-from bayes_mrmc.tasks.operating.scenarios import effects_of
 from bayes_mrmc.tasks.simulate.setup import Analyses, make_setup
 from bayes_mrmc.tasks.size.sources import Diagnostic, Quantitative
 
@@ -141,15 +141,13 @@ class Choices:
         return fit.latent
 
     def _from_configuration(self, source: Configuration, endpoint: Endpoint) -> Start:
-        setup = make_setup(
-            source, endpoint, None, self.standalone, None, Analyses(), self.device, self.progress
-        )
+        setup = make_setup(source, endpoint, None, self.standalone, Analyses(), Execution(), 0)
         pair = setup.direction(self.reference).one_pair(self.test, "Sizing")
         model, design, labels = setup.simulator, setup.design(), source.labels
-        effects = cache(partial(effects_of, setup, design, pair))
+        effects = cache(partial(setup.effects, design, pair))
         if self.effect is not None:
             model = effects().at(self.effect)
-        truth = setup.truth(model, design) if setup.has_formula or self.effect is None else None
+        truth = setup.truth(model, design) if endpoint.has_formula or self.effect is None else None
         variability = configured.from_simulator(
             model, endpoint, pair, design, truth, self.draws, self.seed, self.device
         )
