@@ -14,7 +14,7 @@ from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint, Sample
 from bayes_mrmc.estimators.ranks import Values
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.categories import read_calls
+from bayes_mrmc.study.scores import read_calls
 
 _USUAL_HEADERS = ("decision", "recall")
 

@@ -11,8 +11,8 @@ from jaxtyping import Bool, Int
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.anova import Codes, combine
 from bayes_mrmc.study import Study
+from bayes_mrmc.study.algorithms import set_apart
 from bayes_mrmc.study.contrasts import Direction
-from bayes_mrmc.study.standalone import set_apart
 
 WITHIN_READER = "within_reader_between_modality"
 BETWEEN_READERS = "between_reader_within_modality"

@@ -1,6 +1,7 @@
 """Which modalities are compared, and which way round. A contrast is always test minus reference."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,9 @@ from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.control_labels import device_ranks, names_contrast_agent
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study.design import stands_for_population
+from bayes_mrmc.study.labels import quoted
 from bayes_mrmc.study.study import Study
 
 type Pair = tuple[int, int]
@@ -24,6 +26,25 @@ type Basis = Literal["named", "declared order", "readers", "labels", "plain orde
 """What made the reference the reference. No one-sided decision may rest on an arbitrary one."""
 
 _PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?|[A-Za-z]")
+# Only whole words of a label count, so that "normal dose" and "prediction" say nothing. A word that
+# is missing here makes the user name the reference, whereas one too many could reverse a decision.
+_TOOL = r"(?:ai|cad[etx]?|aid|algorithm|device|software|computer)"
+_AID = rf"(?:(?:{_TOOL} ?)?(?:aided|assist(?:ed|ance)?|support(?:ed)?)|{_TOOL})"
+_WITHOUT = r"(?:without|with out|w ?o|no|ohne|sans)"
+_UNAIDED = re.compile(
+    rf"\b(?:{_WITHOUT}|un|non|not|pre|before|off|minus) ?{_AID}\b"
+    rf"|\b{_AID} ?(?:off|no|none|false|free|disabled|absent|minus)\b(?! \d)"
+)
+_AIDED = re.compile(rf"\b(?:with|w|post|plus)?{_AID}(?:on)?\d*\b")
+_CONTROL = re.compile(
+    rf"\b{_WITHOUT}\b(?! \d)|^(?:none|false|off|pre|before)$"
+    r"|(?<!\bnon )(?<!\bnot )(?<!exposure )\b(?:baseline|standard|control|conventional|manual"
+    r"|reference|comparator|predicate|routine|usual care)\b"
+)
+_OPPOSITES = {"pre": "post", "before": "after", "off": "on"}
+_PLACE = re.compile(r"\boff ?(?:site|line|axis|label|peak|hours?)\b")
+# Imaging without contrast is as often the test, set against full imaging, as the control.
+_CONTRAST_AGENT = re.compile(r"contrast|gadolinium|\bgad?\b|\bgd\b")
 
 
 @dataclass(frozen=True)
@@ -39,10 +60,8 @@ class Direction:
 
     def __post_init__(self) -> None:
         if self.reference is not None and str(self.reference) not in self.labels:
-            raise InputError(
-                f"The reference {self.reference!r} is not a modality of this study, which has "
-                f"{self._listed}."
-            )
+            labels = quoted(self.labels)
+            raise InputError(f"The reference {self.reference!r} is not a modality: {labels}.")
 
     @classmethod
     def of(cls, study: Study, reference: str | None = None) -> Self:
@@ -72,7 +91,7 @@ class Direction:
         labels = [self.labels[each] for each in pair]
         if declared or alone:
             return "declared order" if declared else "readers"
-        if by_label and not any(map(names_contrast_agent, labels)):
+        if by_label and not any(_CONTRAST_AGENT.search(_words(label)) for label in labels):
             return "labels"
         return "plain order" if all(map(_PLAIN.fullmatch, labels)) else "arbitrary"
 
@@ -82,7 +101,7 @@ class Direction:
         if self.pairs and not pairs:
             raise InputError(
                 f"{decision} depends on which modality is the control, and the labels "
-                f"{self._listed} do not say. Name the control with --reference."
+                f"{quoted(self.labels)} do not say. Name the control with {option('reference')}."
             )
         return pairs
 
@@ -96,17 +115,15 @@ class Direction:
             pairs = self._pairs_with(str(test))
         if len(pairs) != 1:
             raise InputError(
-                "Name the two modalities to be compared with --test and --reference, out of "
-                f"{self._listed}."
+                f"Name the two modalities to be compared with {option('test')} and "
+                f"{option('reference')}, out of {quoted(self.labels)}."
             )
         return pairs[0]
 
     def _pairs_with(self, test: str) -> tuple[Pair, ...]:
         allowed = [label for label in self.labels if label != str(self.reference)]
         if test not in allowed:
-            raise InputError(
-                f"--test must be one of {', '.join(map(repr, allowed))}; got {test!r}."
-            )
+            raise InputError(f"{option('test')} must be one of {quoted(allowed)}; got {test!r}.")
         index = self.labels.index(test)
         if len(self.labels) == 2:
             return ((index, 1 - index),)
@@ -119,16 +136,9 @@ class Direction:
     @cached_property
     def _ranks(self) -> list[tuple[int, bool, int]]:
         place = {label: index for index, label in enumerate(self.declared)}
-        return [
-            (place.get(label, len(place)), index in self.standalone, rank)
-            for index, (label, rank) in enumerate(
-                zip(self.labels, device_ranks(self.labels), strict=True)
-            )
-        ]
-
-    @property
-    def _listed(self) -> str:
-        return ", ".join(map(repr, self.labels))
+        declared = [place.get(label, len(place)) for label in self.labels]
+        alone = [index in self.standalone for index in range(len(self.labels))]
+        return list(zip(declared, alone, _device_ranks(self.labels), strict=True))
 
 
 def of_targets(
@@ -136,3 +146,36 @@ def of_targets(
 ) -> Float[Any, "*batch target"]:
     each = [values[..., a] if b is None else values[..., a] - values[..., b] for a, b in targets]
     return namespace(values).stack(each, axis=-1)
+
+
+def _device_ranks(labels: Sequence[str]) -> list[int]:
+    """Of two modalities, the one with the lower rank is the control. Equal ranks say nothing."""
+    texts = [_words(label) for label in labels]
+    signed = [_normalised(label) for label in labels]
+    ranks = []
+    for label, text in zip(signed, texts, strict=True):
+        rest, unaided = _UNAIDED.subn("", text)
+        has_plus = "-" in label and label.replace("-", "+") in signed
+        control = has_plus or _CONTROL.search(rest) or _precedes_another(text, texts)
+        ranks.append(2 * bool(_AIDED.search(rest)) - bool(unaided) - bool(control))
+    return ranks
+
+
+def _precedes_another(text: str, texts: Sequence[str]) -> bool:
+    """As "pretest" does beside "posttest". Beside "raw", "preprocessed" is no control."""
+    others = {each.replace(" ", "") for each in texts if each != text}
+    return not _PLACE.search(text) and any(
+        re.sub(rf"\b{first}", second, text).replace(" ", "") in others
+        for first, second in _OPPOSITES.items()
+    )
+
+
+def _normalised(label: str) -> str:
+    return re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", label))
+
+
+def _words(label: str) -> str:
+    """In lower case, with one space for each separator and at each hump of camelCase."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Za-z])", " ", _normalised(label))
+    text = re.sub(r"^-|-\)?$", " minus ", text)
+    return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -29,18 +29,6 @@ class DetectedDesign:
     sentence: str
     reader_group: tuple[int, ...]
     """The split-plot group of each reader; all 0 in other designs."""
-    groups_overlap: bool
-    paired_readers: bool
-    """Every two modalities have a reader in common."""
-    paired_cases: bool
-    """Every two modalities have a case in common."""
-    missing: int
-    """Readings that the design calls for and the study lacks."""
-    clusters: int | None
-
-    @property
-    def groups(self) -> int:
-        return max(self.reader_group) + 1
 
 
 def detect_design(study: Study) -> DetectedDesign:
@@ -48,22 +36,20 @@ def detect_design(study: Study) -> DetectedDesign:
     n_readers, n_cases = len(study.readers), len(study.cases)
     readers_due, paired_readers = _due(study, study.reader, n_readers)
     cases_due, paired_cases = _due(study, study.case, n_cases)
-    cell = study.modality.astype(np.int64) * n_readers + study.reader
-    made = len(pd.unique(cell * n_cases + study.case))  # replicates count once
-
-    pairings = len(pd.unique(study.reader * np.int64(n_cases) + study.case))
-    crossing_over = (
-        len(study.modalities) > 1 and paired_readers and paired_cases and made == pairings
-    )
+    pairing = study.reader * np.int64(n_cases) + study.case
+    made = len(pd.unique(pairing * len(study.modalities) + study.modality))  # replicates count once
+    reader, case = np.divmod(pd.unique(pairing), n_cases)
+    paired = len(study.modalities) > 1 and paired_readers and paired_cases
+    crossing_over = paired and made == len(case)
     if crossing_over:  # a reader is due to read a case in one modality only
         readers_due, cases_due = readers_due[:1], cases_due[:1]
 
     group, overlap = np.zeros(n_readers, int), 0.0
     planned = int(readers_due.sum(axis=1) @ cases_due.sum(axis=1))
-    if made < 0.8 * planned and (found := _reader_groups(study)) is not None:
+    if made < 0.8 * planned and (found := _reader_groups(reader, case)) is not None:
         in_blocks, block_cases = 0, 0
         for index in range(found.max() + 1):
-            block = np.unique(study.case[(found == index)[study.reader]])
+            block = np.unique(case[found[reader] == index])
             members = readers_due[:, found == index]
             in_blocks += int(members.sum(axis=1) @ cases_due[:, block].sum(axis=1))
             block_cases += len(block)
@@ -73,44 +59,28 @@ def detect_design(study: Study) -> DetectedDesign:
         if convincing if overlapping else made >= 0.5 * in_blocks:
             group, overlap, planned = found, block_cases / n_cases - 1, in_blocks
 
-    kind: Kind
-    if made < 0.5 * planned:
-        kind = "irregular"
-    elif group.any():
-        kind = "split-plot"
-    elif crossing_over:
-        kind = "cross-over"
-    elif not paired_readers:
-        kind = "unpaired readers"
-    elif not paired_cases:
-        kind = "unpaired cases"
-    else:
-        kind = "fully crossed" if made == planned else "missing reads"
-
+    kinds: dict[Kind, bool] = {  # the first that applies
+        "irregular": made < 0.5 * planned,
+        "split-plot": bool(group.any()),
+        "cross-over": crossing_over,
+        "unpaired readers": not paired_readers,
+        "unpaired cases": not paired_cases,
+        "missing reads": made != planned,
+        "fully crossed": True,
+    }
+    kind, *others = (each for each, applies in kinds.items() if applies)
     sentences = [_opening(kind, study, group, overlap)]
     if crossing_over and kind == "split-plot":
         sentences.append("It is a cross-over: a reader scored a case in one modality only.")
-    if not paired_readers and kind != "unpaired readers":
-        sentences.append("Some modalities share no readers.")
-    if not paired_cases and kind != "unpaired cases":
-        sentences.append("Some modalities share no cases.")
+    for units in (each for each in ("readers", "cases") if f"unpaired {each}" in others):
+        sentences.append(f"Some modalities share no {units}.")
     if made < planned and kind != "irregular":
         sentences.append(f"Missing: {planned - made:,} of {planned:,} readings.")
     if made < len(study.score):
         sentences.append(f"Repeated readings: {len(study.score) - made:,}.")
-    clusters = None if study.cluster is None else len(study.clusters)
-    if clusters is not None:
-        sentences.append(f"The cases lie in {clusters:,} cluster{'s' * (clusters > 1)}.")
-    return DetectedDesign(
-        kind=kind,
-        sentence=" ".join(sentences),
-        reader_group=tuple(group.tolist()),
-        groups_overlap=overlap > 0,
-        paired_readers=paired_readers,
-        paired_cases=paired_cases,
-        missing=planned - made,
-        clusters=clusters,
-    )
+    if clusters := len(study.clusters):
+        sentences.append(f"The cases lie in {clusters:,} cluster{'s' if clusters > 1 else ''}.")
+    return DetectedDesign(kind, " ".join(sentences), tuple(group.tolist()))
 
 
 def stands_for_population(
@@ -132,17 +102,16 @@ def _due(
     return seen | paired, paired
 
 
-def _reader_groups(study: Study) -> Int[np.ndarray, " reader"] | None:
+def _reader_groups(
+    reader: Int[np.ndarray, " pair"], case: Int[np.ndarray, " pair"]
+) -> Int[np.ndarray, " reader"] | None:
     """Group readers around the busiest one left, by the share of their cases that this one read."""
-    n_readers, n_cases = len(study.readers), len(study.cases)
-    reader, case = np.divmod(np.unique(study.reader * np.int64(n_cases) + study.case), n_cases)
-    workload = np.bincount(reader, minlength=n_readers)
-    first_member = np.full(n_readers, -1)
+    workload = np.bincount(reader)
+    first_member = np.full(len(workload), -1)
     for _ in range(_MOST_GROUPS):
         left = first_member < 0
-        leader_read = np.zeros(n_cases, bool)
-        leader_read[case[reader == np.argmax(workload * left)]] = True
-        shared = np.bincount(reader[leader_read[case]], minlength=n_readers)
+        leader_read = np.isin(case, case[reader == np.argmax(workload * left)], kind="table")
+        shared = np.bincount(reader, leader_read)
         members = left & (shared >= _SHARED_TO_JOIN_GROUP * workload)
         first_member[members] = np.argmax(members)
         if (first_member >= 0).all():
@@ -165,7 +134,7 @@ def _opening(kind: Kind, study: Study, group: Int[np.ndarray, " reader"], overla
             size = f"{sizes.min()}" + (f" to {sizes.max()}" if np.ptp(sizes) else "")
             cases = "their own cases" + (", with a few in common" if overlap else "")
             cases = "overlapping sets of cases" if overlap > 0.05 else cases
-            plural = "s" * (int(sizes.max()) > 1)
+            plural = "s" if sizes.max() > 1 else ""
             return f"Split-plot: {len(sizes)} groups of {size} reader{plural} scored {cases}."
         case "unpaired readers" | "unpaired cases":
             which = "the" if len(study.modalities) == 2 else "some"

@@ -7,132 +7,130 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.categories import read_calls
-from bayes_mrmc.study.columns import DECISION, PATIENT, could_be, could_hold_scores, plain
-from bayes_mrmc.study.labels import natural_key
-from bayes_mrmc.study.options import ReadOptions
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study.columns import DECISION, DESCRIPTIVE, PATIENT, could_hold_scores, plain
+from bayes_mrmc.study.labels import is_among, natural_key, quoted
+from bayes_mrmc.study.limits import LIMITS
+from bayes_mrmc.study.options import ROLES, ReadOptions
+from bayes_mrmc.study.scores import read_calls
 from bayes_mrmc.study.study import Study
-from bayes_mrmc.study.table import quoted, stripped_text
+from bayes_mrmc.study.table import RawTable, distinct_texts
 
 _ALGORITHM = re.compile(r"(ai|cad[ex]?|algo(rithm)?|model|cnn|dl|ml)(score|rating|confidence).*")
 _NO_SCALE = re.compile(r".*(time|seconds|minutes|duration|order|session|date)|secs?|ms")
 
 
 def refuse_unrecognised(
-    columns: Mapping[str, pd.Series], extras: pd.DataFrame, options: ReadOptions
+    table: RawTable, columns: Mapping[str, pd.Series], extras: pd.DataFrame, options: ReadOptions
 ) -> None:
     """Before a role is taken as absent, make sure that no unused column could be it."""
-    settled = {*columns, *options.named}
+    unused = [name for name in extras if not is_among(name, options.named_headers)]
     repeated = (columns[role] for role in ("reader", "modality", "replicate") if role in columns)
-    if "case" not in settled and any(column.nunique() > 1 for column in repeated):
+    if "case" in table.absent and any(column.nunique() > 1 for column in repeated):
         raise InputError(
-            f"No case column was recognised (unused columns: {quoted(extras.columns) or 'none'}). "
-            "Name it with --case-column, or give `--case-column none` if each row is its own case."
+            f"No case column was recognised (unused columns: {quoted(unused) or 'none'}). Name "
+            f"it, or give {option('case_column', 'none')} if each row is its own case."
         )
-    absent = [role for role in ("reader", "modality", "case") if role not in settled]
-    suspects = {role: found for role in absent if (found := could_be(role, extras))}
-    if suspects:
-        headers = [name for name in extras if any(name in found for found in suspects.values())]
-        other_way = (
-            " If the --wide columns are modalities and not readers, use --wide-modalities instead."
-            if options.wide and "modality" in suspects
-            else ""
-        )
+    roles = [role for role in table.absent if any(_could_be(role, extras[n]) for n in unused)]
+    if roles:
+        suspects = [name for name in unused if any(_could_be(r, extras[name]) for r in roles)]
+        names = [f"{role}_column" for role in roles]
+        other_way = f" If the wide columns are modalities, use {option('wide_modalities')} instead."
         raise InputError(
-            f"No {' or '.join(suspects)} column was recognised, but it could be among "
-            f"{quoted(headers)}. Name it with {' or '.join(f'--{r}-column' for r in suspects)}, "
-            f"or say that there is none: {' '.join(f'--{r}-column none' for r in suspects)}."
-            + other_way
+            f"No {' or '.join(roles)} column was recognised, but it could be among "
+            f"{quoted(suspects)}. Name it with {' or '.join(map(option, names))}, or say that "
+            f"there is none: {' '.join(option(name, 'none') for name in names)}."
+            + (other_way if options.wide and "modality" in roles else "")
         )
+
+
+def _could_be(role: str, column: pd.Series) -> bool:
+    """Whether the values tell rows apart and also repeat, as the labels of a role do."""
+    name = plain(str(column.name))
+    if DESCRIPTIVE.fullmatch(name) or (name in ROLES and name != role):
+        return False
+    most = LIMITS[{"reader": "reader-modality pairs", "modality": "modalities"}.get(role, "cases")]
+    return 1 < column.nunique(dropna=False) <= min(most, len(column) - 1)
 
 
 def refuse_pooling(extras: pd.DataFrame, options: ReadOptions) -> None:
     """Sub-studies need not share a reading, so no duplicate would show that they were pooled."""
-    picked = {str(name).strip().casefold() for name in options.where}
-    for header in (name for name in extras.columns if plain(name) == "substudy"):
-        values = sorted(set(stripped_text(extras[header])), key=natural_key)
-        if len(values) > 1 and header.casefold() not in picked:
+    for header in (name for name in extras if plain(name) == "substudy"):
+        values = sorted(distinct_texts(extras[header])[0], key=natural_key)
+        if len(values) > 1 and not is_among(header, options.where):
             raise InputError(
-                f"The table holds the sub-studies {quoted(values)}. Pick one with --where "
-                f"{header}=VALUE, or repeat that option for each one that is to be pooled."
+                f"The table holds the sub-studies {quoted(values)}. Pick one with "
+                f"{option('where', {header: 'VALUE'})}, or name each one that is to be pooled."
             )
 
 
 def refuse_unlikely(study: Study, guessed: Mapping[str, str]) -> None:
     """`guessed` holds the header of each role whose column was only likely."""
-    doubts = {"score": _doubt_score, "cluster": _doubt_cluster, "modality": _doubt_modality}
+    checks = {"score": _against_score, "cluster": _against_cluster, "modality": _against_modality}
     for role, header in guessed.items():
-        if role in doubts and (doubt := doubts[role](study, header)):
-            raise InputError(f"Column {header!r} could be the {role} by its name, but {doubt}")
+        if role in checks and (objection := checks[role](study, header)):
+            raise InputError(f"Column {header!r} could be the {role} by its name, but {objection}")
 
 
-def _doubt_score(study: Study, header: str) -> str | None:
-    unused = [name for name in study.extras if could_hold_scores(name)]
+def _against_score(study: Study, header: str) -> str | None:
+    rivals = list(filter(could_hold_scores, study.extras))
     if _ALGORITHM.fullmatch(plain(header)) and len(study.readers) > 1:
-        doubt = "that name is an algorithm's, and the table has several readers"
-    elif _varies_by_reader(study, study.score) is False:
-        doubt = "it never varies by reader, so it is no reader's score"
+        objection = "that name is an algorithm's, and the table has several readers"
+    elif _same_for_all_readers(study, study.score):
+        objection = "it never varies by reader, so it is no reader's score"
     elif DECISION.fullmatch(plain(header)):
-        unused = [name for name in unused if _is_scale(study, name)]
-        if not unused:
-            return None
-        doubt = "it holds only calls, and another column may hold the scores"
-    elif decision := _decision_against(study):
-        unused, doubt = [decision], f"it does not rise with {decision!r}"
+        rivals = [name for name in rivals if _is_scale(study, name)]
+        objection = rivals and "it holds only calls, and another column may hold the scores"
     else:
-        return None
-    rivals = f" The other candidates are {quoted(unused)}." if unused else ""
-    return f"{doubt}.{rivals} Name the readers' scores with --score-column."
+        rivals = [name for name in study.extras if _is_unrelated_decision(study, name)][:1]
+        objection = rivals and f"it does not rise with {quoted(rivals)}"
+    others = f" The other candidates are {quoted(rivals)}." if rivals else ""
+    fix = f"Name the readers' scores with {option('score_column')}."
+    return f"{objection}.{others} {fix}" if objection else None
 
 
-def _varies_by_reader(study: Study, values: np.ndarray) -> bool | None:
-    """None where too few cases have several readers to tell."""
-    groups = pd.DataFrame({"reader": study.reader, "value": values}).groupby(
-        study.modality.astype(np.int64) * len(study.cases) + study.case
-    )
+def _same_for_all_readers(study: Study, values: np.ndarray) -> bool:
+    """It takes five cases with several readers to tell."""
+    readings = pd.DataFrame({"reader": study.reader, "value": values})
+    groups = readings.groupby(study.modality * len(study.cases) + study.case)
     differs = groups.max() > groups.min()
-    if differs["value"].any():
-        return True
-    return False if differs["reader"].sum() >= 5 else None
+    return not differs["value"].any() and bool(differs["reader"].sum() >= 5)
 
 
 def _is_scale(study: Study, name: str) -> bool:
     values = pd.to_numeric(study.extras[name], errors="coerce")
     if values.nunique() < 3 or _NO_SCALE.fullmatch(plain(name)):
         return False
-    by_reader = values.groupby(study.reader).nunique().max() > 1
-    return bool(by_reader) and _varies_by_reader(study, values.to_numpy()) is not False
+    varies_by_case = bool(values.groupby(study.reader).nunique().max() > 1)
+    return varies_by_case and not _same_for_all_readers(study, values.to_numpy())
 
 
-def _decision_against(study: Study) -> str | None:
+def _is_unrelated_decision(study: Study, name: str) -> bool:
     """Confidence in a call, whichever the call was, does not measure suspicion of disease."""
-    for name in (name for name in study.extras if DECISION.fullmatch(plain(name))):
-        calls = read_calls(study.extras[name])
-        ranks = pd.Series(study.score).rank(pct=True).groupby(calls).mean()
-        if len(ranks) == 2 and abs(ranks[1] - ranks[0]) < 0.25:
-            return str(name)
-    return None
+    if not DECISION.fullmatch(plain(name)):
+        return False
+    ranks = pd.Series(study.score).rank(pct=True).groupby(read_calls(study.extras[name])).mean()
+    return len(ranks) == 2 and bool(abs(ranks[1] - ranks[0]) < 0.25)
 
 
-def _doubt_cluster(study: Study, header: str) -> str | None:
-    count = len(study.clusters)
-    size = len(study.cases) / count
+def _against_cluster(study: Study, header: str) -> str | None:
+    count, size = len(study.clusters), len(study.cases) / len(study.clusters)
     words = count <= 20 and not any(re.search(r"\d", label) for label in study.clusters)
     crowded = count < 10 and size >= 10 and re.fullmatch(PATIENT, plain(header))
     if size < 3 or not (count <= 3 or words or crowded):
         return None
     return (
         f"it puts {len(study.cases):,} cases in only {count} groups, {quoted(study.clusters, 5)}, "
-        "as a type would. If cases are independent, give `--cluster-column none`; if these are the "
-        f"patients or slides, give --cluster-column {header!r}."
+        f"as a type would. If cases are independent, give {option('cluster_column', 'none')}; if "
+        f"these are the patients or slides, give {option('cluster_column', header)}."
     )
 
 
-def _doubt_modality(study: Study, header: str) -> str | None:
-    pairs = np.unique(study.case.astype(np.int64) * len(study.modalities) + study.modality)
+def _against_modality(study: Study, header: str) -> str | None:
+    pairs = pd.unique(study.case * len(study.modalities) + study.modality)
     if len(study.modalities) == 1 or len(pairs) > len(study.cases):
         return None
     return (
         f"no case was read in two of {quoted(study.modalities, 5)}. If these only sort the cases, "
-        f"give `--modality-column none`; if they are modalities, give --modality-column {header!r}."
+        f"give {option('modality_column', 'none')}; if not, {option('modality_column', header)}."
     )

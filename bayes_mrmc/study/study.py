@@ -10,6 +10,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study.labels import quoted
+from bayes_mrmc.study.table import Labelled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,11 +64,11 @@ class Study:
     def require_truth(self) -> Bool[np.ndarray, " case"]:
         """The truth of each case, for an analysis that cannot do without it."""
         if self.truth is None:
-            others = ", ".join(map(repr, self.extras.columns[:20]))
+            unused = f" (unused columns: {quoted(self.extras)})" if self.extras.size else ""
             raise InputError(
-                "This analysis needs the truth of each case, and no truth column was recognised"
-                + (f" (unused columns: {others})" if others else "")
-                + ". Give --truth-column or --truth-file; for quantitative scores, use `agreement`."
+                f"This analysis needs the truth of each case, and no truth column was recognised"
+                f"{unused}. Give {option('truth_column')} or {option('truth_file')}; for "
+                "quantitative scores, use `agreement`."
             )
         return self.truth
 
@@ -74,7 +77,7 @@ class Study:
         if self.partly_negated:
             raise InputError(
                 "Low scores mean disease in some modalities and high ones in others, so a "
-                "score has no one meaning. Pick modalities that agree with --where, or "
+                f"score has no one meaning. Pick modalities that agree with {option('where')}, or "
                 "`convert` the file, after which high scores mean disease in all."
             )
 
@@ -94,30 +97,30 @@ class Study:
             columns["cluster"] = _spell(self.clusters, self.cluster[self.case])
         if self.replicate is not None:
             columns["replicate"] = self.replicate + 1
-        extras = {
-            f"{name}_unused" if name in columns else name: self.extras[name] for name in self.extras
-        }
+        extras = {f"{n}_unused" if n in columns else n: self.extras[n] for n in self.extras}
         return pd.DataFrame(columns | extras)
 
     def subset(self, keep: Bool[np.ndarray, " reading"]) -> Self:
         """The readings where `keep` is true. Labels left without a reading are dropped."""
         keep = np.asarray(keep)
         if keep.dtype != bool or keep.shape != self.score.shape:
-            raise InputError(
-                f"A subset needs true or false for each of {len(self.score)} readings."
-            )
+            raise InputError(f"A subset needs true or false for all {len(self.score)} readings.")
         if not keep.any():
             raise InputError("The subset holds no readings.")
-        modalities, modality = _recode(self.modalities, self.modality[keep])
-        readers, reader = _recode(self.readers, self.reader[keep])
-        cases, case = _recode(self.cases, self.case[keep])
-        kept_cases = np.unique(self.case[keep])
-        clusters, cluster = self.clusters, self.cluster
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, rows: Int[np.ndarray, " row"]) -> Self:
+        """The readings at these positions, which must leave them sorted."""
+        modalities, modality = _recode(self.modalities, self.modality[rows])
+        readers, reader = _recode(self.readers, self.reader[rows])
+        cases, case = _recode(self.cases, self.case[rows])
+        kept_cases = np.unique(self.case[rows])
+        clusters, cluster, replicate = self.clusters, self.cluster, self.replicate
         if cluster is not None:
             clusters, cluster = _recode(clusters, cluster[kept_cases])
-        replicate = self.replicate
         if replicate is not None:
-            replicate = np.unique(replicate[keep], return_inverse=True)[1]
+            replicate = np.unique(replicate[rows], return_inverse=True)[1]
+        extras = self.extras.iloc[rows] if self.extras.size else self.extras
         return replace(
             self,
             modalities=modalities,
@@ -127,13 +130,17 @@ class Study:
             modality=modality,
             reader=reader,
             case=case,
-            score=self.score[keep],
+            score=self.score[rows],
             truth=None if self.truth is None else self.truth[kept_cases],
             clusters=clusters,
             cluster=cluster,
             replicate=replicate,
-            extras=self.extras[keep].reset_index(drop=True) if self.extras.size else self.extras,
+            extras=extras.reset_index(drop=True),
         )
+
+    def noting(self, *notes: str, **changes: Any) -> Self:
+        """The study with further notes, and with the changes of fields that they report."""
+        return replace(self, notes=(*self.notes, *notes), **changes)
 
     def data_hash(self, *extra_columns: str) -> str:
         """SHA-256 of the readings, whatever the format and row order of their file.
@@ -159,8 +166,6 @@ def _spell(labels: tuple[str, ...], codes: Int[np.ndarray, " row"]) -> np.ndarra
     return np.array(labels, dtype=object)[codes]
 
 
-def _recode(
-    labels: tuple[str, ...], codes: Int[np.ndarray, " row"]
-) -> tuple[tuple[str, ...], Int[np.ndarray, " row"]]:
+def _recode(labels: tuple[str, ...], codes: Int[np.ndarray, " row"]) -> Labelled:
     used, recoded = np.unique(codes, return_inverse=True)
     return tuple(_spell(labels, used)), recoded

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import REPEATED, could_hold_scores, fits, roles_of
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study.columns import REPEATED, could_hold_scores, counts_upwards, fits, roles_of
+from bayes_mrmc.study.labels import is_among, quoted
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions, listed
-from bayes_mrmc.study.table import quoted, stripped_text
-
-type Wide = dict[str, dict[str, str]]
-"""For each column of scores, the labels that its header gives, by role."""
+from bayes_mrmc.study.table import Wide, distinct_texts
 
 _FIELD = re.compile(r"\{(reader|modality|replicate)\}")
 _SEPARATORS = ("_", " - ", "-", ".", " ", ":", "/", "")
@@ -22,26 +21,26 @@ _READER = re.compile(r"\b(r|rad\w*|read\w*|obs\w*|rater|dr)[\W_]*(\d|\b)", re.IG
 
 
 def wide_columns(cells: pd.DataFrame, options: ReadOptions, notes: list[str]) -> Wide:
-    """The columns that --wide or --wide-modalities picks; none for a long table."""
-    headers = list(cells.columns)
-    role, option = ("reader", "--wide") if options.wide else ("modality", "--wide-modalities")
+    """The columns of scores that the options pick; none for a long table."""
+    headers, role = list(cells), "reader" if options.wide else "modality"
+    asker = option("wide" if options.wide else "wide_modalities")
     given = listed(options.wide or options.wide_modalities, headers)
     templates = [each for each in given if "{" in each and each not in headers]
     if len(templates) > 1:
-        raise InputError(f"{option} takes one pattern with braces; got {quoted(templates)}.")
+        raise InputError(f"{asker} takes one pattern with braces; got {quoted(templates)}.")
     chosen: set[str] = set()
     for pattern in [each for each in given if each not in templates] or templates:
         matches = [header for header in headers if fits(header, pattern)]
-        if pattern.casefold() not in map(str.casefold, matches):
-            matches = _scores_among(cells[matches], options, option, notes)
+        if not is_among(pattern, matches):
+            matches = _scores_among(cells[matches], options, asker, notes)
         if not matches:
-            raise InputError(f"{option}: no column fits {pattern!r}. There are {quoted(headers)}.")
+            raise InputError(f"{asker}: no column fits {pattern!r}. There are {quoted(headers)}.")
         chosen.update(matches)
     picked = [header for header in headers if header in chosen]
     if repeated := [header for header in picked if REPEATED.search(header)]:
         raise InputError(
-            f"{option}: the columns {quoted(repeated)} share a name. Give each a name of its own, "
-            "such as R1_aided for --wide '{reader}_{modality}'."
+            f"{asker}: the columns {quoted(repeated)} share a name. Give each a name of its own, "
+            f"such as R1_aided for {option('wide', '{reader}_{modality}')}."
         )
     if not templates:
         return {header: {role: header} for header in picked}
@@ -49,7 +48,7 @@ def wide_columns(cells: pd.DataFrame, options: ReadOptions, notes: list[str]) ->
     if len(given) == 1 and (strays := _strays(wide)):
         notes.append(
             f"Columns {quoted(strays)} fit {templates[0]!r} but share no label with the readings, "
-            f"and were not read as scores. To read them, also list every column with {option}."
+            f"and were not read as scores. To read them, also list every column with {asker}."
         )
         wide = {header: labels for header, labels in wide.items() if header not in strays}
     return wide
@@ -73,7 +72,7 @@ def lengthen(
 
 
 def proposed_template(names: Sequence[str]) -> str | None:
-    """Where names cross two sets of labels, the --wide option that parts them, in words."""
+    """Where names cross two sets of labels, the option that parts them, in words."""
     for separator in _SEPARATORS:
         if splits := [each for each in _splits(names, separator) if _is_grid(each)]:
             sides = [list(dict.fromkeys(side)) for side in zip(*splits[0], strict=True)]
@@ -81,28 +80,25 @@ def proposed_template(names: Sequence[str]) -> str | None:
             step = 1 if first >= second else -1
             readers, modalities = sides[::step]
             template = separator.join(["{reader}", "{modality}"][::step])
-            return (
-                f"--wide '{template}' for the readers {quoted(readers, 5)} in the modalities "
-                f"{quoted(modalities, 5)}"
-            )
+            labels = f"the readers {quoted(readers, 5)} in the modalities {quoted(modalities, 5)}"
+            return f"{option('wide', template)} for {labels}"
     return None
 
 
 def _scores_among(
-    cells: pd.DataFrame, options: ReadOptions, option: str, notes: list[str]
+    cells: pd.DataFrame, options: ReadOptions, asker: str, notes: list[str]
 ) -> list[str]:
     """A wildcard must not turn case numbers or ages into one more reader's scores."""
-    named = {name.casefold() for name in options.named_headers}
-    free = [header for header in cells if header.casefold() not in named]
+    free = [header for header in cells if not is_among(header, options.named_headers)]
     kept = [header for header in free if could_hold_scores(header)]
     if others := [header for header in free if header not in kept and not roles_of(header)]:
-        notes.append(f"Columns {quoted(others)} fit {option}, but were not read as scores.")
+        notes.append(f"Columns {quoted(others)} fit {asker}, but were not read as scores.")
     for header in kept:
-        top = list(dict.fromkeys(stripped_text(cells[header].iloc[:1000])))
-        if len(top) > 7 and top in ([str(k + i) for i in range(len(top))] for k in (0, 1)):
+        top, _ = distinct_texts(cells[header].iloc[:1000])
+        if len(top) > 7 and counts_upwards(top):
             raise InputError(
-                f"{option}: column {header!r} counts upwards, as case numbers do. Name it with "
-                f"--case-column or, if it holds scores, list the columns by name with {option}."
+                f"{asker}: column {header!r} counts upwards, as case numbers do. Name it with "
+                f"{option('case_column')} or, if it holds scores, list the columns by name."
             )
     return kept
 
@@ -111,10 +107,8 @@ def _parse(headers: Sequence[str], template: str) -> Wide:
     prefix, *parts, suffix = _FIELD.split(template) if _FIELD.search(template) else ("", "")
     roles = parts[::2]
     if len(roles) not in (1, 2) or len(set(roles)) < len(roles):
-        raise InputError(
-            f"A pattern takes one or two of {{reader}}, {{modality}} and {{replicate}}; got "
-            f"{template!r}."
-        )
+        fields = "{reader}, {modality} and {replicate}"
+        raise InputError(f"A pattern takes one or two of {fields}; got {template!r}.")
     if unfit := [header for header in headers if not fits(header, template)]:
         raise InputError(f"The columns {quoted(unfit)} do not fit {template!r}.")
     names = [header[len(prefix) : len(header) - len(suffix)] for header in headers]
@@ -129,10 +123,8 @@ def _parse(headers: Sequence[str], template: str) -> Wide:
             f"{template!r} does not part the columns {quoted(headers, 5)} in just one way. Put a "
             f"character between the {' and the '.join(roles)} that is in neither."
         )
-    return {
-        header: dict(zip(roles, labels, strict=True))
-        for header, labels in zip(headers, best[0], strict=True)
-    }
+    labels = [dict(zip(roles, each, strict=True)) for each in best[0]]
+    return dict(zip(headers, labels, strict=True))
 
 
 def _splits(names: Sequence[str], separator: str) -> list[list[tuple[str, str]]]:
@@ -162,6 +154,4 @@ def _strays(wide: Wide) -> list[str]:
     """Columns such as `patient_weight`, which fit a template by accident."""
     counts = Counter(labels.get("modality") for labels in wide.values())
     readers = {each.get("reader") for each in wide.values() if counts[each.get("modality")] > 1}
-    return [
-        header for header, each in wide.items() if readers and each.get("reader") not in readers
-    ]
+    return [name for name, each in wide.items() if readers and each.get("reader") not in readers]

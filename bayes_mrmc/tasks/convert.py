@@ -1,5 +1,6 @@
 """Write a study as a tidy table or an iMRMC file."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +10,16 @@ import pandas as pd
 
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.output import PathLike, check_destination, whole_file
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import assign_roles
 from bayes_mrmc.study.design import detect_design
-from bayes_mrmc.study.formats.imrmc import as_imrmc
+from bayes_mrmc.study.formats.delimited import IMRMC_COLUMNS
+from bayes_mrmc.study.labels import is_among, quoted
 from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.read import source_paths
-from bayes_mrmc.study.table import quoted
 from bayes_mrmc.study.text import as_csv, write_text
+from bayes_mrmc.study.truth import TRUTH_READERS
 from bayes_mrmc.tasks.result import Result
 
 type Format = Literal["tidy", "imrmc"]
@@ -65,20 +68,15 @@ def convert(
     if study.negated:
         warnings.append("The written scores are the negated ones: in them, high means disease.")
     if study.modality_order not in ((), study.modalities):
-        order = quoted(study.modality_order)
-        warnings.append(
-            f"The file cannot hold the order {order}: name the --reference in analyses."
-        )
+        order, fix = quoted(study.modality_order), option("reference")
+        warnings.append(f"The file cannot hold the order {order}: give {fix} in analyses.")
     try:
         refuse_missing_codes(study)
     except InputError:
-        warnings.append("The file has a score that looks like a code: give `--missing-code none`.")
-    if to == "imrmc":
-        text = as_imrmc(study)
-        if len(study.extras.columns):
-            warnings.append(f"An iMRMC file has no place for {quoted(study.extras.columns)}.")
-    else:
-        text = as_csv(_tidy(study, warnings))
+        warnings.append(
+            f"A score looks like a code: read it with {option('missing_code', 'none')}."
+        )
+    text = _as_imrmc(study, warnings) if to == "imrmc" else as_csv(_tidy(study, warnings))
     with whole_file(out) as scratch:
         write_text(text, scratch)
         if not _reads_back(scratch, study):
@@ -101,6 +99,35 @@ def _tidy(study: Study, warnings: list[str]) -> pd.DataFrame:
             warnings.append(f"Column {header!r} was written as {name!r}.")
         table[name] = study.extras[header]
     return table
+
+
+def _as_imrmc(study: Study, warnings: list[str]) -> str:
+    if study.cluster is not None:
+        raise InputError(
+            "An iMRMC file cannot hold clusters. Write a tidy table, or give "
+            f"{option('cluster_column', 'none')} to write the cases as independent."
+        )
+    if study.replicate is not None:
+        raise InputError(
+            "An iMRMC file cannot hold replicates. Write a tidy table, or keep one replicate with "
+            f"{option('where')} and give {option('replicate_column', 'none')}."
+        )
+    labels = study.readers + study.cases + study.modalities
+    unfit = [label for label in labels if re.search('[,"\n]', label)]
+    if unfit := unfit + [reader for reader in study.readers if is_among(reader, TRUTH_READERS)]:
+        raise InputError(
+            f"iMRMC would misread the labels {quoted(unfit)}: it knows no quoting, and takes the "
+            "readers 'truth' and '-1' for the truth. Rename them."
+        )
+    if study.extras.size:
+        warnings.append(f"An iMRMC file has no place for {quoted(study.extras)}.")
+    counts, rows = f"NR: {len(study.readers)}\nNM: {len(study.modalities)}", ""
+    if study.truth is not None:
+        counts = f"N0: {(~study.truth).sum()}\nN1: {study.truth.sum()}\n{counts}"
+        truth = {"reader": "truth", "case": study.cases, "modality": "truth"}
+        rows = as_csv(pd.DataFrame(truth | {"score": study.truth.astype(int)}), header=False)
+    rows += as_csv(study.to_frame()[IMRMC_COLUMNS], header=False)
+    return f"Written by bayes-mrmc\n{counts}\nBEGIN DATA:\n{rows}"
 
 
 def _reads_back(path: Path, study: Study) -> bool:

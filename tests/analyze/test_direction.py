@@ -73,7 +73,7 @@ def test_worded_labels_give_the_decisions_of_plain_ones():
     ],
 )
 def test_no_one_sided_decision_rests_on_the_alphabet(decide):
-    with pytest.raises(InputError, match="Name the control with --reference"):
+    with pytest.raises(InputError, match="Name the control with `reference`"):
         decide(relabelled("SFM", "FFDM"))
 
 
@@ -136,9 +136,9 @@ def test_a_fit_of_version_1_keeps_its_direction_but_not_for_new_decisions(tmp_pa
     assert bayes_mrmc.size(path, **SIZE).to_dict()["reference"] == "unaided"
 
     path = saved_in_version_1(tmp_path / "other.nc", "analysis", ["FFDM", "SFM"])
-    with pytest.raises(InputError, match="--reference"):
+    with pytest.raises(InputError, match="`reference`"):
         bayes_mrmc.operating(path, progress=False)
-    with pytest.raises(InputError, match="--reference"):
+    with pytest.raises(InputError, match="`reference`"):
         bayes_mrmc.simulate(path, margin=0.05, progress=False)
 
 

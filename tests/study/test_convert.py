@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import inspect
 import json
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 from bayes_mrmc import InputError, read_study
-from bayes_mrmc.cli import study_options
+from bayes_mrmc.cli.study_options import study_input
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.text import write_csv
 from bayes_mrmc.tasks.convert import convert
@@ -85,7 +86,8 @@ def test_an_input_is_never_overwritten(tmp_path):
 
 
 def test_the_command_line_has_every_reading_option():
-    assert set(study_options._OPTIONS) == {field.name for field in dataclasses.fields(ReadOptions)}
+    options = {field.name for field in dataclasses.fields(ReadOptions)}
+    assert set(inspect.signature(study_input).parameters) == {"study", *options}
 
 
 def test_the_command(tmp_path):

@@ -34,7 +34,7 @@ from tests.support import study_file
 )
 def test_known_designs(name, kind, groups, words):
     design = detect_design(read_study(study_file(name)))
-    assert (design.kind, design.groups) == (kind, groups)
+    assert (design.kind, max(design.reader_group) + 1) == (kind, groups)
     assert words in design.sentence
 
 

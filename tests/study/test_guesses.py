@@ -1,6 +1,7 @@
 """What would change the answer if it were guessed wrongly stops, and honest extremes do not."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def turned(rows):
     ],
 )
 def test_reversed_scores_are_named_with_the_option_that_turns_them(rows, name):
-    with pytest.raises(InputError, match=re.escape(f"give --reversed '{name}'.")):
+    with pytest.raises(InputError, match=re.escape(f"give --reversed {shlex.quote(name)}.")):
         refuse_reversed_scores(read_study(turned(rows)))
     for spelling in name, name.strip("*:"):
         refuse_reversed_scores(assert_reads_as(turned(rows), TABLE, reversed=spelling))
@@ -189,5 +190,5 @@ def test_a_guessed_modality_that_only_sorts_the_cases():
 
 
 def test_an_error_names_the_guesses_behind_it():
-    with pytest.raises(InputError, match="'status' was taken as the truth: if it is not"):
+    with pytest.raises(InputError, match="'status' was taken as the truth: if not"):
         read_study(TABLE.drop(columns="truth").assign(status="complete"))

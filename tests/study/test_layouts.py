@@ -11,7 +11,7 @@ import pyreadstat
 import pytest
 
 from bayes_mrmc import InputError, Sensitivity, read_study
-from bayes_mrmc.study.standalone import set_apart
+from bayes_mrmc.study.algorithms import set_apart
 from tests.study.tables import assert_reads_as, ratings, saved
 
 TABLE = ratings()
@@ -68,7 +68,7 @@ def test_a_column_per_modality(tmp_path):
     sheet = TABLE.pivot_table("score", ["reader", "case", "truth"], "modality").reset_index()
     one_reader = sheet.query("reader == 'R1'").drop(columns="reader")
     for table in sheet, one_reader, sheet.rename(columns={"reader": "radiologist"}):
-        with pytest.raises(InputError, match="--wide-modalities 'aided,unaided'"):
+        with pytest.raises(InputError, match="--wide-modalities aided,unaided"):
             read_study(table, wide="unaided,aided")
     assert_reads_as(saved(sheet, tmp_path), TABLE, wide_modalities="unaided,aided")
     assert_reads_as(sheet, TABLE, wide_modalities=sheet.columns[3:])

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from bayes_mrmc.study import read_study
-from bayes_mrmc.study.standalone import set_apart
+from bayes_mrmc.study.algorithms import set_apart
 
 ORDER = ("old", "new", "newer")
 

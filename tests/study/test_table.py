@@ -1,5 +1,7 @@
 """The long table: what is accepted, what is reported and what is refused."""
 
+import contextvars
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -310,3 +312,32 @@ def test_encodings(tmp_path, encoding, label):
     text = "reader;case;score\r\n" + "".join(f"{label};{case};1,5\r\n" for case in range(50))
     (tmp_path / "a.csv").write_bytes(text.encode(encoding))
     assert read_study(tmp_path / "a.csv").readers == (label,)
+
+
+def test_python_is_told_of_arguments_and_not_of_flags(read):
+    with pytest.raises(InputError, match="give `truth_column='none'`"):
+        contextvars.Context().run(read, "case,score,truth", "a,1,1", "b,2,2", "c,3,3")
+
+
+MANY = [f"{case},{case / 7},{case % 2},{case % 3}" for case in range(1, 200)]
+
+
+@pytest.mark.parametrize("label", ["07", " 07", '"07"', "7.0"])
+def test_a_misspelled_number_far_down_is_not_parsed_away(read, label):
+    with pytest.raises(InputError, match="rows 8 and 201: the case labels '7' and"):
+        read("case,score,truth,site", *MANY, f"{label},1,1,0")
+
+
+@pytest.mark.parametrize("label", ["+7", "-0", "1e3", "1.10", "True", "9" * 30])
+def test_numbers_far_down_keep_their_spelling(read, label):
+    study = read("case,score,truth,site", *MANY, f"{label},1,1,{label}")
+    assert label in study.cases
+    assert set(study.extras["site"]) == {"0", "1", "2", label}
+
+
+def test_scores_are_the_nearest_floats_under_a_header_of_several_lines(read):
+    header = 'case,score,truth,"site\n(town)"'
+    assert read(header, *MANY).score.tolist() == [case / 7 for case in range(1, 200)]
+    assert "left out: 1 of 200" in read(header, *MANY, "200,NA,1,0").notes[0]
+    with pytest.raises(InputError, match="row 201: the score 'True' is not a number"):
+        read(header, *MANY, "200,True,1,0")

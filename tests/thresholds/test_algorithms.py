@@ -150,7 +150,7 @@ def test_separate_classes_are_cut_in_the_gap_but_not_called_perfect(cases, ratio
     [
         ([0.0], [1.0], "largely on the prior"),
         ([2.0] * 20, [2.0] * 20, "All scores are equal"),
-        (np.arange(20.0, 60), np.arange(40.0), "give --low-is-positive"),
+        (np.arange(20.0, 60), np.arange(40.0), "give `low_is_positive=True`"),
     ],
 )
 def test_odd_tables_are_answered_with_a_warning(negatives, positives, warning):

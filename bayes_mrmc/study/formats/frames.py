@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.header import with_distinct_headers
+from bayes_mrmc.study.columns import with_distinct_headers
+from bayes_mrmc.study.labels import cell_text
 from bayes_mrmc.study.limits import require_within_limit
-from bayes_mrmc.study.table import RawTable, cell_text, located
+from bayes_mrmc.study.table import RawTable, located
 
 READERS: dict[str, Callable[..., Any]] = {
     ".parquet": pd.read_parquet,
@@ -23,7 +22,6 @@ READERS: dict[str, Callable[..., Any]] = {
     # pandas reads the 0 of a transport file as 5.4e-79.
     ".xpt": lambda path: import_module("pyreadstat").read_xport(path)[0],
 }
-_LABELLED = (".dta", ".sav")
 
 
 def is_frame(source: object) -> bool:
@@ -41,10 +39,8 @@ def read_frame(frame: Any, name: str = "the DataFrame") -> RawTable:
     rows = frame.index.to_flat_index()
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
-    headers = [
-        "_".join(filter(None, map(cell_text, each if isinstance(each, tuple) else [each]))).strip()
-        for each in frame.columns
-    ]
+    parts = (each if isinstance(each, tuple) else [each] for each in frame.columns)
+    headers = ["_".join(filter(None, map(cell_text, each))) for each in parts]
     cells = located(with_distinct_headers(frame, dict(enumerate(headers))), name, rows)
     for header in cells:
         if pd.api.types.infer_dtype(cells[header]) in ("mixed", "unknown-array"):
@@ -52,11 +48,10 @@ def read_frame(frame: Any, name: str = "the DataFrame") -> RawTable:
     return RawTable(cells.dropna(how="all"))
 
 
-def read_typed_file(name: str) -> RawTable:
-    suffix = Path(name).suffix.lower()
+def read_typed_file(name: str, suffix: str) -> RawTable:
     try:
         frames = [READERS[suffix](name)]
-        if suffix in _LABELLED:
+        if suffix in (".dta", ".sav"):
             frames.append(READERS[suffix](name, convert_categoricals=False))
     except ImportError as error:
         needed = ("pyarrow", "parquet") if suffix == ".parquet" else ("pyreadstat", "spss")
@@ -68,7 +63,7 @@ def read_typed_file(name: str) -> RawTable:
         singles = frame.select_dtypes("float32")
         frame[singles.columns] = singles.astype(str).astype(float)
         if frame.index.names == [None]:
-            frame.index = np.arange(len(frame)) + 1
+            frame.index = range(1, len(frame) + 1)
     table, *coded = (read_frame(frame, name) for frame in frames)
     return replace(table, value_codes=coded[0].cells) if coded else table
 

@@ -10,7 +10,6 @@ from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.table import RawTable, located
 
 type Lines = Iterator[tuple[int, str]]
-type RatingLines = list[tuple[int, list[str]]]
 
 
 def read_iowa(text: str, name: str) -> RawTable:
@@ -18,8 +17,7 @@ def read_iowa(text: str, name: str) -> RawTable:
     positive cases, each list closed by `*`; each further reader with two lists; and `#`.
     """
     require_within_limit("rows", text.count("\n"), name)
-    numbered = list(enumerate(map(str.strip, text.split("\n")), start=1))
-    filled = [(row, line) for row, line in numbered if line]
+    filled = [(row, line.strip()) for row, line in enumerate(text.split("\n"), 1) if line.strip()]
     start = next((i for i in range(1, len(filled) - 1) if _directions(filled[i + 1][1])), None)
     if start is None or not (modalities := re.findall(r'"([^"]*)"', filled[start][1])):
         raise InputError(
@@ -60,15 +58,13 @@ def _directions(line: str) -> list[str]:
     return [word[0] for word in words] if set(words) <= {"L", "S", "LARGE", "SMALL"} else []
 
 
-def _block(lines: Lines, modalities: int, name: str) -> RatingLines:
-    block: RatingLines = []
+def _block(lines: Lines, count: int, name: str) -> list[tuple[int, list[str]]]:
+    block = []
     while not (entry := _next_line(lines, name))[1].startswith("*"):
         row, words = entry[0], entry[1].split()
-        if len(words) < modalities:
-            raise InputError(
-                f"{name}, row {row}: expected {modalities} scores, or * to end a list."
-            )
-        block.append((row, words[:modalities]))  # the rest of the line is a comment
+        if len(words) < count:
+            raise InputError(f"{name}, row {row}: expected {count} scores, or * to end a list.")
+        block.append((row, words[:count]))  # the rest of the line is a comment
     return block
 
 

@@ -1,26 +1,28 @@
-"""Excel workbooks: a table on one sheet, or JAFROC's three sheets."""
+"""Excel workbooks: a table on one sheet, or JAFROC's sheets of truth, negatives and positives."""
 
 import io
 import re
 import zipfile
 import zlib
 
-import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.study.columns import find_column
-from bayes_mrmc.study.formats.jafroc import jafroc_sheets, read_jafroc
-from bayes_mrmc.study.header import HEADER_SEARCH_ROWS, header_fit, under_header
+from bayes_mrmc.spelling import option
+from bayes_mrmc.study import columns
+from bayes_mrmc.study.labels import quoted
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import RawTable, located, quoted
+from bayes_mrmc.study.scores import parse_scores
+from bayes_mrmc.study.table import RawTable, located, refuse_rows, row_texts
 
 _ZIP = b"PK\x03\x04"
 SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")  # .xlsx, and the older .xls
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK = 1 << 22
+_JAFROC_SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))
+_ONLY_ROC = "Only ROC workbooks can be read, and not free-response (FROC) or LROC ones."
 
 
 def read_workbook(content: bytes, name: str, options: ReadOptions) -> RawTable:
@@ -30,41 +32,40 @@ def read_workbook(content: bytes, name: str, options: ReadOptions) -> RawTable:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         if options.sheet is not None:
-            sheets = [find_column(options.sheet, sheets, "--sheet", "sheet")]
-        jafroc = jafroc_sheets(sheets)
+            sheets = [columns.find_column(options.sheet, sheets, option("sheet"), "sheet")]
+        found = [[each for each in sheets if each.strip().upper() in n] for n in _JAFROC_SHEETS]
+        jafroc = [each[0] for each in found] if all(len(each) == 1 for each in found) else []
         grids = {sheet: _grid(book, sheet, name) for sheet in jafroc or sheets}
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{name} cannot be opened as a workbook: {error}") from error
     if jafroc:
-        return read_jafroc(list(grids.values()), name)
+        return _read_jafroc(list(grids.values()), name)
     filled = [sheet for sheet, grid in grids.items() if grid.size]
     tables = [sheet for sheet in filled if _has_header(grids[sheet], options)] or filled
     if not tables:
         raise InputError(f"{name} is empty.")
     if len(tables) > 1:
-        raise InputError(f"{name} has tables on {quoted(tables)}. Choose a sheet with --sheet.")
-    notes: tuple[str, ...] = ()
-    if others := [sheet for sheet in filled if sheet != tables[0]]:
-        notes = (f"Sheet {tables[0]!r} was read, and not {quoted(others)}.",)
-    return RawTable(under_header(grids[tables[0]], options, delimited=False), notes=notes)
+        raise InputError(
+            f"{name} has tables on {quoted(tables)}. Choose one with {option('sheet')}."
+        )
+    others = [sheet for sheet in filled if sheet != tables[0]]
+    notes = [f"Sheet {tables[0]!r} was read, and not {quoted(others)}."] if others else []
+    return RawTable(_table(grids[tables[0]], options), notes=notes)
 
 
 def _grid(book: CalamineWorkbook, sheet: str, name: str) -> pd.DataFrame:
     content = book.get_sheet_by_name(sheet, load_merged_cells=True)
     rows = content.to_python(skip_empty_area=False, preserve_errors=True)
     # Left as they are, TRUE would pass for the label 1, and #DIV/0! for an empty cell.
-    cells = [
-        [_spelled(cell) if type(cell) in (bool, CellError) else cell for cell in row]
-        for row in rows
-    ]
+    cells = [[_spelled(c) if type(c) in (bool, CellError) else c for c in row] for row in rows]
     # A cell merged downwards labels each row that it spans. One merged sideways is a title.
     filled = [any(cell != "" for cell in row) for row in cells]
     for (top, column), (bottom, _) in content.merged_cell_ranges or ():
         for row in range(top + 1, min(bottom + 1, len(cells))):
             if filled[row] and column < len(cells[row]):
                 cells[row][column] = cells[top][column]
-    grid = pd.DataFrame(cells, dtype=object)
-    return located(grid, f"{name}, sheet {sheet}", np.arange(len(grid)) + 1)
+    source = f"{name}, sheet {sheet}"
+    return located(pd.DataFrame(cells, dtype=object), source, range(1, len(cells) + 1))
 
 
 def _spelled(cell: object) -> str:
@@ -72,7 +73,13 @@ def _spelled(cell: object) -> str:
 
 
 def _has_header(grid: pd.DataFrame, options: ReadOptions) -> bool:
-    return any(header_fit(row, options)[0] for row in grid.iloc[:HEADER_SEARCH_ROWS].to_numpy())
+    top = grid.iloc[: columns.HEADER_SEARCH_ROWS].to_numpy()
+    return any(columns.header_fit(row, options)[0] for row in top)
+
+
+def _table(grid: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    start, headers = columns.find_header(grid, options)
+    return columns.under_headers(grid.iloc[start + 1 :], headers)
 
 
 def _check_unpacked_size(content: bytes, name: str) -> None:
@@ -97,3 +104,44 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
+
+
+def _read_jafroc(grids: list[pd.DataFrame], name: str) -> RawTable:
+    if not all(grid.size for grid in grids):
+        raise InputError(f"{name} has the sheets of a JAFROC workbook, but one of them is empty.")
+    truth, *sheets = (_table(grid, ReadOptions()) for grid in grids)
+    paradigms = (truth[header] for header in truth if columns.plain(header) == "paradigm")
+    stated = {text.upper() for column in paradigms for text in row_texts(column)}
+    if paradigm := sorted(stated & {"FROC", "LROC", "ROI"}):
+        raise InputError(f"{name} states the {paradigm[0]} paradigm. {_ONLY_ROC}")
+    truth = _pick(truth, ["case", "lesion"], name)
+    cases, lesions = row_texts(truth["case"]), parse_scores(truth["lesion"])
+    refuse_rows(truth, ~(lesions >= 0), "LesionID must be 0 or a lesion's number.")
+    refuse_rows(truth, lesions > 1, f"a case has several lesions. {_ONLY_ROC}")
+    sheets = [_pick(sheet, ["reader", "modality", "case", "score"], name) for sheet in sheets]
+    marks = [pd.DataFrame({role: row_texts(each[role]) for role in each}) for each in sheets]
+    fault = "a rating of a case that the truth sheet puts in the other class, as in FROC data."
+    for sheet, mark, other_class in zip(sheets, marks, (lesions > 0, lesions == 0), strict=True):
+        refuse_rows(sheet, mark["case"].isin(cases[other_class]).to_numpy(), f"{fault} {_ONLY_ROC}")
+    # This is RJafroc's rule for a workbook that does not name its paradigm.
+    due = pd.concat(marks).groupby(["reader", "modality"]).ngroups * len(set(cases[lesions == 0]))
+    rated = marks[0].groupby(["reader", "modality", "case"]).ngroups
+    if "ROC" not in stated and rated < max(due, len(marks[0])):
+        raise InputError(
+            f"{name} is a free-response (FROC) workbook, for its negatives are not each rated once "
+            f"by every reader in every modality: {len(marks[0]):,} ratings, where ROC data have "
+            f"{due:,}. {_ONLY_ROC} If the absent ratings are readings that were never made, and "
+            "not cases left unmarked, write ROC in a Paradigm column of the truth sheet."
+        )
+    return RawTable(pd.concat(sheets), truth[["case"]].assign(truth=(lesions > 0).astype(int)))
+
+
+def _pick(sheet: pd.DataFrame, roles: list[str], name: str) -> pd.DataFrame:
+    headers = []
+    for role in roles:
+        pattern = {"score": ".*(rating|score)s?", "modality": "modality|treatment"}.get(role, role)
+        matches = [header for header in sheet if re.fullmatch(pattern, columns.plain(header))]
+        if len(matches) != 1:
+            raise InputError(f"{name}: a JAFROC sheet needs one {role} column: {quoted(sheet)}.")
+        headers += matches
+    return sheet[headers].set_axis(roles, axis=1)
