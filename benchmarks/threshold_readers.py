@@ -7,23 +7,29 @@ intervals of one study are correlated, so errors come from the spread between st
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from functools import cache, partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
-from harness import hardware, print_table
+from harness import hardware, write_table
 from jaxtyping import Float
 from scipy import stats
 from scipy.special import ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import Choice, MeanAndInterval, OperatingPoint, choose
-from bayes_mrmc.decisions.thresholds.comparison import compare
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.latent import reader_curves
-from bayes_mrmc.decisions.thresholds.population import make_population, reader_noise
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve
+from bayes_mrmc.decisions.thresholds.decision import Decision, compare, reader_curves, readings_of
+from bayes_mrmc.decisions.thresholds.readers import make_population, reader_noise
+from bayes_mrmc.decisions.thresholds.risk import (
+    Choice,
+    MeanAndInterval,
+    OperatingPoint,
+    RiskCurve,
+    choose,
+)
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, categorise
 from bayes_mrmc.models.latent.curves import LatentDraws
@@ -41,13 +47,20 @@ SAMPLER = MappedSettings()
 DRAWS = SAMPLER.chains * SAMPLER.draws
 LEVEL, TOLERANCE = 0.95, 0.05
 INTERVALS = {
-    "Population": ("Risk", "Sensitivity", "Specificity", "Optimum", "Difference", "Extra risk"),
-    "One reader": ("Risk", "Sensitivity", "Specificity", "Optimum", "Extra risk"),
+    "Population": (
+        "Risk",
+        "Sensitivity",
+        "Specificity",
+        "Optimum",
+        "Risk difference",
+        "Extra risk",
+    ),
+    "Each reader": ("Risk", "Sensitivity", "Specificity", "Optimum", "Extra risk"),
 }
 
 type TrueRates = Callable[[np.ndarray], Float[np.ndarray, "truth *threshold"]]
 type Figures = dict[tuple[str, float, str], Float[np.ndarray, " figure"]]
-"""By whose it is, cost ratio and name: an interval's coverage and width, or bias and regret."""
+"""By whose it is, cost ratio and name: an interval's coverage and width, or the bias of risk."""
 
 
 class Panel(NamedTuple):
@@ -137,7 +150,7 @@ def rates_at(point: OperatingPoint, truth: TrueRates) -> Float[np.ndarray, " tru
 
 def verdicts(
     choice: Choice, curve: RiskCurve, truth: TrueRates, thresholds: Float[np.ndarray, " threshold"]
-) -> dict[str, tuple[float, float]]:
+) -> dict[str, tuple[float, ...]]:
     weights, rates = curve.costs.mean_weights, rates_at(choice, truth)
     risk, risks = weights @ rates, weights @ truth(thresholds)
     least, most = curve.rates.scores[[0, -1]]
@@ -149,7 +162,7 @@ def verdicts(
         "Sensitivity": held(choice.sensitivity, 1 - rates[1]),
         "Specificity": held(choice.specificity, 1 - rates[0]),
         "Optimum": (low <= optimum <= high, min(high, most) - min(low, most)),
-        "Errors": (choice.risk.mean - risk, risk - risks.min()),
+        "Bias": (choice.risk.mean - risk,),
     }
     other = choice.alternatives.get("common", choice.alternatives["youden"])
     return found | {"Extra risk": held(other.extra_risk, weights @ rates_at(other, truth) - risk)}
@@ -163,7 +176,8 @@ def judged(
     columns = {"reader": reader, "modality": modality, "case": case + CASES * truth, "truth": truth}
     study = read_study(pd.DataFrame({**columns, "score": panel.scores.ravel()}))
     noise = reader_noise(generator, setting.readers, DRAWS)
-    readers = reader_curves(study, categorise(study), latent, DRAWS)
+    fit = SimpleNamespace(study=study, categories=categorise(study), draws=latent)
+    readers = [reader_curves(fit, label, DRAWS) for label in study.modalities]
     populations = [make_population(generator, curves, noise) for curves in readers]
     members = [
         [population.member(generator, curve) for curve in curves.values()]
@@ -172,25 +186,27 @@ def judged(
     found = defaultdict(list)
     for ratio in RATIOS:
         costs = make_costs(generator, DRAWS, ratio)
-        curves, risks = [RiskCurve(each.rates, costs) for each in populations], []
-        for index, curve in enumerate(curves):
-            common, true_rates = (
-                choose(curve, LEVEL, TOLERANCE),
-                partial(setting.error_rates, index),
-            )
+        decisions, risks = {}, []
+        for index, label in enumerate(study.modalities):
+            curve = RiskCurve(populations[index].rates, costs)
+            common, choices = choose(curve, LEVEL, TOLERANCE), {}
+            true_rates = partial(setting.error_rates, index)
             risks.append([1, ratio] @ rates_at(common, true_rates))
             for name, pair in verdicts(common, curve, true_rates, setting.thresholds).items():
                 found["Population", ratio, name].append(pair)
-            for rates, offsets in zip(members[index], panel.offsets[:, index].T, strict=True):
+            for who, rates, offsets in zip(
+                study.readers, members[index], panel.offsets[:, index].T, strict=True
+            ):
                 own = RiskCurve(rates, costs, splits_gaps=True)
                 own_rates = partial(true_rates, offsets=offsets)
-                choice = choose(own, LEVEL, TOLERANCE, {"common": common.threshold})
-                for name, pair in verdicts(choice, own, own_rates, setting.thresholds).items():
-                    found["One reader", ratio, name].append(pair)
-        difference = compare(generator, ("B", "A"), (curves[1], curves[0]), None, LEVEL)
-        found["Population", ratio, "Difference"].append(
-            held(difference.risk_difference, risks[1] - risks[0])
-        )
+                choices[who] = choose(own, LEVEL, TOLERANCE, {"common": common.threshold})
+                for name, pair in verdicts(
+                    choices[who], own, own_rates, setting.thresholds
+                ).items():
+                    found["Each reader", ratio, name].append(pair)
+            decisions[label] = Decision(common, curve, readings_of(study, label), choices)
+        difference = compare(decisions, *study.modalities[::-1], LEVEL, seed=0).risk_difference
+        found["Population", ratio, "Risk difference"].append(held(difference, risks[1] - risks[0]))
     return {key: np.mean(pairs, axis=0) for key, pairs in found.items()}
 
 
@@ -206,30 +222,26 @@ def rows(results: Mapping[str, list[Figures]], whose: str) -> Iterator[list[str]
             for name in INTERVALS[whose]:
                 covered, width = np.transpose([each[whose, ratio, name] for each in studies])
                 share = f"{100 * covered.mean():.1f} ± {100 * stats.sem(covered):.1f}"
-                cells.append(f"{share} ({width.mean():.3f})")
-            bias, regret = np.mean([each[whose, ratio, "Errors"] for each in studies], axis=0)
-            yield [setting, f"{ratio:g}", *cells, f"{bias:+.3f}", f"{regret:.4f}"]
-
-
-def report(results: Mapping[str, list[Figures]]) -> None:
-    for whose, names in INTERVALS.items():
-        print(f"{whose}: per cent covered (mean width)\n")
-        columns = ["Setting", "Cost ratio", *names, "Bias of risk", "Mean regret"]
-        print_table(columns, rows(results, whose))
+                # At equal costs Youden's threshold is the population's own, and costs nothing.
+                trivial = (whose, ratio, name) == ("Population", 1, "Extra risk")
+                cells.append("" if trivial else f"{share} ({width.mean():.3f})")
+            bias = np.mean([each[whose, ratio, "Bias"] for each in studies])
+            label = setting if ratio == RATIOS[0] else ""
+            yield [label, str(Fraction(ratio)), *cells, f"{bias:+.3f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     print(f"{options.studies} studies a setting; {hardware()}\n", flush=True)
-    report(
-        {
-            name: [one_study([options.seed, number, n], setting) for n in range(options.studies)]
-            for number, (name, setting) in enumerate(SETTINGS.items())
-        }
-    )
+    results = {
+        name: [one_study([options.seed, number, n], setting) for n in range(options.studies)]
+        for number, (name, setting) in enumerate(SETTINGS.items())
+    }
+    for whose, names in INTERVALS.items():
+        write_table("threshold-accuracy.md", [whose, "c", *names, "Bias"], rows(results, whose))
 
 
 if __name__ == "__main__":

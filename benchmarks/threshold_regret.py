@@ -5,22 +5,25 @@ the regret of the threshold that minimises the empirical risk.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from harness import hardware, print_table
+from harness import hardware, write_table
 from jaxtyping import Float
 from scipy.special import ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import choose
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose
 from bayes_mrmc.models.standalone import fit_standalone
 from bayes_mrmc.simulation.haimerl import make_haimerl
 
 RATIOS = (0.05, 0.25, 1.0, 4.0, 20.0)
+EXTREME = (0.05, 20.0)
+"""The page gives only the worst figures at these ratios."""
 DRAWS = 1000
+PAGE = "threshold-accuracy.md"
 
 
 class Truth(NamedTuple):
@@ -100,46 +103,45 @@ def percent(events: np.ndarray) -> str:
     return f"{100 * events.mean():.1f} ± {100 * events.std() / np.sqrt(len(events)):.1f}"
 
 
-def rows(studies: int, cases: int, seed: int) -> Iterator[list[object]]:
+def write_tables(studies: int, cases: int, seed: int) -> None:
+    rows, extreme = [], []
     for number, (name, truth) in enumerate(TRUTHS.items()):
         generators = (np.random.default_rng([seed, number, each]) for each in range(studies))
         results = np.array([one_study(generator, truth, cases) for generator in generators])
         for ratio, each in zip(RATIOS, results.transpose(1, 2, 0), strict=True):
-            regret, rival, covered, found, bias, rival_bias, width, span, priced, reach = each
+            regret, rival, covered, found, bias, rival_bias, width, span, priced, extra_width = each
             share = regret.mean() / rival.mean()
             error = (regret - share * rival).std() / rival.mean() / np.sqrt(studies)
-            yield [
-                name,
-                f"{ratio:g}",
-                f"{regret.mean():.4f}",
-                f"{share:.2f} ± {error:.2f}",
-                f"{percent(covered)} ({width.mean():.3f})",
-                f"{percent(found)} ({span.mean():.2f})",
-                f"{percent(priced)} ({reach.mean():.3f})",
-                f"{bias.mean():+.3f}",
-                f"{rival_bias.mean():+.3f}",
-            ]
+            if ratio in EXTREME:
+                extreme.append([share, min(covered.mean(), found.mean(), priced.mean())])
+                continue
+            rows.append(
+                [
+                    name if ratio == RATIOS[1] else "",
+                    Fraction(ratio),
+                    f"{share:.2f} ± {error:.2f}",
+                    f"{percent(covered)} ({width.mean():.3f})",
+                    f"{percent(found)} ({span.mean():.2f})",
+                    "" if ratio == 1 else f"{percent(priced)} ({extra_width.mean():.3f})",
+                    f"{bias.mean():+.3f}",
+                    f"{rival_bias.mean():+.3f}",
+                ]
+            )
+    intervals = "Risk", "Optimum", "Extra risk"
+    write_table(PAGE, ["Scores", "c", "Relative regret", *intervals, "Bias", "Rival's bias"], rows)
+    shares, coverages = np.transpose(extreme)
+    worst = ["1/20 and 20", f"{shares.max():.2f}", f"{100 * coverages.min():.1f}"]
+    write_table(PAGE, ["Extreme c", "Greatest relative regret", "Least coverage"], [worst])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--cases", type=int, default=100, help="in each class")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=4)
     options = parser.parse_args()
     print(f"{options.studies} studies of {options.cases}+{options.cases} cases; {hardware()}\n")
-    columns = [
-        "Scores",
-        "Cost ratio",
-        "Mean regret",
-        "Share of empirical regret",
-        "Risk covered, % (width)",
-        "Optimum covered, % (width)",
-        "Extra risk of Youden's covered, % (width)",
-        "Bias of risk",
-        "Bias of empirical risk",
-    ]
-    print_table(columns, rows(options.studies, options.cases, options.seed))
+    write_tables(options.studies, options.cases, options.seed)
 
 
 if __name__ == "__main__":

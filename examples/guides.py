@@ -27,10 +27,13 @@ def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     study = write_study(folder / "study.csv", readers=10, cases_per_class=100)
     pilot = write_study(folder / "pilot.csv", readers=5, cases_per_class=50)
+    scores = simulate_table(preset("HH-1.5"), make_design(1, 200, 200)).query("modality == 'A'")
+    scores[["score", "truth"]].round(3).to_csv(folder / "scores.csv", index=False)
     results = {
         "analyze": bayes_mrmc.analyze(study, model="summary"),
         "size": bayes_mrmc.size(pilot, readers=12, effect=0.06),
         "operating": bayes_mrmc.operating("HH-1.5", 2000, margin=0.05, readers=[5, 10]),
+        "threshold": bayes_mrmc.threshold(folder / "scores.csv", 20, 0.1, current=1.5),
     }
     for name, result in results.items():
         print(result, end="\n\n")

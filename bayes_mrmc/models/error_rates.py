@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.special import ndtri
 
 MOST_RATINGS = 25
+type RateDraws = Float[np.ndarray, "truth draw candidate"]
+"""False positive rates come first, and false negative rates second."""
 
 
 class ErrorRates(NamedTuple):
@@ -16,21 +18,9 @@ class ErrorRates(NamedTuple):
     """
 
     scores: Float[np.ndarray, " reading"]
-    """As observed, ascending."""
+    """These are the observed scores in ascending order."""
     cuts: Float[np.ndarray, " level"]
-    false_positive: Float[np.ndarray, "draw candidate"]
-    false_negative: Float[np.ndarray, "draw candidate"]
-
-    @property
-    def pooled(self) -> bool:
-        """Whether some level holds several distinct scores."""
-        return bool(np.count_nonzero(self.scores[1:] != self.scores[:-1]) >= len(self.cuts))
-
-    def position(self, threshold: float) -> float:
-        """The candidate with the same calls; within a level, a fraction of the way by rank."""
-        below = np.append(np.searchsorted(self.scores, self.cuts), len(self.scores))
-        rank = np.searchsorted(self.scores, threshold)
-        return float(np.interp(rank, below, np.arange(len(below))))
+    draws: RateDraws
 
 
 def are_ratings(cuts: Float[np.ndarray, " level"], readings: int) -> bool:
@@ -39,7 +29,7 @@ def are_ratings(cuts: Float[np.ndarray, " level"], readings: int) -> bool:
     return len(cuts) <= MOST_RATINGS and repeated_or_whole
 
 
-def normal_scores(counts: Float[np.ndarray, " level"]) -> Float[np.ndarray, " level"]:
+def normal_scores(counts: Int[np.ndarray, " level"]) -> Float[np.ndarray, " level"]:
     """Each level's mid-rank as a normal quantile."""
     return ndtri((counts.cumsum() - counts / 2) / counts.sum())
 

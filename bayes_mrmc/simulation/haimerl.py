@@ -1,6 +1,6 @@
 """The parametric scores of Haimerl (2022), "Risk-based Assessment of ML-based Medical Devices"."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +8,13 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 from numpy.typing import ArrayLike
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.errors import InputError, require_positive
 from bayes_mrmc.simulation.checks import numbers
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.scores import Scores
 
 _HALVINGS = 26
-_GRID = 100_001
 
 
 class Haimerl(NamedTuple):
@@ -36,11 +36,8 @@ class Haimerl(NamedTuple):
     def error_rates(self, threshold: ArrayLike) -> Float[np.ndarray, "2 modality *threshold"]:
         """The exact false positive and false negative rates."""
         inside = np.clip(np.asarray(threshold, float), 0, 1)
-        rates = [
-            (1 - s) * np.exp(-np.multiply.outer(1 / np.asarray(self.sigma), s**2))
-            for s in (inside, 1 - inside)
-        ]
-        return np.array(rates)
+        sigma = np.asarray(self.sigma).reshape(-1, *[1] * inside.ndim)
+        return np.array([_survival(inside, sigma), _survival(1 - inside, sigma)])
 
     def risk(
         self, threshold: ArrayLike, cost_ratio: float
@@ -52,7 +49,7 @@ class Haimerl(NamedTuple):
 
     def best_threshold(self, cost_ratio: float) -> Float[np.ndarray, " modality"]:
         """Search to five decimals, since the risk can have several minima, at the ends too."""
-        grid = np.linspace(0, 1, _GRID)
+        grid = np.linspace(0, 1, 100_001)
         return grid[self.risk(grid, cost_ratio).argmin(axis=-1)]
 
     def auc(self) -> Float[Array, " modality"]:
@@ -77,8 +74,8 @@ class Haimerl(NamedTuple):
         return Scores(score[..., : design.negatives], 1 - score[..., design.negatives :])
 
 
-def _survival(score: Array, sigma: Array) -> Array:
-    return (1 - score) * jnp.exp(-(score**2) / sigma)
+def _survival(score: Any, sigma: Any) -> Any:
+    return (1 - score) * namespace(sigma).exp(-(score**2) / sigma)
 
 
 def make_haimerl(sigma: ArrayLike) -> Haimerl:

@@ -7,8 +7,6 @@ from scipy import integrate, stats
 from scipy.special import ndtr
 
 from bayes_mrmc import InputError, read_study, threshold
-from bayes_mrmc.decisions.thresholds.spelling import spell
-from bayes_mrmc.tasks.threshold import front
 from tests.support import assert_rate_at_most, assert_within_error
 from tests.thresholds.tables import binormal_table, scores_table
 
@@ -172,7 +170,7 @@ def test_printed_thresholds_make_the_same_calls():
     score = 1 - 1e-7 * np.exp(-table.score)
     curve = threshold(table.assign(score=score), 1).decisions["1"].curve
     for each in curve.thresholds[1:-1]:
-        assert (score >= float(spell(curve, each))).equals(score >= each)
+        assert (score >= float(curve.spell(each))).equals(score >= each)
 
 
 @pytest.mark.parametrize("column", ["cluster", "replicate"])
@@ -227,7 +225,7 @@ def test_identical_algorithms_are_equally_safe_but_not_surely_equal():
 @pytest.mark.slow
 @pytest.mark.parametrize(("correlation", "ratio"), [(0.6, 1), (0.95, 4)])
 def test_paired_difference_covers(correlation, ratio, monkeypatch):
-    monkeypatch.setattr(front, "DRAWS", 500)
+    monkeypatch.setattr("bayes_mrmc.tasks.threshold.DRAWS", 500)
     generator, misses = np.random.default_rng(1), []
     for seed in range(250):
         result = threshold(two_algorithms(generator, correlation), ratio, seed=seed)

@@ -6,9 +6,8 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import threshold
-from bayes_mrmc.decisions.thresholds.choice import choose
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose
 from bayes_mrmc.models.error_rates import ErrorRates
 from bayes_mrmc.models.standalone import fit_standalone
 from tests.support import FALSE_ALARM, assert_rate_at_most
@@ -19,7 +18,7 @@ def known_curve(score, **options):
     """Binormal with separation 1.5, so that at equal costs the best threshold is 0.75."""
     cuts = np.unique(score)
     at = np.concatenate([[-np.inf], cuts[1:], [np.inf]])[None]
-    rates = ErrorRates(np.sort(score), cuts, ndtr(-at), ndtr(at - 1.5))
+    rates = ErrorRates(np.sort(score), cuts, ndtr([-at, at - 1.5]))
     return RiskCurve(rates, make_costs(np.random.default_rng(0), 1, 1), **options)
 
 
@@ -36,7 +35,7 @@ def test_ratings_have_no_gaps():
 
 def test_a_threshold_in_a_gap_is_priced_between_its_neighbours():
     curve = known_curve(np.linspace(-2, 4, 31), splits_gaps=True)
-    assert curve.expected_at(curve.position(1.7)) == pytest.approx(ndtr(-1.7) + ndtr(0.2), abs=1e-3)
+    assert curve.draws_at(curve.position(1.7)) == pytest.approx(ndtr(-1.7) + ndtr(0.2), abs=1e-3)
     assert [curve.position(each) for each in (-3, curve.thresholds[4], 5)] == [0, 4, 31]
 
 
@@ -78,7 +77,7 @@ def test_the_optimum_is_found_and_covered_with_hidden_lesions():
             curve = RiskCurve(rates, make_costs(generator, 500, ratio))
             low, high = curve.thresholds[list(curve.optimum_bounds(curve.draws(), 0.95))]
             missed.append(not low <= max(hidden_lesion_optimum(ratio), score.min()) <= high)
-        ours = rates.cuts[(rates.false_positive + rates.false_negative).mean(axis=0).argmin()]
+        ours = rates.cuts[rates.draws.sum(axis=0).mean(axis=0).argmin()]
         empirical = score[((score >= score[:, None]) != positive).sum(axis=1).argmin()]
         risks = hidden_lesion_risk(np.array([ours, empirical, hidden_lesion_optimum(1)]), 1)
         regrets.append(risks[:2] - risks[2])

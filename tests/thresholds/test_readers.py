@@ -5,14 +5,14 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import InputError, SamplerSettings, read_study, threshold
-from bayes_mrmc.decisions.thresholds import population
-from bayes_mrmc.decisions.thresholds.population import (
-    case_variance,
+from bayes_mrmc.decisions.thresholds.readers import (
+    MISFIT_BANDWIDTH,
+    ReaderCurve,
     make_population,
     mean_and_deviation,
+    observed_rates,
     reader_noise,
 )
-from bayes_mrmc.decisions.thresholds.readers import ReaderCurve
 from bayes_mrmc.models.latent import fit_latent
 from bayes_mrmc.simulation import make_design, make_ratings, preset, simulate_table
 from tests.support import assert_rate_at_most, assert_within_error, study_file
@@ -93,11 +93,13 @@ def test_a_readers_steps_in_risk_allow_for_misfit_too_narrow_to_correct(monkeypa
     def covers_step():
         rates = population_of_twins(curve).member(np.random.default_rng(0), curve)
         at = np.searchsorted(rates.cuts, [0.25, 0.75])
-        low, high = np.quantile(np.diff(rates.false_negative[:, at]), [0.025, 0.975])
+        low, high = np.quantile(np.diff(rates.draws[1][:, at]), [0.025, 0.975])
         return low <= np.ptp((score[positive, None] < rates.cuts[at]).mean(axis=0)) <= high
 
     assert covers_step()
-    monkeypatch.setattr(population, "DETAIL_BANDWIDTH", population.MISFIT_BANDWIDTH)
+    monkeypatch.setattr(
+        "bayes_mrmc.decisions.thresholds.readers.DETAIL_BANDWIDTH", MISFIT_BANDWIDTH
+    )
     assert not covers_step()
 
 
@@ -120,7 +122,7 @@ def test_misfit_of_a_binormal_curve_to_hidden_lesions_is_corrected():
         at = np.searchsorted(rates.cuts, 0.5)
         truth = 0.3 * ndtr(0.5) + 0.7 * ndtr(-2)
         assert abs(curve.rates(rates.cuts)[1, 0, at] - truth) > 0.1
-        assert np.median(rates.false_negative[:, at]) == pytest.approx(truth, abs=0.02)
+        assert np.median(rates.draws[1][:, at]) == pytest.approx(truth, abs=0.02)
 
 
 @pytest.mark.parametrize("size", [1, 4])
@@ -128,8 +130,10 @@ def test_case_variance_of_identical_readers_is_binomial_in_the_clusters(size):
     score, positive = quantile_scores(1.5, count=50)
     curve = exact_curve(score.repeat(size), positive.repeat(size), CUTPOINTS, 1.5)
     curve = curve._replace(cluster=curve.cluster // size)
-    rates = curve.observed(CUTPOINTS)
-    np.testing.assert_allclose(case_variance([curve] * 3, CUTPOINTS), rates * (1 - rates) / 50)
+    called = score[:, None] >= np.append(CUTPOINTS, np.inf)
+    rates = np.array([called[~positive].mean(axis=0), 1 - called[positive].mean(axis=0)])
+    expected = rates, rates * (1 - rates) / 50
+    np.testing.assert_allclose(observed_rates([curve] * 3, CUTPOINTS), expected, atol=1e-15)
 
 
 def test_population_is_no_surer_than_its_cases_allow():
@@ -138,7 +142,7 @@ def test_population_is_no_surer_than_its_cases_allow():
     rates = population_of_twins(certain).rates
     at = np.searchsorted(rates.cuts, 0.75)
     binomial = np.sqrt(ndtr(0.75) * ndtr(-0.75) / 200)
-    for draws in rates.false_positive[:, at], rates.false_negative[:, at]:
+    for draws in rates.draws[..., at]:
         assert draws.std() == pytest.approx(binomial, rel=0.1)
 
 
@@ -241,4 +245,5 @@ def test_public_studies(name):
         found = decision.choice
         assert found.threshold in study.score
         assert found.interval[0] <= found.threshold <= found.interval[1]
-        assert found.risk.interval[0] <= [1, 4] @ decision.errors.rates <= found.risk.interval[1]
+        risk = 1 - decision.observed["specificity"] + 4 * (1 - decision.observed["sensitivity"])
+        assert found.risk.interval[0] <= risk <= found.risk.interval[1]

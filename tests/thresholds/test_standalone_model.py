@@ -3,12 +3,10 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, ndtr
 
-from bayes_mrmc.decisions.thresholds.choice import choose, operating_point
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose, operating_point
 from bayes_mrmc.models.error_rates import candidate_cuts
-from bayes_mrmc.models.standalone import design_effects, fit_standalone
-from bayes_mrmc.models.standalone.variational import fit_logistic
+from bayes_mrmc.models.standalone import design_effects, fit_logistic, fit_standalone
 from tests.support import assert_rate_at_most, assert_within_error
 
 
@@ -22,16 +20,16 @@ def test_variational_fit_matches_quadrature():
     density += stats.norm.logpdf(grid).sum(axis=1)
     weights = np.exp(density - logsumexp(density))
 
-    fit = fit_logistic(design[None], counts)
+    fit = fit_logistic(design, counts)
     evidence = logsumexp(density) + 2 * np.log(axis[1] - axis[0])
-    assert evidence - 0.05 < fit.log_evidence[0] <= evidence
-    np.testing.assert_allclose(fit.mean[0], weights @ grid, atol=0.003)
+    assert evidence - 0.05 < fit.log_evidence <= evidence
+    np.testing.assert_allclose(fit.mean, weights @ grid, atol=0.003)
     covariance = np.cov(grid.T, aweights=weights, ddof=0)
-    np.testing.assert_allclose(fit.root[0].T @ fit.root[0], covariance, rtol=0.05, atol=1e-4)
+    np.testing.assert_allclose(fit.root.T @ fit.root, covariance, rtol=0.05, atol=1e-4)
 
 
 def test_variational_fit_stays_behind_the_wall_of_a_pure_level():
-    fit = fit_logistic(np.array([[[20.0]]]), np.array([[1000.0], [0.0]]))
+    fit = fit_logistic(np.array([[20.0]]), np.array([[1000.0], [0.0]]))
     draws = 20 * (fit.mean[0] + fit.root[0, 0] * stats.norm.ppf(np.linspace(0.001, 0.999, 999)))
     assert 1000 * expit(draws).mean() < 1
 
@@ -41,7 +39,7 @@ def test_binary_scores_give_bounds_between_jeffreys_and_clopper_pearson(misses):
     score = np.repeat([0.0, 1.0, 0.0, 1.0], [90, 10, misses, 100 - misses])
     rates = fit_standalone(np.random.default_rng(0), score, np.arange(200) >= 100, 20_000)
     jeffreys = stats.beta(misses + 0.5, 100.5 - misses)
-    low, high = np.quantile(rates.false_negative[:, 1], [0.025, 0.975])
+    low, high = np.quantile(rates.draws[1, :, 1], [0.025, 0.975])
     exact = stats.binomtest(misses, 100).proportion_ci()
     slack = jeffreys.std() / 4
     assert exact.low - slack < low < jeffreys.ppf(0.025) + slack
@@ -52,10 +50,10 @@ def test_rates_are_ordered_and_span_everyone_to_no_one():
     generator = np.random.default_rng(1)
     positive = np.arange(90) >= 60
     rates = fit_standalone(generator, generator.normal(positive).round(1), positive, 50)
-    assert (np.diff(rates.false_positive) <= 0).all()
-    assert (np.diff(rates.false_negative) >= 0).all()
-    assert (rates.false_positive[:, [0, -1]] == [1, 0]).all()
-    assert (rates.false_negative[:, [0, -1]] == [0, 1]).all()
+    assert (np.diff(rates.draws[0]) <= 0).all()
+    assert (np.diff(rates.draws[1]) >= 0).all()
+    assert (rates.draws[0][:, [0, -1]] == [1, 0]).all()
+    assert (rates.draws[1][:, [0, -1]] == [0, 1]).all()
 
 
 def test_a_large_sample_resolves_a_jump_in_the_likelihood_ratio():
@@ -64,7 +62,7 @@ def test_a_large_sample_resolves_a_jump_in_the_likelihood_ratio():
     score = generator.random(len(positive)) + 0.5 * positive
     rates = fit_standalone(generator, score, positive, 500)
     near = np.flatnonzero(abs(rates.cuts - 0.5) < 0.03)
-    draws = (rates.false_positive + 4 * rates.false_negative)[:, near]
+    draws = (rates.draws[0] + 4 * rates.draws[1])[:, near]
     truth = 1 - rates.cuts[near] + 4 * np.maximum(rates.cuts[near] - 0.5, 0)
     assert_within_error(draws.mean(axis=0), truth, draws.std(axis=0))
 

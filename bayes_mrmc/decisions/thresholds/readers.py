@@ -1,13 +1,22 @@
-"""One reader's error rates at any score, from the latent model's draws."""
+"""The error rates of readers, and of their population, from the latent model's draws."""
 
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.special import ndtr, ndtri
+from scipy.special import gammaincinv, ndtr, ndtri
 
-type RateDraws = Float[np.ndarray, "truth draw candidate"]
-"""False positive and false negative rates."""
+from bayes_mrmc.models.error_rates import ErrorRates, RateDraws, candidate_cuts
+
+MOST_LEVELS = 256
+MISFIT_BANDWIDTH = 0.25
+"""Gaps between observed and fitted rates that span fewer normal scores count as noise."""
+DETAIL_BANDWIDTH = 0.1
+"""Gaps down to this width are too noisy to correct, but widen a reader's own intervals."""
+CORRECTION_SD = 0.5
+"""This is the SD of the correction, as a share of it."""
+_NEGLIGIBLE = 1e-12
 
 
 class ReaderCurve(NamedTuple):
@@ -31,12 +40,9 @@ class ReaderCurve(NamedTuple):
         order = np.argsort(self.score, kind="stable")
         score, positive = self.score[order], self.positive[order].astype(int)
         below = np.cumulative_sum(1 / np.bincount(positive)[positive], include_initial=True)
-        edges, wanted = (
-            below[np.searchsorted(score, np.append(each, np.inf))] for each in (self.lowest, cuts)
-        )
-        places, inverse = np.unique(
-            np.interp(wanted, edges, np.arange(len(edges))), return_inverse=True
-        )
+        edges, wanted = below[_below(score, self.lowest)], below[_below(score, cuts)]
+        place = np.interp(wanted, edges, np.arange(len(edges)))
+        places, inverse = np.unique(place, return_inverse=True)
         latent = self._latent(places)
         return ndtr(np.stack([-latent, (latent - self.separation) / self.spread]))[..., inverse]
 
@@ -48,29 +54,21 @@ class ReaderCurve(NamedTuple):
         The latent model knows only the category. Within it the scores are order statistics, so
         the shares of the category between them are Dirichlet, not equal.
         """
-        score = np.sort(self.score)
-        ranks, feet = (np.searchsorted(score, np.append(x, np.inf)) for x in (cuts, self.lowest))
+        ranks, feet = _below(self.score, cuts), _below(self.score, self.lowest)
         if np.isin(ranks, feet).all():
             return rates
         marks = np.union1d(ranks, feet)
         shares = generator.standard_gamma(np.diff(marks), (rates.shape[1], len(marks) - 1))
-        below = np.pad(shares.cumsum(axis=1), ((0, 0), (1, 0)))
+        below = np.cumulative_sum(shares, axis=1, include_initial=True)
         category = np.searchsorted(feet[1:-1], ranks, side="right")
         foot, head = feet[category], feet[category + 1]
-        start, reached, end = (below[:, np.searchsorted(marks, x)] for x in (foot, ranks, head))
-        drawn = foot + (head - foot) * (reached - start) / (end - start)
+        start, within, end = (below[:, np.searchsorted(marks, x)] for x in (foot, ranks, head))
+        drawn = foot + (head - foot) * (within - start) / (end - start)
         position = np.interp(drawn, ranks, np.arange(len(ranks)))[None]
         low = np.minimum(position.astype(int), len(ranks) - 2)
         share = position - low
         before, after = (np.take_along_axis(rates, low + step, axis=-1) for step in (0, 1))
         return (1 - share) * before + share * after
-
-    def observed(self, cuts: Float[np.ndarray, " level"]) -> Float[np.ndarray, "truth candidate"]:
-        negatives, positives = (
-            np.searchsorted(np.sort(self.score[member]), np.append(cuts, np.inf)) / member.sum()
-            for member in (~self.positive, self.positive)
-        )
-        return np.stack([1 - negatives, positives])
 
     def _latent(self, places: Float[np.ndarray, " place"]) -> Float[np.ndarray, "draw place"]:
         """Place k is the foot of category k. The open ends are divided by their main class."""
@@ -86,3 +84,126 @@ class ReaderCurve(NamedTuple):
         shares = np.maximum(1 - np.abs(places[inner] - np.arange(1, top + 1)[:, None]), 0)
         latent[:, inner] = cutpoint @ shares
         return latent
+
+
+class ReaderNoise(NamedTuple):
+    """What the latent draws leave unknown. Modalities share it, which keeps them paired."""
+
+    weight: Float[np.ndarray, "reader draw"]
+    spread_quantile: Float[np.ndarray, " draw"]
+    correction_factor: Float[np.ndarray, "draw 1"]
+
+
+class ReaderPopulation(NamedTuple):
+    rates: ErrorRates
+    correction: RateDraws
+    """It moves the latent model's rates towards the observed ones, on the probit scale."""
+
+    def member(self, generator: np.random.Generator, curve: ReaderCurve) -> ErrorRates:
+        """One reader's rates at that reader's own scores, with the population's correction."""
+        cuts = candidate_cuts(curve.score, MOST_LEVELS)
+        at = np.append(np.searchsorted(self.rates.cuts, cuts, side="right") - 1, -1)
+        rates = _moved(curve.rates(cuts), self.correction[..., at])
+        return _ordered(curve.score, cuts, curve.scattered(generator, cuts, rates))
+
+
+def reader_noise(generator: np.random.Generator, readers: int, draws: int) -> ReaderNoise:
+    return ReaderNoise(
+        generator.standard_normal((readers, draws)),
+        generator.permutation((np.arange(draws) + 0.5) / draws),
+        generator.normal(1, CORRECTION_SD, (draws, 1)),
+    )
+
+
+def make_population(
+    generator: np.random.Generator, curves: Mapping[int, ReaderCurve], noise: ReaderNoise
+) -> ReaderPopulation:
+    """The mean rates of the population from which the readers came, all using one threshold.
+
+    `curves` is keyed by each reader's row in the noise. The generator is this modality's own.
+    """
+    scores = np.concatenate([curve.score for curve in curves.values()])
+    cuts = candidate_cuts(scores, MOST_LEVELS)
+    each = (curve.rates(cuts) for curve in curves.values())
+    mean, deviation = mean_and_deviation(each, noise.weight[list(curves)], noise.spread_quantile)
+    observed, variance = observed_rates(curves.values(), cuts)
+    z, fitted = _probit(_below(scores, cuts) / len(scores)), mean.mean(axis=1)
+
+    def smooth(values: np.ndarray, bandwidth: float = MISFIT_BANDWIDTH) -> np.ndarray:
+        kernel = _density((z[:, None] - z) / bandwidth)
+        return values @ (kernel / kernel.sum(axis=0))
+
+    def corrected(bandwidth: float) -> Float[np.ndarray, "truth candidate"]:
+        """The clip is there because seeing no error does not show that there are none."""
+        moved = fitted + smooth(observed - fitted, bandwidth)
+        return _probit(np.clip(moved, fitted / 2, (1 + fitted) / 2))
+
+    # Binormal curves are stiff: with hidden lesions they understate the misses at low scores.
+    target = corrected(MISFIT_BANDWIDTH)
+    correction = (target - _probit(fitted))[:, None] * noise.correction_factor
+    # They are also too sure, so the correction brings whatever sampling variance they lack.
+    lacking = np.maximum(smooth(variance - mean.var(axis=1)), 0)
+    normal = generator.standard_normal((2, *mean.shape[:2], 1))
+    correction += np.sqrt(lacking / smooth(_density(target) ** 2))[:, None] * normal[0]
+    detail = (corrected(DETAIL_BANDWIDTH) - target)[:, None] * normal[1]
+    rates = _ordered(scores, cuts, _moved(mean, deviation + correction))
+    return ReaderPopulation(rates, correction + detail)
+
+
+def mean_and_deviation(
+    readers: Iterable[RateDraws],
+    weight: Float[np.ndarray, "reader draw"],
+    spread_quantile: Float[np.ndarray, " draw"],
+) -> tuple[RateDraws, RateDraws]:
+    """The mean of J readers, and how far the population's lies from it on the probit scale.
+
+    That distance is Student's t on J - 1 degrees of freedom, jointly for all rates. Dirichlet
+    weights over the readers would be simpler, but they take the readers' variance as known and
+    shrink it by (J - 1) / (J + 1), which is far too sure for the usual five.
+    """
+    count = len(weight)
+    mean, deviation = np.zeros((2, 1, 1, 1))
+    for rates, own in zip(readers, weight - weight.mean(axis=0), strict=True):
+        mean = mean + rates / count
+        deviation = deviation + own[:, None] * rates
+    chi_square = 2 * gammaincinv((count - 1) / 2, spread_quantile)[:, None]
+    return mean, deviation / np.sqrt(count * chi_square) / _density(_probit(mean))
+
+
+def observed_rates(
+    curves: Collection[ReaderCurve], cuts: Float[np.ndarray, " level"]
+) -> Float[np.ndarray, "2 truth candidate"]:
+    """These readers' mean observed error rates, and their sandwich variance over new cases."""
+    score = np.concatenate([curve.score for curve in curves])
+    cell = np.concatenate([2 * number + curve.positive for number, curve in enumerate(curves)])
+    unit = np.concatenate([2 * curve.cluster + curve.positive for curve in curves])
+    sizes, units, found = np.bincount(cell), 2 * (unit.max() // 2 + 1), []
+    for cut in np.append(cuts, np.inf):
+        wrong = (score >= cut) != cell % 2
+        rates = np.bincount(cell, wrong) / sizes
+        influence = np.bincount(unit, (wrong - rates[cell]) / sizes[cell], units) / len(curves)
+        found.append([rates.reshape(-1, 2).mean(0), (influence.reshape(-1, 2) ** 2).sum(0)])
+    return np.stack(found, axis=-1)
+
+
+def _below(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """How many scores lie below each cut, and then how many there are in all."""
+    return np.searchsorted(np.sort(scores), np.append(cuts, np.inf))
+
+
+def _moved(rates: RateDraws, shift: RateDraws) -> RateDraws:
+    inside = (rates > _NEGLIGIBLE) & (rates < 1 - _NEGLIGIBLE)
+    return np.where(inside, ndtr(_probit(rates) + shift), rates.round())
+
+
+def _ordered(scores: np.ndarray, cuts: np.ndarray, rates: RateDraws) -> ErrorRates:
+    """A large shift can turn a draw the wrong way, which sorting undoes."""
+    return ErrorRates(np.sort(scores), cuts, np.stack([-np.sort(-rates[0]), np.sort(rates[1])]))
+
+
+def _probit(rates: np.ndarray) -> np.ndarray:
+    return ndtri(np.clip(rates, _NEGLIGIBLE, 1 - _NEGLIGIBLE))
+
+
+def _density(z: np.ndarray) -> np.ndarray:
+    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)

@@ -1,1 +1,0 @@
-"""A threshold analysis in words, tables and figures."""
