@@ -12,7 +12,7 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
 
 
 @command(
-    "analyze/front.py",
+    "analyze/request.py",
     study=study_input,
     endpoint=endpoint_of_study,
     priors=model_priors,
@@ -34,13 +34,12 @@ def analyze(
     output.check(study.paths, analysis=save, roc=roc)
     read = study.read()
 
-    from bayes_mrmc.estimators.cells import arrange
-    from bayes_mrmc.estimators.endpoints import Auc
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks.analyze import analyze
+    from bayes_mrmc.tasks.analyze.curves import reader_curves
 
     if roc is not None:
-        arrange(read, Auc().sample(read), Auc.strata)  # refuses now if there are no curves to write
+        reader_curves(read)  # refuses now if there are no curves to write
     sampler = None if draws == DrawOptions() else draws.applied_to(SamplerSettings())
     result = analyze(read, sampler=sampler, **priors, **options)
     if save is not None:

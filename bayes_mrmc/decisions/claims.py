@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
-from bayes_mrmc.estimators.inference import Inference
 from bayes_mrmc.models.summary import Posterior, SummaryFit
 from bayes_mrmc.models.summary.distributions import TINY, Marginal
 from bayes_mrmc.models.summary.evidence import Influences
@@ -23,7 +22,7 @@ class Claim:
     """The largest acceptable loss."""
     equivalence: bool = False
     level: float = 0.95
-    """Of the two-sided interval that must exclude the null value."""
+    """The two-sided interval of this probability must exclude the null value."""
 
     def __post_init__(self) -> None:
         require_probability("level", self.level)
@@ -74,42 +73,26 @@ class MarginClaims:
     probability_equivalent: float | None = None
     p_non_inferior: float | None = None
     p_equivalent: float | None = None
-    """Of two one-sided tests, the larger."""
+    """It is the larger p of two one-sided tests."""
 
 
-@dataclass(frozen=True)
-class StandaloneComparison:
-    share_beaten: Posterior
-    """Of the reader population, by true performance. Its probability is that of beating most."""
-    readers_beaten: int
-    readers: int
-    """In the study, by observed performance."""
-
-
-def posterior_claims(
-    interval: tuple[float, float], probability_above: Callable[[float], float], margin: float
-) -> MarginClaims:
-    above = probability_above(-margin)
-    return MarginClaims(
-        *_verdicts(interval, margin),
-        probability_non_inferior=above,
-        probability_equivalent=max(above - probability_above(margin), 0.0),
-    )
-
-
-def classical_claims(inference: Inference | None, margin: float) -> MarginClaims | None:
-    if inference is None or inference.interval is None:
+def margin_claims(
+    answer: Any, margin: float, probability_above: Callable[[float], float] | None = None
+) -> MarginClaims | None:
+    """The verdicts of a classical answer, or of a posterior with these probabilities."""
+    if answer is None or answer.interval is None:
         return None
-    lower = inference.p_above(-margin)
-    return MarginClaims(
-        *_verdicts(inference.interval, margin),
-        p_non_inferior=lower,
-        p_equivalent=max(lower, 1 - inference.p_above(margin)),
-    )
+    low, high = answer.interval
+    verdicts = bool(low > -margin), bool(low > -margin and high < margin)
+    if probability_above is None:
+        lower, upper = answer.p_above(-margin), 1 - answer.p_above(margin)
+        return MarginClaims(*verdicts, p_non_inferior=lower, p_equivalent=max(lower, upper))
+    above = probability_above(-margin)
+    return MarginClaims(*verdicts, above, max(above - probability_above(margin), 0.0))
 
 
 def joint_probability(first: float, second: float, correlation: float) -> float:
-    """Of two claims, each that a difference exceeds a value, joined by a normal copula."""
+    """The probability that two one-sided claims both hold, by a normal copula."""
     # This is Plackett's integral over the correlation, taken over its angle.
     a, b = special.ndtri(np.clip([first, second], 1e-15, 1 - 1e-15))
     points, weights = np.polynomial.legendre.leggauss(48)
@@ -148,8 +131,3 @@ def share_beaten(
     share = special.ndtr(lead / (error * estimand.readers**0.5 + TINY))
     low, high = np.quantile(share, [(1 - level) / 2, (1 + level) / 2]).tolist()
     return Posterior(share.mean(), share.std(), (low, high), (share > 0.5).mean())
-
-
-def _verdicts(interval: tuple[float, float], margin: float) -> tuple[bool, bool]:
-    low, high = interval
-    return bool(low > -margin), bool(low > -margin and high < margin)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from bayes_mrmc.arrays import namespace
 from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.statistics import Statistics
+from bayes_mrmc.decisions.statistics import Statistics, StudyStatistics
 from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.inference import Estimate
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
@@ -16,6 +17,7 @@ from bayes_mrmc.models.summary.distributions import Marginal
 from bayes_mrmc.models.summary.layout import Layout
 from bayes_mrmc.models.summary.posterior import posterior_of
 from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
 
 METHODS = ("ustat", "obuchowski_rockette", "posterior")
@@ -79,6 +81,22 @@ class Procedure:
             raise InputError(
                 f"A prior on the difference needs two modalities, and there are {count}."
             )
+
+    def measure(self, study: Study) -> StudyStatistics:
+        """The statistics of a real study, unless the procedure cannot be run on it."""
+        endpoint, found = self.endpoint, measure(study, self.endpoint)
+        self.require_modalities(len(study.modalities))
+        with_readers = set(found.cells.modality[found.cells.sampled])
+        alone = [label for at, label in enumerate(study.modalities) if at not in with_readers]
+        endpoint.check(study, alone if with_readers else [])
+        statistics, largest = StudyStatistics(found, study), abs(found.estimate).max()
+        if not endpoint.is_bounded and statistics.influence_range <= 1e-9 * largest:
+            raise InputError(
+                f"Leaving out a case never changes the {endpoint.name}, so the study shows nothing "
+                "of how it varies over cases. That happens with perfect readers, and with a metric "
+                "that moves in steps, such as a median. Use a built-in endpoint, or a mean."
+            )
+        return statistics
 
     def __call__(self, study: Statistics, methods: Collection[str] = METHODS) -> Answers:
         ustat = anova = posterior = None

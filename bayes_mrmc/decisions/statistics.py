@@ -76,9 +76,8 @@ class StudyStatistics(Statistics):
 
     @cached_property
     def influence_range(self) -> float:
-        return max(
-            float(np.ptp(case_covariance.centred(each))) for each in self.measurements.strata
-        )
+        centred = map(case_covariance.centred, self.measurements.strata)
+        return float(max(map(np.ptp, centred)))
 
     def combine(self, weights: Weights, values: _Values) -> tuple[np.ndarray, Any]:
         cells, reader, means = self.layout.cells, weights.reader, values.by_modality
@@ -87,11 +86,8 @@ class StudyStatistics(Statistics):
         picker = sparse.csr_array((own[used], (cells.reader[used], used)), (len(reader), own.size))
         sums = picker @ values.by_cell
         # Expanded, since residuals are dense even where few readers read a case.
-        squares = (
-            sums.data @ sums.data
-            + ((reader.T @ reader @ means - 2 * reader.T @ sums) * means).sum()
-        )
-        return weights.contrast @ means, np.maximum(squares, 0.0)
+        crossed = (reader.T @ reader @ means - 2 * reader.T @ sums) * means
+        return weights.contrast @ means, np.maximum(sums.data @ sums.data + crossed.sum(), 0.0)
 
     @cached_property
     def u_statistics(self) -> CellUStatistics | None:
@@ -104,18 +100,15 @@ class StudyStatistics(Statistics):
 
     def covariance(self, method: str) -> CellMatrix:
         """The covariance of the cells' estimates, over cases."""
-        if method not in self._covariances:
-            self._covariances[method] = self._covariance(method)
-        return self._covariances[method]
-
-    def _covariance(self, method: str) -> CellMatrix:
-        if method == "delong":
-            return case_covariance.delong(self.measurements)
-        if method == "jackknife":
-            return case_covariance.jackknife(self.measurements)
-        if self.u_statistics is None:
+        if method in self._covariances:
+            return self._covariances[method]
+        if method != "unbiased":
+            found = getattr(case_covariance, method)(self.measurements)
+        elif self.u_statistics is not None:
+            found = self.u_statistics.cell_covariance()
+        else:
             raise InputError(f"The {self.layout.endpoint.name} has no unbiased covariance.")
-        return self.u_statistics.cell_covariance()
+        return self._covariances.setdefault(method, found)
 
     def _values(self, by_cell: sparse.csr_array) -> _Values:
         return _Values(by_cell, self.layout.means @ by_cell)

@@ -48,25 +48,18 @@ class Inference:
         return float(special.stdtr(self.df, (value - self.estimate) / math.sqrt(self.variance)))
 
 
-@dataclass(frozen=True)
-class Question:
-    """How to read an estimate: the interval's level, the null value and the possible range."""
-
-    level: float = 0.95
-    null: float | None = 0.0
-    bounds: tuple[float, float] = (-math.inf, math.inf)
-
-    def answer(self, estimate: float, variance: float, df: float) -> Inference:
-        estimate, variance, df = float(estimate), float(variance), float(df)
-        if not (variance > 0 and df > 0):
-            return Inference(estimate, variance, math.nan, None, None)
-        error = math.sqrt(variance)
-        half_width = float(t_quantile(df, (1 + self.level) / 2)) * error
-        interval = (
-            max(estimate - half_width, self.bounds[0]),
-            min(estimate + half_width, self.bounds[1]),
-        )
-        if self.null is None:
-            return Inference(estimate, variance, df, interval, None)
-        p = 2 * float(special.stdtr(df, -abs(estimate - self.null) / error))
-        return Inference(estimate, variance, df, interval, p)
+def infer(
+    found: Estimate,
+    level: float = 0.95,
+    null: float | None = 0.0,
+    limits: tuple[float, float] = (-math.inf, math.inf),
+) -> Inference:
+    """The interval, within the limits of what is possible, and the test against any null value."""
+    estimate, variance, df = map(float, found)
+    if not (variance > 0 and df > 0):
+        return Inference(estimate, variance, math.nan, None, None)
+    error = math.sqrt(variance)
+    half_width = float(t_quantile(df, (1 + level) / 2)) * error
+    interval = max(estimate - half_width, limits[0]), min(estimate + half_width, limits[1])
+    p = None if null is None else 2 * float(special.stdtr(df, -abs(estimate - null) / error))
+    return Inference(estimate, variance, df, interval, p)

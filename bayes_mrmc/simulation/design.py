@@ -98,8 +98,9 @@ class Design:
 
     @cached_property
     def cells(self) -> Bool[np.ndarray, "modality reader"]:
-        """These are true where a reader has an AUC."""
-        return self.masks[0].any(axis=-1) & self.masks[1].any(axis=-1)
+        """These are true where a reader has an AUC or, with cases of one class, any reading."""
+        masks = self.masks if self.negatives and self.positives else [self.reads]
+        return np.all([mask.any(axis=-1) for mask in masks], axis=0)
 
     @cached_property
     def digest(self) -> str:

@@ -9,12 +9,7 @@ import pandas as pd
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
-from bayes_mrmc.decisions.operating.rule import (
-    DEFAULT_CUTOFF,
-    Interim,
-    mean_of,
-    require_cutoff,
-)
+from bayes_mrmc.decisions.operating.rule import DEFAULT_CUTOFF, Interim, mean_of, require_cutoff
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.errors import InputError
@@ -26,12 +21,12 @@ from bayes_mrmc.runtime import host_device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
 from bayes_mrmc.simulation.resizing import completed, extended
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
-from bayes_mrmc.tasks.analyze.request import statistics_for
-from bayes_mrmc.tasks.result import Result
+from bayes_mrmc.tasks.result import Result, pick
 
 DEFAULT_DRAWS = 20_000
 MOST_DRAWS = 10_000_000
@@ -50,9 +45,9 @@ class InterimLook(Result):
     rule: Interim
     planned: Design
     posterior_probability: float
-    """Of the claim, now. For equivalence, the smaller of its two one-sided probabilities."""
+    """It is the claim's probability now, or for equivalence the smaller one-sided one."""
     predictive_probability: MonteCarlo
-    """That the final posterior probability will exceed the cut-off."""
+    """It is the chance that the final posterior probability will exceed the cut-off."""
     draws: int
     seed: int
     device: str
@@ -76,33 +71,27 @@ class InterimLook(Result):
             return self.notes
         close = (
             "The predictive probability is within Monte Carlo error of a threshold, so another "
-            "seed could change the decision. Take more --draws."
+            f"seed could change the decision. Take more {option('draws')}."
         )
         return (*self.notes, close)
 
     def to_frame(self) -> pd.DataFrame:
         value, error = self.predictive_probability
-        figures = {"predictive_probability": value, "predictive_probability_error": error}
-        return pd.DataFrame(
-            [self._fields("test", "reference", "decision", "posterior_probability") | figures]
-        )
+        row = pick(self, "test", "reference", "decision", "posterior_probability")
+        row |= {"predictive_probability": value, "predictive_probability_error": error}
+        return pd.DataFrame([row])
 
     def _content(self) -> Mapping[str, Any]:
         return {
-            **self._fields("decision", "predictive_probability", "posterior_probability"),
+            **pick(self, "decision", "predictive_probability", "posterior_probability"),
             "claim": self.claim.name,
             "margin": self.claim.margin,
-            **self._fields("endpoint", "test", "reference", "cutoff", "rule"),
-            **self._fields("draws", "seed", "device"),
-            "planned": {
-                name: getattr(self.planned, name) for name in ("negatives", "positives", "readings")
-            },
+            **pick(self, "endpoint", "test", "reference", "cutoff", "rule"),
+            **pick(self, "draws", "seed", "device"),
+            "planned": pick(self.planned, "negatives", "positives", "readings"),
             "study": self.study.counts(),
             "warnings": self.warnings,
         }
-
-    def _fields(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
 
 
 def interim(
@@ -160,20 +149,20 @@ def interim(
     refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
     pair = Direction.of(study, reference).one_pair(test, "An interim look")
-    chosen = make_endpoint("auc" if endpoint is None else endpoint, positive_from=positive_from)
+    chosen = make_endpoint(endpoint, positive_from=positive_from)
     refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
     procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
-    statistics, design = statistics_for(study, procedure), Design.of(study)
+    statistics, design = procedure.measure(study), Design.of(study)
     planned, notes = _planned(design, negatives, positives)
     rule = Interim(design.readings / planned.readings, stop_success, stop_futility)
-    prediction = InterimPrediction(procedure, layout_of(planned, chosen))
+    prediction = InterimPrediction(procedure, statistics, layout_of(planned, chosen))
     (posterior,) = procedure(statistics, ["posterior"]).posterior or []
 
     random, finals = np.random.default_rng(seed), []
     with progress_bar("Predicting", progress) as advance:
         for done in range(0, draws, _DRAWS_PER_CALL):
             normals = random.standard_normal((NORMALS, _DRAWS_PER_CALL))
-            finals.append(prediction.final_probability(statistics, normals))
+            finals.append(prediction.final_probability(normals))
             advance(done + _DRAWS_PER_CALL, draws)
     return InterimLook(
         study,
@@ -200,6 +189,8 @@ def _planned(design: Design, negatives: int, positives: int) -> tuple[Design, tu
             f"The study has {design.negatives}+{design.positives} cases, so the planned totals "
             f"must be no smaller; got {negatives}+{positives}."
         )
+    if (negatives and not design.negatives) or (positives and not design.positives):
+        raise InputError("The study has cases of one class only, so plan 0 cases of the other.")
     if design.modalities * design.readers * (negatives + positives) > MOST_READINGS:
         raise InputError(
             f"A planned study may have {MOST_READINGS:,} modalities x readers x cases."

@@ -1,6 +1,8 @@
 """What every front function returns: one object behind terminal, JSON and HTML."""
 
 import dataclasses
+import functools
+import inspect
 import json
 import math
 from abc import ABC, abstractmethod
@@ -53,6 +55,22 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return in_report("html:as_fragment")(self.document())
+
+
+def taking[**P, R, T](record: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P, T]]:
+    """Give a function of one record the signature and the docstring of that record's class."""
+
+    def decorate(run: Callable[[R], T]) -> Callable[P, T]:
+        @functools.wraps(run, ("__module__", "__name__", "__qualname__"))
+        def front(*arguments: P.args, **options: P.kwargs) -> T:
+            return run(record(*arguments, **options))
+
+        result = inspect.signature(run).return_annotation
+        vars(front)["__signature__"] = inspect.signature(record).replace(return_annotation=result)
+        front.__doc__ = record.__doc__
+        return front
+
+    return decorate
 
 
 def pick(record: object, *names: str) -> dict[str, Any]:

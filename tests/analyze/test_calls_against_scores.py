@@ -13,7 +13,7 @@ import bayes_mrmc
 from bayes_mrmc import InputError, load_analysis, read_study
 from bayes_mrmc.estimators.case_covariance import jackknife
 from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.estimators.inference import Question
+from bayes_mrmc.estimators.inference import infer
 from bayes_mrmc.estimators.matched import MatchedSensitivity
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from tests.support import assert_rate_at_most, assert_unbiased, run_here
@@ -54,7 +54,7 @@ def studies(count, **settings):
 def obuchowski_rockette(study):
     found = measure(study, MatchedSensitivity("readers"))
     anova = ObuchowskiRockette.of(found.cells, found.estimate, jackknife(found))
-    return Question().answer(*anova.difference(0, 1))
+    return infer(anova.difference(0, 1))
 
 
 def summary(study, **options):

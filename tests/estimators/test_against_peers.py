@@ -12,7 +12,7 @@ from bayes_mrmc.estimators import case_covariance
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.curve_endpoints import PartialAuc, SensitivityAtSpecificity
 from bayes_mrmc.estimators.endpoints import Auc
-from bayes_mrmc.estimators.inference import Question
+from bayes_mrmc.estimators.inference import infer
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
 from bayes_mrmc.estimators.ustat import COMPONENTS, u_statistics
@@ -115,7 +115,7 @@ def test_obuchowski_rockette(name, method, effects, expected):
         {"fixed_readers": "readers", "fixed_cases": "cases"}.get(effects),
     )
     for label, row in expected.get("modalities", {}).items():
-        answer = Question(bounds=(0, 1)).answer(*ours.single(study.modalities.index(label)))
+        answer = infer(ours.single(study.modalities.index(label)), limits=(0, 1))
         close([answer.estimate, answer.variance], [row["estimate"], row["se"] ** 2])
         close([answer.df, *answer.interval], [row.get("df", np.inf), *row["ci"]])
     components = asdict(ours.components(range(len(study.modalities))))
@@ -124,7 +124,7 @@ def test_obuchowski_rockette(name, method, effects, expected):
     if "do_not_match" in expected:
         return
     for key, row in expected["differences"].items():
-        answer = Question().answer(*ours.difference(*indices(study, key), pooled=True))
+        answer = infer(ours.difference(*indices(study, key), pooled=True))
         close([answer.estimate, answer.variance], [row["estimate"], row["se"] ** 2])
         close(
             [answer.df, answer.p, *answer.interval], [row.get("df", np.inf), row["p"], *row["ci"]]
@@ -149,7 +149,7 @@ def test_clustered_obuchowski_rockette(key, column):
     covariance = case_covariance.delong(measurements)
     ours = ObuchowskiRockette.of(measurements.cells, measurements.estimate, covariance)
     for pair, expected in reference("mitotic_classify")["clustered_or"][key].items():
-        answer = Question().answer(*ours.difference(*indices(study, pair)))
+        answer = infer(ours.difference(*indices(study, pair)))
         close([answer.estimate, answer.variance], [expected["difference"], expected["se"] ** 2])
         close([answer.df, answer.p], [expected["df2"], expected["p"]])
 

@@ -1,10 +1,11 @@
 """The predictive distribution at an interim look, against brute force."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from bayes_mrmc import Auc, DifferencePrior, Interim, SummaryPriors, read_study
+from bayes_mrmc import Auc, DifferencePrior, InputError, Interim, SummaryPriors, interim, read_study
 from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.procedure import Procedure
@@ -12,7 +13,7 @@ from bayes_mrmc.decisions.statistics import StudyStatistics, layout_of
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_table
-from tests.support import assert_within_error
+from tests.support import assert_within_error, study_file
 
 READERS, SEEN, PLANNED, SCALE = 6, 60, 180, 0.02
 
@@ -26,9 +27,9 @@ def test_final_statistics_are_those_of_weighted_whole_studies(prior):
     symmetric = skewed._replace(third=0 * skewed.third, level=None)
     now.about = lambda target: (estimand, symmetric)  # as the brute force below is normal
     final = layout_of(make_design(READERS, PLANNED, PLANNED), Auc())
-    prediction = InterimPrediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), final)
+    prediction = InterimPrediction(Procedure(priors=SummaryPriors(None, SCALE, prior)), now, final)
     random = np.random.default_rng(0)
-    drawn = prediction.final_evidence(now, random.standard_normal((NORMALS, 40_000)))
+    drawn = prediction.final_evidence(random.standard_normal((NORMALS, 40_000)))
     found = np.stack([drawn.estimate, drawn.estimate**2, drawn.scatter**0.5], axis=1)
 
     seen = np.subtract(*now.measurements.estimate.reshape(2, -1)[::-1])
@@ -72,3 +73,19 @@ def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted():
         (evidence.final > evidence.futility_limit).mean(),
     )
     np.testing.assert_allclose(tails, 0.1, atol=0.04)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize(("endpoint", "truth"), [("sensitivity", 1), ("specificity", 0)])
+def test_a_study_of_one_class_gets_the_look_that_it_would_get_with_both(endpoint, truth, clustered):
+    table = pd.read_csv(study_file("crossed_continuous"))
+    table = table.assign(cluster=table.case.str[:-1] + table.case.str[-1].lt("5").astype(str))
+    table = table if clustered else table.drop(columns="cluster")
+    own, other = ("positives", "negatives") if truth else ("negatives", "positives")
+    options = {"endpoint": endpoint, "positive_from": 0.5, "draws": 500, own: 120}
+    both = interim(table, **options, **{other: 120})
+    alone = interim(table[table.truth == truth], **options, **{other: 0})
+    assert alone.posterior_probability == pytest.approx(both.posterior_probability)
+    assert alone.predictive_probability == pytest.approx(both.predictive_probability)
+    with pytest.raises(InputError, match="of one class only"):
+        interim(table[table.truth == truth], **options, **{other: 10})

@@ -4,7 +4,6 @@ The readers stay, so only the case error shrinks. The interim estimates are then
 independent noise, whose variance is what the further cases will take away.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,26 +25,46 @@ NORMALS = 5
 type Draws = Float[Any, " draw"]
 
 
-@dataclass(frozen=True)
 class InterimPrediction:
-    """From the cases read so far to the whole study, for the procedure's first target."""
+    """From the cases read so far to the `final` layout, for the procedure's first target."""
 
-    procedure: Procedure
-    final: Layout
+    def __init__(self, procedure: Procedure, study: Influences, final: Layout) -> None:
+        target, priors, seen = procedure.targets[0], procedure.priors, study.layout
+        if seen.cases.shape != final.cases.shape:
+            raise InputError("At the interim look, some reader has too few cases for an estimate.")
+        self.procedure, self.final_estimand = procedure, final.weights(target).estimand
+        self.estimand, self.now = estimand, now = study.about(target)
 
-    def final_probability(self, study: Influences, normals: Float[Any, "5 draw"]) -> Draws:
+        # This is the variance over cases at the end over that of now. Clusters are one stratum.
+        cell = abs(seen.weights(target).cell)
+        ratio = (1 / final.units @ cell) / (1 / seen.units @ cell)
+        self.ratio = np.minimum(ratio.mean(keepdims=True) if seen.clustered else ratio, 1.0)
+
+        # The present posterior is a mixture. Each component has a mean, and the share of the flat
+        # posterior's variance that a prior on the difference leaves.
+        self.flat = flat = flat_posterior(estimand, now, priors)
+        self.of_readers = reader_error(estimand, now, priors).sd ** 2
+        xp, weight, variance = namespace(flat.weight), flat.weight, flat.variance
+        self.mean, self.kept = now.estimate + 0 * variance, xp.ones_like(variance)
+        if priors.difference is not None:
+            # Each normal of the prior meets each normal of the error, in closed form.
+            share, centre, sd = (each[:, None] for each in prior_parts(priors.difference, now.span))
+            total, surprise = variance + sd**2, centre - now.estimate
+            fit = xp.log(share * weight + TINY) - (xp.log(total) + surprise**2 / total) / 2
+            weight, self.kept = normalised(fit.ravel()), (sd**2 / total).ravel()
+            self.mean = (now.estimate + surprise * variance / total).ravel()
+        self.cumulative = xp.cumsum(weight)[:-1]
+
+    def final_probability(self, normals: Float[Any, "5 draw"]) -> Draws:
         """Draws of the claim's posterior probability at the end."""
-        estimand = self.final.weights(self.procedure.targets[0]).estimand
-        evidence = self.final_evidence(study, normals)
-        return self.procedure.claim.probability(
-            difference_posterior(estimand, evidence, self.procedure.priors)
-        )
+        evidence, priors = self.final_evidence(normals), self.procedure.priors
+        posterior = difference_posterior(self.final_estimand, evidence, priors)
+        return self.procedure.claim.probability(posterior)
 
-    def final_evidence(self, study: Influences, normals: Float[Any, "5 draw"]) -> Evidence:
+    def final_evidence(self, normals: Float[Any, "5 draw"]) -> Evidence:
         """Draws of the estimate and of the readers' scatter, with the cases' sums to match."""
-        estimand, now = study.about(self.procedure.targets[0])
-        xp, ratio, df = namespace(normals), self._variance_ratio(study.layout), estimand.reader_df
-        truth, of_readers, variance = self._parameters(study, *normals[:2])
+        xp, now, ratio, df = namespace(normals), self.now, self.ratio, self.estimand.reader_df
+        truth, of_readers, variance = self._parameters(*normals[:2])
 
         shares = now.variance + TINY
         left = of_readers + (variance - of_readers) * (ratio * shares).sum() / shares.sum()
@@ -63,40 +82,16 @@ class InterimPrediction:
         by_draw = (x * growth * ratio**n for x, n in zip(now[2:6], (1, 1, 2, 3), strict=True))
         return Evidence(estimate, scatter, *by_draw, now.span, now.level)
 
-    def _parameters(self, study: Influences, choice: Draws, z: Draws) -> tuple[Draws, ...]:
+    def _parameters(self, choice: Draws, z: Draws) -> tuple[Draws, ...]:
         """Draws of the true difference, and of the readers' and all of its estimate's variance."""
-        xp, priors = namespace(z), self.procedure.priors
-        estimand, now = study.about(self.procedure.targets[0])
-        flat = flat_posterior(estimand, now, priors)
-        weight, variance = flat.weight, flat.variance
-        mean, kept = now.estimate + 0 * variance, xp.ones_like(variance)
-        if priors.difference is not None:
-            # Each normal of the prior meets each normal of the error, in closed form.
-            share, centre, sd = (each[:, None] for each in prior_parts(priors.difference, now.span))
-            total, surprise = variance + sd**2, centre - now.estimate
-            fit = xp.log(share * weight + TINY) - (xp.log(total) + surprise**2 / total) / 2
-            weight, kept = normalised(fit.ravel()), (sd**2 / total).ravel()
-            mean = (now.estimate + surprise * variance / total).ravel()
-
-        passed = xp.cumsum(weight)[:-1] < scipy_for(z, "special").ndtr(choice)[:, None]
-        chosen = passed.sum(axis=1)
-        of_readers, variance, slope = (
-            each[chosen % each.size]
-            for each in (reader_error(estimand, now, priors).sd ** 2, variance, flat.slope)
-        )
-        skew, spread = kept[chosen] * slope, kept[chosen] * variance
-        drawn = flat._replace(centre=mean[chosen] - skew / 2, variance=spread, slope=skew)
+        chosen = (self.cumulative < scipy_for(z, "special").ndtr(choice)[:, None]).sum(axis=1)
+        by_component = self.mean, self.kept, self.of_readers, self.flat.variance, self.flat.slope
+        mean, kept, of_readers, variance, slope = (x[chosen % x.size] for x in by_component)
+        skew, spread = kept * slope, kept * variance
+        drawn = self.flat._replace(centre=mean - skew / 2, variance=spread, slope=skew)
         truth = drawn._replace(curvature=0.0).values(z)
-        at_truth = variance + slope * (truth - now.estimate + slope / 2)
-        return truth, of_readers, xp.maximum(at_truth, of_readers + TINY)
-
-    def _variance_ratio(self, now: Layout) -> Float[np.ndarray, " stratum"]:
-        """Of the variance over cases at the end to that of now. Clusters are one stratum."""
-        if now.cases.shape != self.final.cases.shape:
-            raise InputError("At the interim look, some reader has too few cases for an estimate.")
-        weight = abs(now.weights(self.procedure.targets[0]).cell)
-        ratio = (1 / self.final.units @ weight) / (1 / now.units @ weight)
-        return np.minimum(ratio.mean(keepdims=True) if now.clustered else ratio, 1.0)
+        at_truth = variance + slope * (truth - self.now.estimate + slope / 2)
+        return truth, of_readers, namespace(z).maximum(at_truth, of_readers + TINY)
 
 
 def _regressed(error: Any, variance: Draws, later: Draws, z: Draws) -> Draws:

@@ -48,10 +48,9 @@ class RuledTrial:
         seen, truth = cases_seen(trial.design, self.interim.share), trial.design.truth
         read = Scores(scores.negative[..., seen[~truth]], scores.positive[..., seen[truth]])
         planned = layout_of(trial.design, procedure.endpoint)
-        draws = InterimPrediction(procedure, planned).final_probability(
-            trial.statistics(read, self.look, model.tied),
-            jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws)),
-        )
+        look = trial.statistics(read, self.look, model.tied)
+        normals = jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws))
+        draws = InterimPrediction(procedure, look, planned).final_probability(normals)
         return StudyProbabilities(final, *self.interim.limits(jnp.sort(draws)))
 
 

@@ -2,23 +2,9 @@
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating.rule import Interim
-from bayes_mrmc.report.document import (
-    Block,
-    Document,
-    Section,
-    Table,
-    percent,
-    probability,
-    with_error,
-)
+from bayes_mrmc.report.document import Document, Section, Table, percent, probability, with_error
 from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.tasks.interim import InterimLook
-
-_ADVICE = {
-    "success": "The rule says: stop for success.",
-    "futility": "The rule says: stop for futility.",
-    "continue": "The rule says: continue.",
-}
 
 
 def document(result: InterimLook) -> Document:
@@ -28,7 +14,7 @@ def document(result: InterimLook) -> Document:
         ["Of the claim, now", probability(result.posterior_probability)],
         ["Of final success", with_error(chance) if chance.error else probability(chance.value)],
     ]
-    blocks: list[Block] = [
+    blocks = [
         f"{rule} after {result.planned.negatives:,}+{result.planned.positives:,} cases, with "
         f"{result.planned.readings:,} readings.",
         interim_sentence(result.rule, "readings"),
@@ -37,19 +23,14 @@ def document(result: InterimLook) -> Document:
         "scatter under the summary model, with cases varying as they have. ± is its Monte "
         "Carlo error.",
     ]
-    return Document(
-        f"Interim look: {result.endpoint}",
-        [
-            f"The predictive probability of {result.claim.name} at the end is "
-            f"{probability(chance.value)}. {_ADVICE[result.decision]}"
-        ],
-        [
-            study_section(result.study),
-            Section("Look", blocks),
-            provenance_section(result.study, result.seed, result.device),
-        ],
-        warnings=result.warnings,
+    advice = "continue" if result.decision == "continue" else f"stop for {result.decision}"
+    conclusion = (
+        f"The predictive probability of {result.claim.name} at the end is "
+        f"{probability(chance.value)}. The rule says: {advice}."
     )
+    provenance = provenance_section(result.study, result.seed, result.device)
+    sections = [study_section(result.study), Section("Look", blocks), provenance]
+    return Document(f"Interim look: {result.endpoint}", [conclusion], sections, (), result.warnings)
 
 
 def rule_sentence(claim: Claim, contrast: str, cutoff: str) -> str:
@@ -59,10 +40,11 @@ def rule_sentence(claim: Claim, contrast: str, cutoff: str) -> str:
 
 
 def interim_sentence(interim: Interim, unit: str = "cases") -> str:
-    chance = "the predictive probability of final success"
-    stops = [f"for success if {chance} is at least {interim.success:g}"] * (interim.success < 1)
-    subject = "it" if stops else chance
-    stops += [f"for futility if {subject} is below {interim.futility:g}"] * (interim.futility > 0)
+    subject, stops = "the predictive probability of final success", []
+    if interim.success < 1:
+        subject, stops = "it", [f"for success if {subject} is at least {interim.success:g}"]
+    if interim.futility > 0:
+        stops.append(f"for futility if {subject} is below {interim.futility:g}")
     return (
         f"After {percent(interim.share)} of the {unit} the study stops "
         f"{', and '.join(stops) or 'for no reason'}."

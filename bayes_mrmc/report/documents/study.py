@@ -29,7 +29,7 @@ def conversion(result: Conversion) -> Document:
 
 def study_section(study: Study) -> Section:
     """The study's size and detected design, in words, by modality and as a picture."""
-    others = f" Other columns: {listing(list(study.extras.columns))}." * bool(study.extras.size)
+    others = f" Other columns: {listing(list(study.extras))}." if study.extras.size else ""
     if len(study.readers) == len(study.modalities) == 1:
         return Section("Study", [_size(study) + others])
     classes = ["Cases"] if study.truth is None else ["Negatives", "Positives"]

@@ -19,9 +19,18 @@ if TYPE_CHECKING:
     from bayes_mrmc.models.latent.population import Band
 
 
+def reader_curves(study: Study) -> dict[str, dict[str, RocCurve]]:
+    cells, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
+    curves: dict[str, dict[str, RocCurve]] = {label: {} for label in study.modalities}
+    for cell, values in enumerate(values_by_cell(strata)):
+        modality, reader = study.modalities[cells.modality[cell]], study.readers[cells.reader[cell]]
+        curves[modality][reader] = empirical_curve(*values)
+    return curves
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RocCurves:
-    """Each is by modality."""
+    """The readers' curves, their averages and the latent model's bands, each by modality."""
 
     study: Study
     direction: str
@@ -30,14 +39,7 @@ class RocCurves:
 
     @cached_property
     def readers(self) -> dict[str, dict[str, RocCurve]]:
-        study = self.study
-        cells, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
-        curves: dict[str, dict[str, RocCurve]] = {label: {} for label in study.modalities}
-        for modality, reader, values in zip(
-            cells.modality, cells.reader, values_by_cell(strata), strict=True
-        ):
-            curves[study.modalities[modality]][study.readers[reader]] = empirical_curve(*values)
-        return curves
+        return reader_curves(self.study)
 
     @cached_property
     def averages(self) -> dict[str, RocCurve]:
@@ -60,27 +62,15 @@ class RocCurves:
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point. `curve` is "reader", the direction of the average, or "latent"."""
-        parts = []
+        parts: list[tuple[object, ...]] = []
         for label, curves in self.readers.items():
-            for reader, curve in curves.items():
-                parts.append(
-                    {"modality": label, "curve": "reader", "reader": reader} | curve._asdict()
-                )
-            parts.append(
-                {"modality": label, "curve": self.direction} | self.averages[label]._asdict()
-            )
-        for label, (fpr, tpr, low, high) in self.bands.items():
-            parts.append(
-                {
-                    "modality": label,
-                    "curve": "latent",
-                    "fpr": fpr,
-                    "tpr": tpr,
-                    "low": low,
-                    "high": high,
-                }
-            )
-        return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+            for reader, (fpr, tpr) in curves.items():
+                parts.append((label, "reader", reader, fpr, tpr))
+            parts.append((label, self.direction, None, *self.averages[label]))
+        parts += [(label, "latent", None, *band) for label, band in self.bands.items()]
+        columns = "modality", "curve", "reader", "fpr", "tpr", "low", "high"
+        frames = (pd.DataFrame(dict(zip(columns, part, strict=False))) for part in parts)
+        return pd.concat(frames, ignore_index=True).astype({"reader": "str"})
 
     def plot(self, axes: "Axes") -> "Axes":
         readers = {label: list(curves.values()) for label, curves in self.readers.items()}

@@ -3,47 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bayes_mrmc.decisions.claims import Claim, MarginClaims, StandaloneComparison
+from bayes_mrmc.decisions.claims import Claim, MarginClaims
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.errors import InputError, require_choice, require_positive
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Inference
 from bayes_mrmc.estimators.obuchowski_rockette import GlobalTest, VarianceComponents
 from bayes_mrmc.models.draws import DrawSummary
-from bayes_mrmc.models.summary import DifferencePrior, Posterior, SummaryPriors
+from bayes_mrmc.models.summary import DifferencePrior, Posterior, SummaryPriors, model
 from bayes_mrmc.models.summary.borrowing import Borrowing
+from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.reader_variance import reader_prior
 from bayes_mrmc.models.summary.subgroups import SubgroupEstimate
 from bayes_mrmc.study.contrasts import Basis, Pair, Target
+from bayes_mrmc.tasks.analyze.request import RecordedOptions
 
 type IntervalEstimate = Inference | Posterior | DrawSummary
 
+METHOD_NAMES = {
+    "posterior": "Summary posterior",
+    "latent": "Latent posterior",
+    "latent_tied": "Latent, as tied",
+    "obuchowski_rockette": "Obuchowski-Rockette",
+    "ustat": "U-statistic",
+}
+
 
 @dataclass(frozen=True)
-class Settings:
-    """The user's choices, checked. `analyze` explains each."""
+class Settings(RecordedOptions):
+    """The options as they were applied to the study."""
 
-    model: str
-    level: float
-    reference: str | None
-    covariance: str
-    fixed: str | None
-    margin: float | None
-    co_primary_margin: float | None
-    subgroup_columns: tuple[str, ...]
-    roc_average: str
-    seed: int
-    device: str
+    subgroup_columns: tuple[str, ...] = ()
     subgroup: str | None = None
     """The first of `subgroup_columns`."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "subgroup", next(iter(self.subgroup_columns), None))
-        require_choice("model", self.model, ("summary", "latent", "both"))
-        require_choice("roc_average", self.roc_average, ("vertical", "horizontal", "diagonal"))
-        if (margin := self.co_primary_margin) is not None:
-            require_positive("co_primary_margin, the largest loss that is acceptable,", margin)
-            if margin >= 1:
-                raise InputError(f"co_primary_margin is a share, as 0.05 is; got {margin}.")
 
     def procedure(
         self, endpoint: Endpoint, pairs: Sequence[Pair], modalities: int, priors: SummaryPriors
@@ -60,12 +52,12 @@ class EndpointFacts:
     largest: float
     chance: float | None
     rule: str | None
-    """For a proportion, where the decisions came from."""
+    """For a proportion, this says where the decisions came from."""
 
 
 @dataclass(frozen=True)
 class UStatistic(Inference):
-    """Unbiased. For a contrast, the moments and weights are those of the modalities' covariance."""
+    """The unbiased estimate. A contrast has the moments and weights of the covariance."""
 
     components: dict[str, float]
     component_weights: dict[str, float]
@@ -86,15 +78,14 @@ class Estimates:
     obuchowski_rockette: Inference
     posterior: Posterior | None
     latent: DrawSummary | None = None
-    """Of the smooth ROC curve."""
+    """This is the AUC of the smooth ROC curve."""
     latent_tied: DrawSummary | None = None
-    """For scores as tied as the study's, which is what compares with the other methods."""
+    """This is the AUC of scores as tied as the study's, which compares with the other methods."""
 
     @property
     def answers(self) -> dict[str, IntervalEstimate]:
-        """By the methods' JSON keys, for those that gave one."""
-        keys = "posterior", "latent", "latent_tied", "obuchowski_rockette", "ustat"
-        return {key: answer for key in keys if (answer := getattr(self, key)) is not None}
+        """The answers of the methods that gave one, by their JSON keys."""
+        return {key: answer for key in METHOD_NAMES if (answer := getattr(self, key)) is not None}
 
 
 @dataclass(frozen=True)
@@ -103,7 +94,7 @@ class Simultaneous:
 
     posterior: tuple[float, float] | None
     obuchowski_rockette: tuple[float, float] | None
-    """Bonferroni's."""
+    """This one has Bonferroni's level."""
 
 
 @dataclass(frozen=True)
@@ -112,11 +103,20 @@ class CoPrimary:
 
     endpoint: str
     posterior: Posterior
-    """Of the difference in the counterpart."""
+    """It describes the difference in the counterpart."""
     probability_primary: float
     probability_counterpart: float
     correlation: float
     probability_both: float
+
+
+@dataclass(frozen=True)
+class StandaloneComparison:
+    share_beaten: Posterior
+    """It is a share of the reader population. Its probability is that of beating most."""
+    readers_beaten: int
+    """This counts the study's readers, by their observed performance."""
+    readers: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +128,7 @@ class Contrast(Estimates):
     reference_basis: Basis
     obuchowski_rockette_components: VarianceComponents
     obuchowski_rockette_pooled: Inference | None = None
-    """With one error term for three or more modalities, as MRMCaov has it."""
+    """This takes one error term for three or more modalities, as MRMCaov does."""
     simultaneous: Simultaneous | None = None
     margin: dict[str, MarginClaims | None] | None = None
     co_primary: CoPrimary | None = None
@@ -156,7 +156,7 @@ class ReaderEstimate:
     modality: str
     estimate: float
     variance: float
-    """Over cases, by the chosen covariance."""
+    """It is the variance over cases, by the chosen covariance."""
     cases: dict[str, int]
 
 
@@ -169,17 +169,17 @@ class UnderPrior:
     interval: tuple[float, float]
     probability_greater: float | None
     lies: str | None
-    """The interval, to the null value: "above", "below" or "across"."""
+    """The interval lies "above", "below" or "across" the null value."""
 
 
 @dataclass(frozen=True)
 class PriorSensitivity:
     null: float | None
-    """Zero or minus the margin; for a study of one modality, chance."""
+    """It is zero or minus the margin, or chance in a study of one modality."""
     sceptical: DifferencePrior | None
     results: tuple[UnderPrior, ...]
     power_scaling: dict[str, dict[str, float]]
-    """By model and quantity."""
+    """The keys are the model and then the quantity."""
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,24 @@ class SummaryInputs:
     """Both are None for one modality on a bounded scale."""
     unseen: float
     prior_scales: tuple[float, float] | None
-    """None where no reader stands for a population."""
+    """They are None where no reader stands for a population."""
+
+    @staticmethod
+    def of(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) -> "SummaryInputs":
+        scales = reader_prior(estimand, evidence, priors) if estimand.reader_df else None
+        unbounded = estimand.bound is None
+        return SummaryInputs(
+            df=float(estimand.reader_df),
+            case_df=int(estimand.case_df),
+            misjudged=float(estimand.misjudged * evidence.span),
+            readers_scatter=float(evidence.scatter),
+            noise=float(evidence.noise.sum()),
+            case_variance=float(evidence.variance.sum()),
+            slope=float(model.variance_slope(evidence)) if unbounded else None,
+            bound_slope=float(model.bound_slope(estimand, evidence)) if unbounded else None,
+            unseen=float(model.unseen_variance(estimand, evidence)),
+            prior_scales=scales and (float(scales.lower), float(scales.upper)),
+        )
 
 
 @dataclass(frozen=True)
@@ -209,16 +226,16 @@ class Findings:
     per_reader: tuple[ReaderEstimate, ...]
     standalone: tuple[str, ...]
     """Modalities whose one reader stands for no population."""
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
     global_test: GlobalTest | None = None
     probability_best: dict[str, float] | None = None
     summary_priors: SummaryPriors | None = None
     reader_sds: dict[str, Posterior] = field(default_factory=dict)
     subgroups: dict[str, tuple[Subgroup, ...]] = field(default_factory=dict)
-    """By contrast; by modality where there is only one."""
+    """The keys are the contrasts, or the modality where there is only one."""
     prior_sensitivity: PriorSensitivity | None = None
     summary_inputs: dict[str, SummaryInputs] = field(default_factory=dict)
-    """By contrast and by modality. A fit saved by 0.1.0 has none."""
+    """Each contrast and modality has an entry, except in a fit that 0.1.0 saved."""
     latent_decides_on: str = "latent_tied"
     """Which of the latent model's two AUCs its claims are about."""
 
@@ -226,6 +243,11 @@ class Findings:
     def primary(self) -> str:
         """The model that gives the primary result."""
         return "latent" if self.settings.model == "latent" else "summary"
+
+    @property
+    def quantities(self) -> dict[str, Estimates]:
+        """The modalities and then the contrasts, by label."""
+        return self.modalities | {contrast.label: contrast for contrast in self.contrasts}
 
     @property
     def pairs(self) -> tuple[Pair, ...]:

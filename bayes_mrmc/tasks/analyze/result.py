@@ -1,7 +1,7 @@
 """The result of `analyze`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -51,11 +51,8 @@ class Analysis(Result):
     @property
     def procedure(self) -> Procedure:
         """What was run, to be simulated or planned for."""
-        priors = self.summary.priors if self.summary else SummaryPriors()
-        findings = self.findings
-        return findings.settings.procedure(
-            self.endpoint, findings.pairs, len(self.modalities), priors
-        )
+        found, priors = self.findings, self.summary.priors if self.summary else SummaryPriors()
+        return found.settings.procedure(self.endpoint, found.pairs, len(self.modalities), priors)
 
     @property
     def alerts(self) -> list[str]:
@@ -74,12 +71,10 @@ class Analysis(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each contrast or modality and each method."""
-        quantities = [(c.test, c.reference, c) for c in self.contrasts]
+        contrasts = [(each.test, each.reference, each) for each in self.contrasts]
+        singles = [(label, None, each) for label, each in self.modalities.items()]
         rows = []
-        for test, reference, estimates in (
-            *quantities,
-            *((m, None, e) for m, e in self.modalities.items()),
-        ):
+        for test, reference, estimates in (*contrasts, *singles):
             for method, answer in estimates.answers.items():
                 figures = (*centre_and_spread(answer), *(answer.interval or (None, None)))
                 tests = [getattr(answer, name, None) for name in ("probability_greater", "df", "p")]
@@ -89,11 +84,11 @@ class Analysis(Result):
 
     def reader_frame(self) -> pd.DataFrame:
         """Each reader's estimate in each modality."""
-        return pd.json_normalize([asdict(row) for row in self.findings.per_reader], sep="_")
+        return pd.json_normalize([vars(row) for row in self.findings.per_reader], sep="_")
 
     def plot(self, axes: "Axes") -> "Axes":
         """A forest plot of the contrasts by each method."""
-        return in_report("documents.analyze.sections:plot_estimates")(self.findings, axes)
+        return in_report("documents.analyze.document:plot_estimates")(self.findings, axes)
 
     def to_datatree(self) -> "DataTree":
         """The draws, for ArviZ. `posterior` is the latent model's if it was fitted.
@@ -115,7 +110,7 @@ class Analysis(Result):
             "primary": self.findings.primary,
             "study": self.study.counts(),
             "design": {"kind": design.kind, "description": design.sentence},
-            **{each.name: getattr(self.findings, each.name) for each in fields(Findings)},
+            **vars(self.findings),
             "latent_model": self.latent
             and latent_findings.latent_content(self.latent, self.findings.pairs, level),
             "warnings": [*self.alerts, *self.warnings],
@@ -125,12 +120,8 @@ class Analysis(Result):
     @property
     def columns_used(self) -> list[str]:
         """The table's other columns that the analysis used."""
-        decisions = self.endpoint.column(self.study)
-        return [
-            name
-            for name in (decisions, *self.findings.settings.subgroup_columns)
-            if name is not None
-        ]
+        names = self.endpoint.column(self.study), *self.findings.settings.subgroup_columns
+        return [name for name in names if name is not None]
 
 
 def load_analysis(path: PathLike) -> Analysis:

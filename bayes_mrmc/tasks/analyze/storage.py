@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import is_dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, NoReturn, get_args, get_origin, get_type_hints
 
 import numpy as np
+import pandas as pd
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import endpoint_classes, name_of
-from bayes_mrmc.models.netcdf import (
-    VERSION_ATTRIBUTE,
-    draws_dataset,
-    load_tree,
-    make_tree,
-    read_draws,
-    study_dataset,
-    study_from_dataset,
-)
+from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.summary import SummaryFit
 from bayes_mrmc.models.summary.distributions import Histogram, Marginal, Mixture
 from bayes_mrmc.models.summary.fit import DRAWS
@@ -38,7 +32,6 @@ if TYPE_CHECKING:
 
 KIND, VERSION = "analysis", 2
 CHAINS = 4
-_ARRAYS = (*Mixture._fields[2:], *Histogram._fields[2:])
 
 
 def as_tree(
@@ -48,46 +41,40 @@ def as_tree(
     findings: Findings,
     summary: SummaryFit | None,
     latent: LatentFit | None,
-) -> "DataTree":
+) -> DataTree:
     from xarray import DataTree
 
     start = DataTree() if latent is None else latent.to_datatree()
     groups = {name: group.to_dataset() for name, group in start.children.items()}
-    groups["observed_data"] = study_dataset(study, columns).assign(groups.get("observed_data", {}))
+    readings = netcdf.study_dataset(study, columns)
+    groups["observed_data"] = readings.assign(groups.get("observed_data", {}))
     if summary is not None:
         groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
         groups["summary_fit"] = _marginals_dataset(summary.marginals)
     key = name_of(endpoint) or "metric"
-    records = {
-        "findings": json.dumps(asdict(findings)),
-        "endpoint": json.dumps([key, {} if key == "metric" else vars(endpoint)]),
-    }
-    attributes = {str(name): value for name, value in start.attrs.items()} | records
-    return make_tree(groups, KIND, VERSION, **attributes)
+    settings = {} if key == "metric" else vars(endpoint)
+    records = netcdf.json_attributes(findings=findings, endpoint=[key, settings])
+    return netcdf.make_tree(groups, KIND, VERSION, **start.attrs | records)
 
 
 def read_parts(
     path: PathLike,
 ) -> tuple[Study, Endpoint, Findings, SummaryFit | None, LatentFit | None]:
-    from pydantic import TypeAdapter
-
-    tree = load_tree(path, KIND, VERSION)
+    tree = netcdf.load_tree(path, KIND, VERSION)
     try:
-        study = study_from_dataset(tree["observed_data"].to_dataset())
+        study = netcdf.study_from_dataset(tree["observed_data"].to_dataset())
         record = json.loads(tree.attrs["findings"])
-        if is_old := tree.attrs[VERSION_ATTRIBUTE] == 1:
+        if is_old := tree.attrs[netcdf.VERSION_ATTRIBUTE] == 1:
             migration.upgrade_findings(record)
-        findings = TypeAdapter(Findings).validate_python(record)
+        findings = _rebuilt(Findings, record)
         key, settings = json.loads(tree.attrs["endpoint"])
-        facts = findings.endpoint
-        endpoint: Endpoint = (
-            Metric(_unsaved, facts.name, facts.largest)
-            if key == "metric"
-            else TypeAdapter(endpoint_classes()[key]).validate_python(settings)
-        )
+        if key == "metric":
+            endpoint = Metric(_unsaved, findings.endpoint.name, findings.endpoint.largest)
+        else:
+            endpoint = _rebuilt(endpoint_classes()[key], settings)
         summary, latent, priors = None, None, findings.summary_priors
         if priors is not None:
-            draws = read_draws(tree.children.get("summary_posterior", tree["posterior"]))
+            draws = netcdf.read_draws(tree.children.get("summary_posterior", tree["posterior"]))
             marginals = (
                 migration.posteriors(findings, draws)
                 if is_old
@@ -99,41 +86,49 @@ def read_parts(
             from bayes_mrmc.models.latent.result import from_tree
 
             latent = from_tree(tree, study, findings.pairs)
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
     return study, endpoint, findings, summary, latent
 
 
-def _marginals_dataset(marginals: Mapping[Target, Marginal]) -> "Dataset":
-    """Each posterior as the arrays of its distribution, which can be read without any model."""
+def _rebuilt(kind: Any, value: Any) -> Any:
+    """The value of this type that JSON holds. A number or a text of another type is a TypeError."""
+    parts = [each for each in get_args(kind) if each is not ...]
+    if type(None) in parts:
+        return None if value is None else _rebuilt(parts[0], value)
+    if is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{name: _rebuilt(hints[name], value[name]) for name in hints.keys() & value})
+    if get_origin(kind) is dict:
+        return {name: _rebuilt(parts[1], each) for name, each in value.items()}
+    if get_origin(kind) is tuple:
+        return tuple(map(_rebuilt, cycle(parts), value))
+    if kind in (str, int, float) and not isinstance(value, str if kind is str else int | float):
+        raise TypeError(f"{value!r} is no {kind.__name__}")
+    return value
+
+
+def _marginals_dataset(marginals: Mapping[Target, Marginal]) -> Dataset:
+    """Each posterior as the arrays of its distribution, filled up with NaN."""
     from xarray import Dataset
 
-    columns = [
-        np.broadcast_arrays(*m[2:]) if isinstance(m, Mixture) else m[2:] for m in marginals.values()
-    ]
-    nodes = max(each[0].size for each in columns)
-    arrays = {name: np.full((len(columns), nodes), np.nan) for name in _ARRAYS}
-    for row, (marginal, own) in enumerate(zip(marginals.values(), columns, strict=True)):
-        for name, values in zip(marginal._fields[2:], own, strict=True):
-            arrays[name][row, : values.size] = values
-    means, sds = np.array([each[:2] for each in marginals.values()]).T
-    return Dataset(
-        {name: (("quantity", "node"), values) for name, values in arrays.items()}
-        | {"mean": ("quantity", means), "sd": ("quantity", sds)},
-        {"quantity": list(map(json.dumps, marginals))},
-    )
+    arrays = {}
+    for name in (*Mixture._fields, *Histogram._fields):
+        rows = [pd.Series(np.ravel(getattr(each, name, np.nan))) for each in marginals.values()]
+        arrays[name] = ("quantity", f"{name}_node"), pd.DataFrame(rows).to_numpy()
+    return Dataset(arrays, {"quantity": list(map(json.dumps, marginals))})
 
 
-def _marginals(group: "Dataset") -> dict[Target, Marginal]:
+def _marginals(group: Dataset) -> dict[Target, Marginal]:
     saved, found = {name: each.to_numpy() for name, each in group.variables.items()}, {}
     for row, target in enumerate(saved["quantity"]):
         form = Histogram if np.isnan(saved["weight"][row, 0]) else Mixture
-        arrays = (values[~np.isnan(values)] for values in (saved[n][row] for n in form._fields[2:]))
-        found[tuple(json.loads(target))] = form(saved["mean"][row], saved["sd"][row], *arrays)
+        mean, sd, *arrays = (x[~np.isnan(x)] for x in (saved[name][row] for name in form._fields))
+        found[tuple(json.loads(target))] = form(mean[0], sd[0], *arrays)
     return found
 
 
-def _summary_draws(summary: SummaryFit, findings: Findings) -> "Dataset":
+def _summary_draws(summary: SummaryFit, findings: Findings) -> Dataset:
     """Independent draws, cut into chains only because ArviZ expects them."""
     draws = dict(summary.saved_draws)
     if not draws:
@@ -145,7 +140,7 @@ def _summary_draws(summary: SummaryFit, findings: Findings) -> "Dataset":
             draws["difference"] = np.transpose([summary.draws(*p)[:DRAWS] for p in findings.pairs])
     axes = {"mean": ("modality",), "difference": ("contrast",)}
     labels = {"modality": [*findings.modalities], "contrast": [c.label for c in findings.contrasts]}
-    return draws_dataset(
+    return netcdf.draws_dataset(
         {name: (axes.get(name, ()), x) for name, x in draws.items()}, CHAINS, labels
     )
 

@@ -1,49 +1,194 @@
-"""An analysis's sections, in their order."""
+"""An analysis's tables and figures, in their order."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bayes_mrmc.estimators.inference import Inference
+from bayes_mrmc.estimators.ustat import COMPONENTS
+from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.report import terminal
-from bayes_mrmc.report.document import Document, Figure, Section, percent
-from bayes_mrmc.report.documents.analyze.conclusion import conclusion
-from bayes_mrmc.report.documents.analyze.methods import methods_section, prior_sections
-from bayes_mrmc.report.documents.analyze.sections import result_sections
-from bayes_mrmc.report.documents.analyze.sensitivity import sensitivity_section
+from bayes_mrmc.report.document import (
+    MISSING,
+    Block,
+    Document,
+    Figure,
+    Section,
+    Table,
+    interval,
+    number,
+    percent,
+    probability,
+    significant,
+    with_interval,
+)
+from bayes_mrmc.report.documents.analyze import claims, methods
 from bayes_mrmc.report.documents.study import provenance_section, study_section
+from bayes_mrmc.report.plots.forest import plot_forest
 from bayes_mrmc.tasks.analyze import Analysis
-from bayes_mrmc.tasks.analyze.curves import RocCurves
-from bayes_mrmc.tasks.analyze.findings import Findings
+from bayes_mrmc.tasks.analyze.findings import METHOD_NAMES, Estimates, Findings, centre_and_spread
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_OR_COMPONENTS = "Reader", "Modality x reader", "Error", "Cov1", "Cov2", "Cov3"
 
 
 def document(result: Analysis) -> Document:
     study, findings, latent = result.study, result.findings, result.latent
     settings, of_latent = findings.settings, None
-    parts = [study_section(study), *result_sections(findings)]
-    if len(result.endpoint.strata) == 2:
-        parts.append(_curves_section(result.roc))
-    parts += [*sensitivity_section(findings), *prior_sections(findings)]
+    parts = [
+        study_section(study),
+        *_estimates(findings),
+        *claims.claim_sections(findings),
+        *(
+            Section(f"Subgroups by {c}", [*_subgroups(findings, c)])
+            for c in settings.subgroup_columns
+        ),
+        *_readers(findings),
+        _components(findings),
+        Section("ROC curves", [*_curves(result)] if len(result.endpoint.strata) == 2 else []),
+        *methods.sensitivity_section(findings),
+        *methods.prior_section(findings),
+    ]
     if latent is not None:
         from bayes_mrmc.report.documents.latent import latent_methods, latent_sections
 
         parts += latent_sections(latent, findings.pairs, settings.level)
         of_latent = latent_methods(latent)
-    parts += [
-        methods_section(study, findings, of_latent),
-        provenance_section(study, settings.seed, settings.device, result.columns_used),
-    ]
+    parts.append(methods.methods_section(study, findings, of_latent))
+    parts.append(provenance_section(study, settings.seed, settings.device, result.columns_used))
     title = f"Reader study analysis: {findings.endpoint.name}"
-    return Document(title, conclusion(findings), parts, result.alerts, result.warnings)
+    return Document(title, claims.conclusion(findings), parts, result.alerts, result.warnings)
 
 
 def show_preview(findings: Findings) -> None:
-    """The primary result, on standard error."""
-    section = Section("While the latent model samples", conclusion(findings))
+    """Print the primary result on standard error."""
+    section = Section("While the latent model samples", claims.conclusion(findings))
     terminal.show_section(section, terminal.Terminal(stderr=True))
 
 
-def _curves_section(roc: RocCurves) -> Section:
-    figures = [Figure(roc.plot, f"Each reader, and the {roc.direction} average.", (4.6, 4.6))]
+def plot_estimates(findings: Findings, axes: "Axes") -> "Axes":
+    """Plot each contrast by each method, or else the one modality."""
+    name, margin = findings.endpoint.name, findings.settings.margin
+    rows = {
+        label: {
+            METHOD_NAMES[key]: (centre_and_spread(answer)[0], answer.interval)
+            for key, answer in findings.quantities[label].answers.items()
+        }
+        for label in findings.targets
+    }
+    if not findings.contrasts:
+        return plot_forest(rows, axes, _capital(name))
+    marks = (0.0,) if margin is None else (0.0, -margin, margin)
+    return plot_forest(rows, axes, f"Difference in {name}", marks)
+
+
+def _estimates(findings: Findings) -> Iterator[Section]:
+    endpoint, level = findings.endpoint, findings.settings.level
+    if contrasts := {contrast.label: contrast for contrast in findings.contrasts}:
+        caption = "Estimates and intervals by each method."
+        if findings.settings.margin:
+            caption += " Dashed lines mark the margin."
+        inches = 6.4, min(1.6 + 0.6 * len(contrasts), 7.0)
+        figure = Figure(partial(plot_estimates, findings), caption, inches)
+        yield Section(
+            f"Differences in {endpoint.name}", [_by_method(contrasts, level, 0.0), figure]
+        )
+    table = _by_method(findings.modalities, level, endpoint.chance)
+    yield Section(f"{_capital(endpoint.name)} of each modality", [endpoint.rule, table])
+
+
+def _by_method(quantities: Mapping[str, Estimates], level: float, null: float | None) -> Table:
+    rows = []
+    for label, estimates in quantities.items():
+        for index, (key, answer) in enumerate(estimates.answers.items()):
+            # Sampled figures are good to three decimals.
+            decimals = 3 if isinstance(answer, DrawSummary) else 4
+            figures = [number(each, decimals) for each in centre_and_spread(answer)]
+            figures.append(interval(answer.interval, decimals))
+            if isinstance(answer, Inference):
+                df = answer.df if answer.interval else None
+                figures += number(df, 1), "", probability(answer.p, 4)
+            else:
+                figures += "", probability(answer.probability_greater), ""
+            rows.append(["" if index else label, METHOD_NAMES[key], *figures])
+    columns = ["", "Method", "Estimate", "SD", f"{percent(level)} interval", "df"]
+    columns += [] if null is None else [f"P(> {null:.3g})", "p"]
+    return Table(columns, [row[: len(columns)] for row in rows], label_columns=2)
+
+
+def _subgroups(findings: Findings, column: str) -> Iterator[Block]:
+    for label, of_all_columns in findings.subgroups.items():
+        rows, drawn = [], {}
+        for group in (each for each in of_all_columns if each.column == column):
+            fits = {"Alone": group.raw, "Partly pooled": group.pooled}
+            sizes = {"": group.label, "Readers": str(group.readers), "Cases": f"{group.cases:,}"}
+            rows.append(sizes | {name: with_interval(each) for name, each in fits.items()})
+            drawn[group.label] = {name: (each.mean, each.interval) for name, each in fits.items()}
+        quantity = f"{_capital(findings.endpoint.name)}, {label}"
+        marks = (0.0,) if findings.contrasts else ()
+        draw = partial(plot_forest, drawn, quantity=quantity, marks=marks)
+        yield Table.of(rows, quantity)
+        yield Figure(draw, "Subgroups alone and partly pooled.", (6.4, 1.4 + 0.35 * len(rows)))
+
+
+def _readers(findings: Findings) -> Iterator[Section]:
+    name, level = findings.endpoint.name, percent(findings.settings.level)
+    cells = defaultdict(lambda: dict.fromkeys(findings.modalities, MISSING))
+    for each in findings.per_reader:
+        error = number(max(each.variance, 0) ** 0.5, 3)
+        cells[each.reader][each.modality] = f"{number(each.estimate)} ({error})"
+    rows = [[reader, *row.values()] for reader, row in cells.items()]
+    caption = f"Observed {name}, with its standard error over cases."
+    table = Table(["Reader", *findings.modalities], rows, caption)
+    yield Section("Readers", [table], detail=len(rows) > 30)
+    rows = [
+        [effect.replace("_", " x "), number(sd.mean), interval(sd.interval)]
+        for effect, sd in findings.reader_sds.items()
+    ]
+    caption = f"SDs between readers, in units of {name}."
+    table = Table(["Effect", "SD", f"{level} interval"], rows, caption)
+    yield Section("Reader variability in the summary model", [table])
+
+
+def _components(findings: Findings) -> Section:
+    ustats = {label: each.ustat for label, each in findings.quantities.items() if each.ustat}
+    components = [
+        [label, kind, *map(significant, (*values.values(), variance))]
+        for label, ustat in ustats.items()
+        for kind, values, variance in (
+            ("unbiased", ustat.components, ustat.variance),
+            ("MLE", ustat.mle_components, ustat.mle.variance),
+        )
+    ]
+    moments = [[label, *(number(m, 5) for m in each.moments)] for label, each in ustats.items()]
+    anova = [
+        [each.label, *map(significant, vars(each.obuchowski_rockette_components).values())]
+        for each in findings.contrasts
+    ]
+    letters = "U-statistic components: N is the negative case, D the positive case, R the reader."
+    of_moments = "Unbiased moments; for a contrast, those of the two modalities' covariance."
+    blocks = [
+        "Unbiased estimates can be negative; they are shown as they come.",
+        Table(["", "", *COMPONENTS, "Variance"], components, letters, label_columns=2),
+        Table(["", *(f"M{index}" for index in range(1, 9))], moments, of_moments),
+        Table(["", *_OR_COMPONENTS], anova, "Obuchowski-Rockette components."),
+    ]
+    return Section("Classical variance components", blocks if ustats or anova else [], detail=True)
+
+
+def _curves(result: Analysis) -> Iterator[Figure]:
+    roc = result.roc
+    yield Figure(roc.plot, f"Each reader, and the {roc.direction} average.", (4.6, 4.6))
     if roc.latent is not None:
         caption = (
             f"The {roc.direction} average (solid) and the latent model's reader population "
             f"(dashed), with its pointwise {percent(roc.level)} band."
         )
-        figures.append(Figure(roc.plot_latent, caption, (4.6, 4.6)))
-    return Section("ROC curves", figures)
+        yield Figure(roc.plot_latent, caption, (4.6, 4.6))
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,256 @@
+"""From a study's statistics to its findings: each quantity by each method, and the claims."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from bayes_mrmc.decisions import claims
+from bayes_mrmc.decisions.procedure import METHODS, Procedure
+from bayes_mrmc.decisions.statistics import StudyStatistics
+from bayes_mrmc.errors import InputError, listing
+from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.estimators.correlation import contributions, error_correlation
+from bayes_mrmc.estimators.endpoints import mixes_calls_and_scores
+from bayes_mrmc.estimators.inference import Estimate, Inference, infer
+from bayes_mrmc.estimators.obuchowski_rockette import compared_cells
+from bayes_mrmc.estimators.ustat import COMPONENTS
+from bayes_mrmc.models.summary import Posterior, SummaryFit
+from bayes_mrmc.models.summary.borrowing import describe_borrowing
+from bayes_mrmc.models.summary.distributions import Marginal, describe
+from bayes_mrmc.models.summary.fit import fit_summary, limits_of
+from bayes_mrmc.models.summary.model import flat_posterior
+from bayes_mrmc.models.summary.subgroups import pool_subgroups, split_readings
+from bayes_mrmc.study import Study
+from bayes_mrmc.study.contrasts import Direction, Pair, Target
+from bayes_mrmc.tasks.analyze import findings as records
+from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings, Settings
+
+
+class Analyser:
+    """Runs a procedure on one study, and records what the classical and summary methods find."""
+
+    def __init__(
+        self, study: Study, statistics: StudyStatistics, procedure: Procedure, settings: Settings
+    ) -> None:
+        self.study, self.statistics, self.settings = study, statistics, settings
+        self.endpoint, self.priors = procedure.endpoint, procedure.priors
+        self.measured, self.labels = statistics.measurements, study.modalities
+        self.direction = Direction.of(study, settings.reference)
+        self.pairs = tuple((a, b) for a, b in procedure.targets if b is not None)
+        self.anova = procedure.obuchowski_rockette(statistics)
+        answers = procedure(statistics, METHODS[:2] if settings.model == "latent" else METHODS)
+        self.by_ustat = dict(zip(procedure.targets, answers.ustat or (), strict=False))
+        self.by_anova = dict(zip(procedure.targets, answers.obuchowski_rockette or (), strict=True))
+        self.summary = None
+        if posteriors := dict(zip(procedure.targets, answers.posterior or (), strict=False)):
+            self.summary = fit_summary(statistics, self.priors, posteriors, settings.seed)
+        self.warnings: list[str] = []
+
+    def findings(self) -> Findings:
+        endpoint, fit = self.endpoint, self.summary
+        singles = {label: (index, None) for index, label in enumerate(self.labels)}
+        facts = endpoint.name, endpoint.largest, endpoint.chance, endpoint.rule(self.study)
+        found = Findings(
+            endpoint=records.EndpointFacts(*facts),
+            settings=self.settings,
+            modalities={label: self._estimates(target) for label, target in singles.items()},
+            contrasts=tuple(map(self._contrast, self.pairs)),
+            per_reader=self._per_reader(),
+            standalone=tuple(self.labels[index] for index in self.direction.standalone),
+            global_test=self.anova.global_test() if self._has_one_error_term else None,
+        )
+        if fit is None:
+            return found
+        best = claims.probability_best(fit) if self.pairs[1:] and self._can_rank else None
+        return replace(
+            found,
+            probability_best=dict(zip(self.labels, best, strict=True)) if best else None,
+            summary_priors=self.priors,
+            reader_sds={
+                name: describe(each, self.settings.level, None, (0.0, np.inf))
+                for name, each in fit.reader_sds.items()
+            },
+            summary_inputs={
+                label: records.SummaryInputs.of(*self.statistics.about(target), self.priors)
+                for label, target in (found.targets | singles).items()
+            },
+            subgroups=self._subgroups(found.targets),
+            warnings=tuple(self.warnings),
+        )
+
+    def describe(self, marginal: Marginal, target: Target, null: float | None = 0.0) -> Posterior:
+        limits = limits_of(self.endpoint.limits, target)
+        return describe(marginal, self.settings.level, null, limits)
+
+    def _null(self, target: Target) -> float | None:
+        return self.endpoint.chance if target[1] is None else 0.0
+
+    def _infer(self, found: Estimate, target: Target, level: float | None = None) -> Inference:
+        limits = limits_of((0.0, self.endpoint.largest), target)
+        return infer(found, level or self.settings.level, self._null(target), limits)
+
+    def _estimates(self, target: Target) -> Estimates:
+        fit, null = self.summary, self._null(target)
+        posterior = None if fit is None else self.describe(fit.marginals[target], target, null)
+        anova = self._infer(self.by_anova[target], target)
+        return Estimates(self._u_statistic(target), anova, posterior)
+
+    def _u_statistic(self, target: Target) -> records.UStatistic | None:
+        if (ustat := self.statistics.u_statistics) is None:
+            return None
+        unbiased, mle = (ustat.result(*target, kind) for kind in (False, True))
+        answer = self._infer(unbiased, target)
+        collapsed = bool(unbiased.variance > 0 and np.isnan(self.by_ustat[target].df))
+        pair = target[0], target[0] if target[1] is None else target[1]
+        parts = ustat.covariance(*pair)
+        return records.UStatistic(
+            **vars(replace(answer, interval=None, p=None) if collapsed else answer),
+            components=_by_component(ustat.components(*target)),
+            component_weights=_by_component(parts.component_weights),
+            moments=tuple(parts.moments.tolist()),
+            moment_weights=tuple(parts.moment_weights.tolist()),
+            mle=self._infer(mle, target),
+            mle_components=_by_component(ustat.components(*target, mle=True)),
+            mle_moments=tuple(ustat.covariance(*pair, mle=True).moments.tolist()),
+            collapsed=collapsed,
+        )
+
+    def _per_reader(self) -> tuple[records.ReaderEstimate, ...]:
+        cells, counts = self.measured.cells, self.statistics.layout.cases.astype(int).T.tolist()
+        variances = self.statistics.covariance(str(self.settings.covariance)).diagonal()
+        return tuple(
+            records.ReaderEstimate(
+                self.study.readers[cells.reader[cell]],
+                self.labels[cells.modality[cell]],
+                float(self.measured.estimate[cell]),
+                float(variances[cell]) if min(cases) > 1 else np.nan,
+                dict(zip(self.endpoint.strata, cases, strict=True)),
+            )
+            for cell, cases in enumerate(counts)
+        )
+
+    def _contrast(self, pair: Pair) -> Contrast:
+        fit, margin, pooled = self.summary, self.settings.margin, None
+        if self._has_one_error_term:
+            pooled = self._infer(self.anova.difference(*pair, pooled=True), pair)
+        found = Contrast(
+            **vars(self._estimates(pair)),
+            test=self.labels[pair[0]],
+            reference=self.labels[pair[1]],
+            reference_basis=self.direction.basis(pair),
+            obuchowski_rockette_components=self.anova.components(pair),
+            obuchowski_rockette_pooled=pooled,
+            simultaneous=self._simultaneous(pair) if self.pairs[1:] else None,
+            standalone=self._standalone(pair, fit) if fit else None,
+        )
+        if margin is not None and found.directed:
+            above = partial(fit.probability_above, *pair) if fit else None
+            verdicts = {
+                "posterior": claims.margin_claims(found.posterior, margin, above),
+                "latent": None,
+                "obuchowski_rockette": claims.margin_claims(found.obuchowski_rockette, margin),
+                "ustat": claims.margin_claims(found.ustat, margin),
+            }
+            found = replace(found, margin=verdicts)
+        if fit and self.settings.co_primary_margin is not None and found.directed:
+            found = replace(found, co_primary=self._co_primary(pair, fit))
+        if fit and (prior := self.priors.difference):
+            estimand, evidence = self.statistics.about(pair)
+            flat = self.describe(flat_posterior(estimand, evidence, self.priors), pair)
+            borrowing = describe_borrowing(
+                prior, evidence.span, fit.marginals[pair], flat, self.measured.cases, -(margin or 0)
+            )
+            found = replace(found, borrowing=borrowing)
+        return found
+
+    @cached_property
+    def _has_one_error_term(self) -> bool:
+        """Three or more modalities need the same readers throughout, or different ones in each."""
+        cells, count = self.measured.cells, len(self.labels)
+        readers = cells.reader[compared_cells(cells, range(count))]
+        uniform = set(np.unique_counts(readers).counts) in ({1}, {count})
+        of_one_kind = len(set(cells.sampled)) == 1
+        return count > 2 and uniform and of_one_kind and self.pairs == self.direction.pairs
+
+    @cached_property
+    def _can_rank(self) -> bool:
+        """No ranking is drawn from the AUC of calls, nor from scores cut for each reader."""
+        return len(self.endpoint.strata) < 2 or not mixes_calls_and_scores(self.study)
+
+    @cached_property
+    def _simultaneous_level(self) -> float:
+        assert self.summary is not None
+        return claims.simultaneous_level(self.summary, self.pairs, self.settings.level)
+
+    def _simultaneous(self, pair: Pair) -> records.Simultaneous:
+        fit, bonferroni = self.summary, 1 - (1 - self.settings.level) / len(self.pairs)
+        posterior = fit.posterior(*pair, self._simultaneous_level).interval if fit else None
+        anova = self._infer(self.by_anova[pair], pair, bonferroni)
+        return records.Simultaneous(posterior, anova.interval)
+
+    def _standalone(self, pair: Pair, fit: SummaryFit) -> records.StandaloneComparison | None:
+        alone = [each for each in pair if each in self.direction.standalone]
+        if len(alone) != 1 or not self._can_rank:
+            return None
+        modality, estimate = self.measured.cells.modality, self.measured.estimate
+        own, readers = (estimate[modality == each] for each in (*alone, *{*pair} - {*alone}))
+        level, seed = self.settings.level, self.settings.seed
+        share = claims.share_beaten(self.statistics, fit, pair, alone[0], level, seed)
+        return records.StandaloneComparison(share, int((readers < own).sum()), readers.size)
+
+    @cached_property
+    def _counterpart(self) -> StudyStatistics:
+        if (endpoint := self.endpoint.counterpart()) is None:
+            raise InputError("Co-primary claims need the endpoint sensitivity or specificity.")
+        other = measure(self.study, endpoint)
+        if lacking := [self.study.readers[each] for each in np.unique(other.left_out.reader)]:
+            self.warnings.append(
+                f"These readers have no {endpoint.name} in some modality: {listing(lacking)}."
+            )
+        return StudyStatistics(other)
+
+    def _co_primary(self, pair: Pair, fit: SummaryFit) -> records.CoPrimary:
+        other, readers = self._counterpart.measurements, len(self.study.readers)
+        marginal = flat_posterior(*self._counterpart.about(pair), self.priors)
+        first = fit.probability_above(*pair, -(self.settings.margin or 0.0))
+        second = float(claims.Claim(self.settings.co_primary_margin).probability(marginal))
+        errors = (contributions(each, *pair, readers) for each in (self.measured, other))
+        chances = first, second, error_correlation(*errors)
+        both, posterior = claims.joint_probability(*chances), self.describe(marginal, pair)
+        return records.CoPrimary(other.endpoint.name, posterior, *chances, both)
+
+    def _subgroups(self, targets: dict[str, Target]) -> dict[str, tuple[records.Subgroup, ...]]:
+        found, readers, level = {}, len(self.study.readers), self.settings.level
+        for column in self.settings.subgroup_columns:
+            parts = {name: (each.measurements, each) for name, each in self._split(column).items()}
+            for label, at in targets.items():
+                pooled = pool_subgroups(parts, readers, at, self.priors, level, self._null(at))
+                added = tuple(records.Subgroup(**vars(each), column=column) for each in pooled)
+                found[label] = found.get(label, ()) + added
+        return found
+
+    def _split(self, column: str) -> dict[str, StudyStatistics]:
+        study, cells, parts, said = self.study, self.measured.cells, {}, []
+        algorithms = np.unique(study.reader[np.isin(study.modality, [*self.direction.standalone])])
+        for name, readings in split_readings(study, column, algorithms).items():
+            try:
+                parts[name] = StudyStatistics(measure(study, self.endpoint, readings))
+            except InputError as error:
+                said.append(f"Subgroup {name} of {column} is left out. {error}")
+                continue
+            own = parts[name].measurements.cells
+            if own.sampled.sum() < np.isin(own.reader, cells.reader[cells.sampled]).sum():
+                said.append(
+                    f"Subgroup {name} of {column} has one reader, and holds for that reader alone."
+                )
+        if len(parts) < 2:
+            raise InputError(
+                f"Fewer than two subgroups of {column} can be analysed. {' '.join(said)}"
+            )
+        self.warnings += said
+        return parts
+
+
+def _by_component(values: np.ndarray) -> dict[str, float]:
+    return dict(zip(COMPONENTS, values.tolist(), strict=True))
