@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -12,7 +13,7 @@ import pandas as pd
 
 from bayes_mrmc.decisions.thresholds.cautions import cautions
 from bayes_mrmc.decisions.thresholds.costs import Belief, ErrorCosts, ScoreCost, make_costs
-from bayes_mrmc.decisions.thresholds.decision import Decisions, compare, decide, readings_of
+from bayes_mrmc.decisions.thresholds.decision import Decision, compare, decide, readings_of
 from bayes_mrmc.decisions.thresholds.risk import Choice, RiskDifference, estimate
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.runtime import device_name, host_device_name, require_seed
@@ -37,7 +38,7 @@ class Thresholds(Result):
 
     study: Study
     costs: ErrorCosts
-    decisions: Decisions
+    decisions: Mapping[str, Decision]
     contrasts: tuple[RiskDifference, ...]
     latent: "LatentFit | None"
     """Pass it as `fit` to try other costs without sampling again."""
@@ -224,10 +225,13 @@ def threshold(
     elif fit is not None:
         raise InputError("A latent fit is for readers, and no modality here has more than one.")
 
-    decisions = {
-        label: decide(study, label, fit if many else None, costs, own, level, tolerance, seed)
-        for label, many, own in zip(labels, several, in_use, strict=True)
-    }
+    def decided(label: str, many: bool, own: float | None) -> Decision:
+        return decide(study, label, fit if many else None, costs, own, level, tolerance, seed)
+
+    # Algorithms are fitted side by side, unless that would call a user's function from threads.
+    with ThreadPoolExecutor(max_workers=4) as pool:
+        each = map if fit or costs.vary_with_score else pool.map
+        decisions = dict(zip(labels, each(decided, labels, several, in_use), strict=True))
     contrasts = tuple(compare(decisions, labels[a], labels[b], level, seed) for a, b in pairs)
     return Thresholds(study, costs, decisions, contrasts, fit, level, tolerance, seed, used)
 
