@@ -25,9 +25,8 @@ from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 from bayes_mrmc.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
 from bayes_mrmc.quantitative.packing import Data, pack
 from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.parameters import OF_POPULATION, Parameters
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.scale import Scale
+from bayes_mrmc.quantitative.parameters import OF_POPULATION, Parameters, QuantitativePriors
+from bayes_mrmc.quantitative.spread import Scale
 from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.simulation.quantitative import (
     Plan,

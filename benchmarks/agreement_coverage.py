@@ -18,11 +18,9 @@ import pandas as pd
 from harness import hardware, print_table
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.quantitative.fit import SETTINGS, fit_quantitative
+from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, fit_quantitative
 from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.posterior import QuantitativeFit
-from bayes_mrmc.quantitative.trial import COMPARISONS
-from bayes_mrmc.quantitative.truth import population_pairs, true_differences
+from bayes_mrmc.quantitative.trial import COMPARISONS, population_pairs, true_differences
 from bayes_mrmc.simulation.quantitative import (
     Measurer,
     Plan,

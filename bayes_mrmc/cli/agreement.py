@@ -9,7 +9,7 @@ from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 
 
-@command("agreement/front.py", study=study_input, draws=DrawOptions, output=Output)
+@command("agreement/analysis.py", study=study_input, draws=DrawOptions, output=Output)
 def agreement(
     study: StudyInput,
     draws: DrawOptions,
@@ -27,8 +27,8 @@ def agreement(
     read = study.read()
 
     from bayes_mrmc.quantitative.fit import SETTINGS
-    from bayes_mrmc.quantitative.priors import QuantitativePriors
-    from bayes_mrmc.tasks.agreement import agreement
+    from bayes_mrmc.quantitative.parameters import QuantitativePriors
+    from bayes_mrmc.tasks.agreement.analysis import agreement
 
     priors = QuantitativePriors(**prior_settings(prior, [*vars(QuantitativePriors())]))
     result = agreement(read, priors=priors, sampler=draws.applied_to(SETTINGS), **options)

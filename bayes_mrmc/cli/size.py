@@ -55,7 +55,7 @@ def size(
 
     from bayes_mrmc.decisions.sizing.sizes import Sizes
     from bayes_mrmc.tasks import size as task
-    from bayes_mrmc.tasks.agreement import refuse_for_quantitative
+    from bayes_mrmc.tasks.agreement.sources import refuse_for_quantitative
     from bayes_mrmc.tasks.size.result import check_plan_files
     from bayes_mrmc.tasks.size.sources import is_quantitative, open_source
 

@@ -9,17 +9,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy.special import ndtri
 
 from bayes_mrmc.quantitative.anova import Anova, AnovaRow, combine, group_mean, three_way, two_way
-from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_READERS,
-    REPEATED,
-    WITHIN_READER,
-    Comparison,
-    Pairs,
-    Panel,
-)
+from bayes_mrmc.quantitative.pairs import Kind, Pairs, Sides
+
+DEVIATES = ndtri([0.025, 0.975])
+"""Limits of agreement lie so many SDs from the mean difference."""
 
 
 @dataclass(frozen=True)
@@ -37,28 +33,23 @@ class ClassicalLimits:
 
 
 class _Moments(NamedTuple):
-    mean: float
-    variance: float | None
-    variance_of_mean: float | None
     anova: Anova
     size: int
+    variance: float | None
+    mean: float = 0.0
+    variance_of_mean: float | None = None
 
 
-def classical_limits(
-    panel: Panel, comparison: Comparison, level: float = 0.95, content: float = 0.95
-) -> ClassicalLimits | str:
-    """The limits that hold `content` of the differences, or a sentence on why there are none.
+def classical_limits(pairs: Pairs, level: float = 0.95) -> ClassicalLimits | str:
+    """The limits, or a sentence on why there are none.
 
     With replicates, each round of reading is analysed alone and the variances are averaged.
     """
-    shortfall = Pairs(panel, comparison).shortfall()
-    if shortfall:
-        return shortfall
-    repeat = panel.repeat
-    own = np.isin(panel.study.modality, comparison[1:])
-    count = int(repeat[own].max()) + (comparison.kind != REPEATED)
-    rounds = [_estimate_round(panel, comparison, own, each) for each in range(count)]
-    usable = [each for each in rounds if each is not None and each.variance is not None]
+    if pairs.shortfall:
+        return pairs.shortfall
+    score, repeat = pairs.panel.study.score, pairs.panel.repeat
+    rounds = [_moments(pairs, score, rows) for rows in _rounds(pairs)]
+    usable = [each for each in rounds if each and each.variance is not None]
     if not usable:
         return (
             "The analysis of variance cannot give this comparison: readers overlap too little to "
@@ -66,118 +57,75 @@ def classical_limits(
         )
     pooled = usable[0]
     if len(usable) > 1:
-        variance = np.average([e.variance or 0 for e in usable], weights=[e.size for e in usable])
-        if comparison.test != comparison.reference:
-            pooled = _estimate(_averaged(panel, own), comparison) or pooled
+        variance = np.average([x.variance or 0 for x in usable], weights=[x.size for x in usable])
+        if pairs.comparison.between_modalities:  # The mean is that of all rounds together.
+            cell, first = np.cumsum(repeat == 0) - 1, [x[repeat[x] == 0] for x in pairs.rows]
+            pooled = _moments(pairs, group_mean(score, cell)[cell], first) or pooled
         pooled = pooled._replace(variance=float(variance))
-    limits = _limits(pooled, level, content)
+    limits = _limits(pooled, level)
     # Differences that do not vary leave only the scores' rounding error.
-    if limits is None or np.ptp(limits.limits) < 1e-9 * np.abs(panel.study.score).max():
+    if limits is None or np.ptp(limits.limits) < 1e-9 * np.abs(score).max():
         return (
             "The analysis of variance gives no limits: its estimate of the variance of one "
             "difference is not positive, as happens when the differences hardly vary."
         )
-    if count == 1:
-        return limits
-    by_replicate = tuple(_limits(each, level, content) for each in rounds)
-    return replace(limits, table=None, by_replicate=by_replicate)
+    by_replicate = tuple(_limits(each, level) for each in rounds)
+    return replace(limits, table=None, by_replicate=by_replicate) if rounds[1:] else limits
 
 
-def multiplier(content: float) -> float:
-    """The normal deviate that bounds this central share: 1.96 for 95%."""
-    return float(special.ndtri((1 + content) / 2))
+def _limits(moments: _Moments | None, level: float) -> ClassicalLimits | None:
+    def around(variance: float | None, share: float) -> tuple[float, float] | None:
+        half_width = float(ndtri((1 + share) / 2)) * max(variance or 0, 0) ** 0.5
+        return (mean - half_width, mean + half_width) if half_width else None
 
-
-def _limits(estimate: _Moments | None, level: float, content: float) -> ClassicalLimits | None:
-    if estimate is None or estimate.variance is None:
+    if moments is None or moments.variance is None:
         return None
-    mean, variance, of_mean = estimate.mean, estimate.variance, estimate.variance_of_mean
-    if variance <= 0:
+    (anova, _, _, mean, of_mean), variance = moments, moments.variance
+    limits, interval = around(variance, 0.95), around(of_mean, level)
+    return limits and ClassicalLimits(mean, variance, limits, of_mean, interval, anova.table())
+
+
+def _rounds(pairs: Pairs) -> list[Sides]:
+    """Repeatability sets each round against the next. An algorithm that ran once is in all."""
+    repeats = [pairs.panel.repeat[rows] for rows in pairs.rows]
+    count, sides = max(each.max() for each in repeats) + 1, []
+    for rows, repeat, human in zip(pairs.rows, repeats, pairs.human, strict=True):
+        sides.append([rows[repeat == x] if human or repeat.any() else rows for x in range(count)])
+    lag = int(pairs.comparison.kind == Kind.REPEATED)
+    return list(zip(sides[0][lag:], sides[1], strict=False))
+
+
+def _moments(pairs: Pairs, score: np.ndarray, rows: Sides) -> _Moments | None:
+    """The estimates from some of the pairs' readings, which must hold no replicates."""
+    study, kind, (own, other) = pairs.panel.study, pairs.comparison.kind, rows
+    if not (own.size and other.size):
         return None
-
-    def around(spread: float, share: float) -> tuple[float, float]:
-        return mean - multiplier(share) * spread**0.5, mean + multiplier(share) * spread**0.5
-
-    interval = around(of_mean, level) if of_mean is not None and of_mean > 0 else None
-    return ClassicalLimits(
-        mean, variance, around(variance, content), of_mean, interval, estimate.anova.table()
-    )
-
-
-def _estimate_round(
-    panel: Panel, comparison: Comparison, own: np.ndarray, number: int
-) -> _Moments | None:
-    """Repeatability sets each round against the next, as though they were two modalities."""
-    study, repeat = panel.study, panel.repeat
-    if comparison.kind == REPEATED:
-        study = replace(study, modality=repeat - number)
-        rounds = _rows(Panel(study), own & np.isin(repeat, (number, number + 1)))
-        estimate = _estimate(rounds, Comparison(WITHIN_READER, 1, 0))
-        if estimate and not panel.human[comparison.test]:  # an algorithm has no reader variance
-            estimate = estimate._replace(variance=estimate.anova.variance({"case": 1, "error": 1}))
-        return estimate and estimate._replace(mean=0.0, variance_of_mean=None)
-    # An algorithm that ran once stands in every round.
-    once = [each for each in panel.algorithms if not repeat[study.modality == each].any()]
-    keep = own & ((repeat == number) | np.isin(study.modality, once))
-    return _estimate(_rows(panel, keep), comparison)
-
-
-def _rows(panel: Panel, keep: np.ndarray) -> Panel:
-    """Unlike `Study.subset`, this keeps every code."""
-    columns = {x: getattr(panel.study, x)[keep] for x in ("modality", "reader", "case", "score")}
-    return Panel(replace(panel.study, replicate=None, **columns), panel.algorithms)
-
-
-def _averaged(panel: Panel, own: np.ndarray) -> Panel:
-    cell = np.cumsum(panel.repeat == 0) - 1
-    mean = group_mean(panel.study.score, cell)
-    averaged = Panel(replace(panel.study, score=mean[cell]), panel.algorithms)
-    return _rows(averaged, own & (panel.repeat == 0))
-
-
-def _estimate(panel: Panel, comparison: Comparison) -> _Moments | None:
-    """The readings must hold no replicates."""
-    study, (kind, test, reference) = panel.study, comparison
-    left, right = (np.flatnonzero(study.modality == each) for each in (test, reference))
-    if not (left.size and right.size):
+    if kind == Kind.BETWEEN_READERS:
+        anova = two_way(score[own], study.reader[own], study.case[own])
+        return _Moments(anova, own.size, anova.variance({"reader": 2, "error": 2}))
+    if kind == Kind.BETWEEN_BOTH and pairs.human.all():
+        return _between_both(Pairs(pairs.panel, pairs.comparison, rows), score)
+    if not pairs.human[0]:  # Differences belong to the reader, and not to the algorithm.
+        own, other, score = other, own, -score
+    key = study.reader * len(study.cases) + study.case if pairs.human.all() else study.case
+    if not (own := own[np.isin(key[own], key[other])]).size:
         return None
-    if kind == BETWEEN_READERS:
-        anova = two_way(study.score[left], study.reader[left], study.case[left])
-        return _Moments(0.0, anova.variance({"reader": 2, "error": 2}), None, anova, left.size)
-    if kind == WITHIN_READER:
-        reader_case = combine(study.reader, study.case)
-        _, a, b = np.intersect1d(reader_case[left], reader_case[right], return_indices=True)
-        return _of_differences(panel, left[a], right[b], left[a])
-    if test in panel.algorithms or reference in panel.algorithms:
-        fixed, human = (left, right) if test in panel.algorithms else (right, left)
-        human = human[np.isin(study.case[human], study.case[fixed])]
-        fixed = fixed[np.searchsorted(study.case[fixed], study.case[human])]
-        sides = (fixed, human) if test in panel.algorithms else (human, fixed)
-        return _of_differences(panel, *sides, human)
-    return _between_both(Pairs(panel, comparison))
-
-
-def _of_differences(
-    panel: Panel, left: np.ndarray, right: np.ndarray, owner: np.ndarray
-) -> _Moments | None:
-    if not left.size:
-        return None
-    study, size = panel.study, left.size
-    gap = study.score[left] - study.score[right]
-    reader, case = study.reader[owner], study.case[owner]
-    anova = two_way(gap, reader, case)
-    weight = np.full(size, 1 / size)
+    gap = score[own] - score[other[np.searchsorted(key[other], key[own])]]
+    reader, case, size = study.reader[own], study.case[own], own.size
+    anova, weight = two_way(gap, reader, case), np.full(size, 1 / size)
+    variance = anova.variance({"reader": int(pairs.human.any()), "case": 1, "error": 1})
+    if kind == Kind.REPEATED:
+        return _Moments(anova, size, variance)
     of_mean = {"reader": _load(weight, reader), "case": _load(weight, case), "error": 1 / size}
-    variance = anova.variance(dict.fromkeys(anova.sources, 1))
-    return _Moments(float(gap.mean()), variance, anova.variance(of_mean), anova, size)
+    return _Moments(anova, size, variance, float(gap.mean()), anova.variance(of_mean))
 
 
-def _between_both(pairs: Pairs) -> _Moments | None:
+def _between_both(pairs: Pairs, score: np.ndarray) -> _Moments | None:
     if not pairs.count:
         return None
     study, rows = pairs.panel.study, np.concatenate(pairs.rows)
     side = np.repeat([0, 1], [len(each) for each in pairs.rows])
-    reader, case, score = study.reader[rows], study.case[rows], study.score[rows]
+    reader, case, score = study.reader[rows], study.case[rows], score[rows]
     weight = np.concatenate([pairs.partners[0], -pairs.partners[1]]) / pairs.count
     anova = three_way(score, side, reader, case)
     of_mean = {
@@ -188,7 +136,7 @@ def _between_both(pairs: Pairs) -> _Moments | None:
         "error": float(weight @ weight),
     }
     variance = anova.variance(dict.fromkeys(of_mean, 2))
-    return _Moments(pairs.moments()[0], variance, anova.variance(of_mean), anova, pairs.count)
+    return _Moments(anova, pairs.count, variance, float(weight @ score), anova.variance(of_mean))
 
 
 def _load(weight: np.ndarray, *factors: np.ndarray) -> float:

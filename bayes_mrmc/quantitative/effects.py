@@ -1,10 +1,10 @@
 """Random effects in forms that a sampler crosses quickly, whether their SD is large or nil."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
+from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float
 from scipy.linalg import helmert
 
@@ -13,25 +13,14 @@ from bayes_mrmc.quantitative.packing import Groups
 type ByMember = Float[Array, " member"]
 
 
-def spread(groups: Groups, values: Float[ArrayLike, " group"]) -> ByMember:
-    return (
-        jnp.asarray(values).at[groups.of].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    )
-
-
-def total(groups: Groups, values: Float[ArrayLike, " member"]) -> Float[Array, " group"]:
-    """Members that point past the last group are left out."""
-    return jax.ops.segment_sum(jnp.asarray(values), groups.of, jnp.size(groups.size))
-
-
 def free(name: str, size: int) -> Array:
     """Coordinates whose prior is stated after they have been moved and scaled."""
     return numpyro.sample(name, dist.ImproperUniform(dist.constraints.real, (), (size,)))
 
 
-def signed_sd(name: str, scale: ArrayLike) -> Array:
+def signed_sd(name: str, scale: ArrayLike = 1.0, present: bool = True) -> Array:
     """A half-normal SD with a sign, so that near zero it meets no wall and no funnel."""
-    return scale * numpyro.sample(name, dist.Normal())
+    return scale * numpyro.sample(f"{name}_sd", dist.Normal()) if present else jnp.zeros(())
 
 
 def contrasts(name: str, size: int) -> Float[Array, " size"]:
@@ -50,11 +39,11 @@ def split_sd(name: str) -> tuple[Array, Array]:
     log_radius = free(f"{name}_radius", 1)[0]
     radius = jnp.exp(log_radius)
     numpyro.factor(f"{name}_radius_prior", 2 * log_radius - radius**2 / 2)
-    angle = jnp.pi / 2 * jax.scipy.special.ndtr(numpyro.sample(f"{name}_angle", dist.Normal()))
+    angle = jnp.pi / 2 * ndtr(numpyro.sample(f"{name}_angle", dist.Normal()))
     return radius * jnp.cos(angle), radius * jnp.sin(angle)
 
 
-def standard_effects(
+def standard(
     name: str, sd: ArrayLike, estimate: ArrayLike, precision: ArrayLike, peers: Groups | None
 ) -> ByMember:
     """Standard normal variables, to be multiplied by `sd`.
@@ -69,13 +58,13 @@ def standard_effects(
     coordinates = free(name, size)
     tightness = jnp.sqrt(1 + sd**2 * precision)
     effects = (sd * precision * estimate / tightness + coordinates) / tightness
-    effects += spread(peers, total(peers, coordinates - effects) / peers.size)
-    jacobian = jnp.log(total(peers, tightness) / peers.size).sum() - jnp.log(tightness).sum()
+    effects += peers.spread(peers.total(coordinates - effects) / peers.size)
+    jacobian = jnp.log(peers.total(tightness) / peers.size).sum() - jnp.log(tightness).sum()
     numpyro.factor(f"{name}_prior", jacobian - jnp.sum(effects**2) / 2)
     return jnp.asarray(effects)
 
 
-def nested_effects(
+def nested(
     name: str,
     parents: Groups,
     sds: tuple[ArrayLike, ArrayLike | None],
@@ -87,13 +76,13 @@ def nested_effects(
     """Each member's `loading` times its parent's effect plus its own, if the second SD is given."""
     parent_sd, own_sd = sds
     weight = loading / (variance + (0 if own_sd is None else (loading * own_sd) ** 2))
-    precision = total(parents, weight * loading)
-    pooled = total(parents, weight * estimate) / (precision + 1e-6)
-    shared = parent_sd * standard_effects(name, parent_sd, pooled, precision, peers[0])
-    effects = loading * spread(parents, shared)
+    precision = parents.total(weight * loading)
+    pooled = parents.total(weight * estimate) / (precision + 1e-6)
+    shared = parent_sd * standard(name, parent_sd, pooled, precision, peers[0])
+    effects = loading * parents.spread(shared)
     if own_sd is not None:
         sd, left = loading * own_sd, estimate - effects
-        effects += sd * standard_effects(f"modality_{name}", sd, left, 1 / variance, peers[1])
+        effects += sd * standard(f"modality_{name}", sd, left, 1 / variance, peers[1])
     return effects
 
 
@@ -105,8 +94,8 @@ def collapse(
     Adding the variance of an effect that a group shares then integrates that effect out. Each
     member holds `loading` times that effect.
     """
-    precision = total(groups, loading**2 / variance)
-    mean = total(groups, loading * value / variance) / precision
-    misfit = jnp.sum((value - loading * spread(groups, mean)) ** 2 / variance + jnp.log(variance))
+    precision = groups.total(loading**2 / variance)
+    mean = groups.total(loading * value / variance) / precision
+    misfit = jnp.sum((value - loading * groups.spread(mean)) ** 2 / variance + jnp.log(variance))
     numpyro.factor(name, -(misfit + jnp.log(precision).sum()) / 2)
     return mean, 1 / precision

@@ -1,26 +1,27 @@
 """What `agreement` reports. These classes are the blocks of its JSON."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 from bayes_mrmc.quantitative.anova import combine, group_mean
 from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
-from bayes_mrmc.quantitative.differences import Differences
-from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_BOTH,
-    BETWEEN_READERS,
-    Comparison,
-    LabelledComparison,
-    Pairs,
-    Panel,
-)
+from bayes_mrmc.quantitative.fit import QuantitativeFit
+from bayes_mrmc.quantitative.pairs import Comparison, Kind, LabelledComparison, Observed, Pairs
 from bayes_mrmc.quantitative.parameters import Each
-from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.posterior import Differences, PairedScores
 
 CHECKED_PAIRS, CHECKED_LEVELS = 50_000, 100
+
+
+@dataclass(frozen=True)
+class PosteriorEstimate:
+    mean: float
+    median: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class AgreementQuestion:
         if not 0 <= self.margin < np.inf:
             raise InputError(f"margin must be zero or more, such as 0.1; got {self.margin}.")
 
+    def estimate(self, draws: Each) -> PosteriorEstimate:
+        low, median, high = np.quantile(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
+        return PosteriorEstimate(float(draws.mean()), float(median), (float(low), float(high)))
 
-@dataclass(frozen=True)
-class PosteriorEstimate:
-    mean: float
-    median: float
-    interval: tuple[float, float]
+    def limits(self, low: Each, high: Each) -> tuple[PosteriorEstimate, PosteriorEstimate, Any]:
+        """Both limits, and the probability that they lie within the tolerance, if there is one."""
+        within = self.tolerance and float(np.mean(np.maximum(-low, high) <= self.tolerance))
+        return self.estimate(low), self.estimate(high), within
 
 
 @dataclass(frozen=True)
@@ -74,15 +77,6 @@ class PosteriorLimits:
     """The share of the study's pairs that lie within the median limits at their level."""
     held_by_third: tuple[float, ...]
     """The same share in the lowest, middle and highest third of the levels."""
-
-
-@dataclass(frozen=True)
-class Observed:
-    """Plain averages over the study's pairs."""
-
-    mean_difference: float
-    mean_squared_difference: float
-    correlation: float | None
 
 
 @dataclass(frozen=True)
@@ -119,190 +113,128 @@ class AgainstReaders:
     """The RMS difference from the panel's mean score, which carries the panel's own error."""
 
 
-@dataclass(frozen=True)
-class ReaderEffect:
-    """One reader's bias and noise in one modality, on the model's scale."""
-
-    reader: str
-    modality: str
-    readings: int
-    bias: PosteriorEstimate
-    noise: PosteriorEstimate
-
-
-def estimate(draws: Each, level: float) -> PosteriorEstimate:
-    low, median, high = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-    return PosteriorEstimate(float(draws.mean()), median, (low, high))
-
-
-def find(
-    panel: Panel, fit: QuantitativeFit | None, comparison: Comparison, question: AgreementQuestion
-) -> Finding:
-    study, pairs = panel.study, Pairs(panel, comparison)
-    classical = classical_limits(panel, comparison, question.level)
+def find(pairs: Pairs, fit: QuantitativeFit | None, question: AgreementQuestion) -> Finding:
+    study, classical = pairs.panel.study, classical_limits(pairs, question.level)
     return Finding(
-        *comparison.labelled(study.modalities),
+        *pairs.comparison.labelled(study.modalities),
         pairs.count,
         pairs.involved(study.reader),
         pairs.involved(study.case),
-        Observed(*pairs.moments()) if pairs.count else None,
+        pairs.observed() if pairs.count else None,
         None if isinstance(classical, str) else classical,
-        _posterior(fit, pairs, question) if fit and not pairs.shortfall() else None,
+        _posterior(fit, pairs, question) if fit and not pairs.shortfall else None,
         classical if isinstance(classical, str) else None,
     )
 
 
-def held_pairs(
-    differences: Differences, scores: Float[np.ndarray, "2 pair"]
-) -> Bool[np.ndarray, " pair"]:
+def held_pairs(found: Differences, scores: PairedScores) -> Bool[np.ndarray, " pair"]:
     """Whether each pair of test and reference scores lies within the median limits at its mean."""
-    level, gap = scores.mean(axis=0), scores[0] - scores[1]
+    level, gap, slack = scores.mean(axis=0), scores[0] - scores[1], 1e-9 * np.abs(scores).max()
     grid = np.unique(level)
     if len(grid) > CHECKED_LEVELS:
         grid = np.unique(np.quantile(level, np.linspace(0, 1, CHECKED_LEVELS), method="nearest"))
-    lower, _, upper = np.median(differences.limits_at(grid), axis=1)
-    slack = 1e-9 * np.abs(scores).max()
-    return (gap >= np.interp(level, grid, lower) - slack) & (
-        gap <= np.interp(level, grid, upper) + slack
-    )
+    lower, _, upper = (np.interp(level, grid, x) for x in np.median(found.limits_at(grid), axis=1))
+    return (lower - slack <= gap) & (gap <= upper + slack)
 
 
 def limits_by_level(
     differences: Differences, levels: tuple[float, ...], question: AgreementQuestion
 ) -> tuple[LimitsAtLevel, ...]:
-    lower, _, upper = differences.limits_at(np.array(levels, float))
-    return tuple(
-        LimitsAtLevel(
-            level,
-            estimate(low, question.level),
-            estimate(high, question.level),
-            _within(low, high, question.tolerance),
-        )
-        for level, low, high in zip(levels, lower.T, upper.T, strict=True)
-    )
+    by_level = zip(levels, differences.limits_at(np.array(levels, float)).T, strict=True)
+    return tuple(LimitsAtLevel(x, *question.limits(at[:, 0], at[:, 2])) for x, at in by_level)
 
 
-def require_within_scores(levels: tuple[float, ...], panel: Panel) -> None:
-    low, high = panel.study.score.min(), panel.study.score.max()
-    for level in levels:
-        if not low <= level <= high:
-            raise InputError(
-                f"The study's scores run from {low:g} to {high:g}, so it cannot give limits at a "
-                f"level of {level:g}."
-            )
-
-
-def against_readers(
-    fit: QuantitativeFit, question: AgreementQuestion
-) -> tuple[AgainstReaders, ...]:
-    panel, level, found = fit.panel, question.level, []
+def against_readers(fit: QuantitativeFit, question: AgreementQuestion) -> list[AgainstReaders]:
+    panel, study, found = fit.panel, fit.panel.study, []
     for kind, *sides in panel.comparisons(question.reference):
         algorithm, modality = sides if panel.human[sides[1]] else sides[::-1]
-        if kind != BETWEEN_BOTH or panel.human[algorithm]:
+        if kind != Kind.BETWEEN_BOTH or panel.human[algorithm]:
             continue
         # Without pairs of readers, only the prior could tell their noise from the algorithm's.
-        among = Pairs(panel, Comparison(BETWEEN_READERS, modality, modality))
+        among = Pairs(panel, Comparison(Kind.BETWEEN_READERS, modality, modality))
         against = Pairs(panel, Comparison(kind, algorithm, modality))
-        if among.shortfall() or against.shortfall():
+        if among.shortfall or against.shortfall:
             continue
         ratio = fit.disagreement_ratio(algorithm, modality)
         bias, squared = fit.against_consensus(algorithm, modality).moments()
+        squares = [each.observed().mean_squared_difference for each in (against, among)]
+        own, read = against.rows[0][against.partners[0] > 0], against.rows[1]
+        gaps = study.score[own] - group_mean(study.score[read], study.case[read])[study.case[own]]
         found.append(
             AgainstReaders(
-                panel.study.modalities[algorithm],
-                panel.study.modalities[modality],
-                estimate(ratio, level),
+                *against.comparison.labelled(study.modalities)[1:],
+                question.estimate(ratio),
                 float(np.mean(ratio < 1 + question.margin)),
-                _observed_ratio(against, among),
-                estimate(bias, level),
-                estimate(np.sqrt(squared), level),
-                estimate(fit.slope_on_consensus(algorithm, modality), level),
-                _error_against_panel(panel, algorithm, modality),
+                float(np.sqrt(squares[0] / squares[1])) if squares[1] else None,
+                question.estimate(bias),
+                question.estimate(np.sqrt(squared)),
+                question.estimate(fit.slope_on_consensus(algorithm, modality)),
+                float(np.sqrt(np.mean(gaps**2))),
             )
         )
-    return tuple(found)
+    return found
 
 
-def reader_effects(fit: QuantitativeFit, level: float) -> tuple[ReaderEffect, ...]:
-    study, draws = fit.panel.study, fit.draws
-    counts = np.bincount(combine(study.modality, study.reader))
-    return tuple(
-        ReaderEffect(
-            study.readers[reader],
-            study.modalities[modality],
-            int(counts[cell]),
-            estimate(draws.reader_bias[:, cell], level),
-            estimate(draws.reader_noise[:, cell], level),
+def model_summary(fit: QuantitativeFit, question: AgreementQuestion) -> dict[str, Any]:
+    """On the model's scale, the SD of each term that the design has, and each reader's figures."""
+    study, human, draws, estimate = fit.panel.study, fit.panel.human, fit.draws, question.estimate
+    terms = {name[3:]: sd for name, sd in draws._asdict().items() if name.startswith("sd_")}
+    terms |= {name: terms[name][:, None] * abs(draws.slope) for name in ("cluster", "case")}
+    terms["noise"] = np.sqrt(draws.noise_variance(human))
+    components = {label: {} for label in study.modalities}
+    for modality, label in enumerate(study.modalities):
+        for name, sd in terms.items():
+            own = sd[:, modality] if sd.ndim > 1 else sd
+            if own.any() and (human[modality] or "reader" not in name):
+                components[label][name] = estimate(own)
+    counts = np.bincount(combine(study.modality, study.reader)).tolist()
+    readers = [
+        {"reader": study.readers[reader], "modality": study.modalities[modality], "readings": count}
+        | {"bias": estimate(bias), "noise": estimate(noise)}
+        for (modality, reader), count, bias, noise in zip(
+            fit.cells, counts, draws.reader_bias.T, draws.reader_noise.T, strict=True
         )
-        for cell, (modality, reader) in enumerate(fit.cells.T)
-        if fit.panel.human[modality]
-    )
-
-
-def components(fit: QuantitativeFit, level: float) -> dict[str, dict[str, PosteriorEstimate]]:
-    """For each modality, the SD of each term that the design has, on the model's scale."""
-    terms = {name[3:]: sd for name, sd in fit.draws._asdict().items() if name.startswith("sd_")}
-    terms |= {name: terms[name][:, None] * abs(fit.draws.slope) for name in ("cluster", "case")}
-    terms["noise"] = np.sqrt(fit.draws.noise_variance(fit.panel.human))
+        if human[modality]
+    ]
     return {
-        label: {
-            name: estimate(own, level)
-            for name, draws in terms.items()
-            if (own := draws[:, modality] if draws.ndim > 1 else draws).any()
-            and (fit.panel.human[modality] or "reader" not in name)
-        }
-        for modality, label in enumerate(fit.panel.study.modalities)
+        "scale": fit.scale.describe(),
+        "centre": fit.scale.centre,
+        "bend": fit.scale.bend,
+        "follows_level": fit.follows_level,
+        "slopes": dict(zip(study.modalities, map(estimate, draws.slope.T), strict=True)),
+        "components": components,
+        "readers": readers,
+        "priors": fit.priors,
+        "converged": fit.diagnostics.converged,
+        "rhat": fit.diagnostics.worst_rhat,
+        "ess": fit.diagnostics.worst_ess,
+        "divergences": fit.diagnostics.divergences,
+        "seed": fit.seed,
     }
 
 
-def slopes(fit: QuantitativeFit, level: float) -> dict[str, PosteriorEstimate]:
-    labels = fit.panel.study.modalities
-    return {label: estimate(x, level) for label, x in zip(labels, fit.draws.slope.T, strict=True)}
-
-
 def _posterior(fit: QuantitativeFit, pairs: Pairs, question: AgreementQuestion) -> PosteriorLimits:
-    differences, level = fit.differences(pairs.comparison), question.level
-    lower, upper = differences.limits()
+    differences = fit.differences(pairs.comparison)
     levels = question.at or (_typical_levels(fit) if differences.follow_level else ())
     scores = fit.panel.study.score[pairs.listed(CHECKED_PAIRS)]
     held, means = held_pairs(differences, scores), scores.mean(axis=0)
     third = np.searchsorted(np.quantile(means, [1 / 3, 2 / 3]), means)
     return PosteriorLimits(
-        estimate(differences.moments()[0], level),
-        estimate(lower, level),
-        estimate(upper, level),
-        _within(lower, upper, question.tolerance),
-        estimate(fit.draws.intraclass_correlation(pairs.comparison, fit.panel.human), level),
+        question.estimate(differences.moments()[0]),
+        *question.limits(*differences.limits()),
+        question.estimate(fit.draws.intraclass_correlation(pairs.comparison, fit.panel.human)),
         limits_by_level(differences, levels, question),
         differences.drifts,
         float(held.mean()),
-        tuple(float(held[third == each].mean()) for each in np.unique(third)),
+        tuple(group_mean(held.astype(float), combine(third)).tolist()),
     )
 
 
 def _typical_levels(fit: QuantitativeFit) -> tuple[float, ...]:
     """The 10%, 50% and 90% points of the pairs' means, to two digits of their spacing."""
-    profile = fit.profile
+    profile, score = fit.profile, fit.panel.study.score
     passed = (np.cumsum(profile.shares) - profile.shares / 2) / profile.shares.sum()
     levels = fit.scale.backward(np.interp([0.1, 0.5, 0.9], passed, profile.levels))
     step = np.diff(levels).min()
     decimals = int(-np.floor(np.log10(step / 2))) if step > 0 else 6
-    score = fit.panel.study.score
     return tuple(np.unique(np.clip(levels.round(decimals), score.min(), score.max())).tolist())
-
-
-def _within(lower: Each, upper: Each, tolerance: float | None) -> float | None:
-    return None if tolerance is None else float(np.mean(np.maximum(-lower, upper) <= tolerance))
-
-
-def _observed_ratio(against: Pairs, among: Pairs) -> float | None:
-    squares = against.moments()[1], among.moments()[1]
-    return float(np.sqrt(squares[0] / squares[1])) if squares[1] else None
-
-
-def _error_against_panel(panel: Panel, algorithm: int, modality: int) -> float:
-    study = panel.study
-    read = study.modality == modality
-    own = (study.modality == algorithm) & np.isin(study.case, study.case[read])
-    mean = group_mean(study.score[read], study.case[read])
-    return float(np.sqrt(np.mean((study.score[own] - mean[study.case[own]]) ** 2)))

@@ -21,9 +21,9 @@ from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.quantitative import fit
 from bayes_mrmc.quantitative.packing import Data, pack
 from bayes_mrmc.quantitative.pairs import Comparison, Panel, make_panel
-from bayes_mrmc.quantitative.parameters import OF_POPULATION
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.scale import choose_scale
+from bayes_mrmc.quantitative.parameters import OF_POPULATION, QuantitativePriors
+from bayes_mrmc.quantitative.spread import choose_scale
+from bayes_mrmc.quantitative.trial import Truth
 from bayes_mrmc.runtime import local_devices, progress_bar
 from bayes_mrmc.simulation import Execution, run_studies
 from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan, simulate_scores, to_table
@@ -31,7 +31,7 @@ from bayes_mrmc.study import read_study
 
 SETTINGS = MappedSettings(warmup=150, trajectory=5.0, acceptance=0.8)
 QUANTITIES = ("mean_difference", "lower_limit", "upper_limit")
-STUDIES_PER_CALL = {"cpu": 4, "gpu": 256}
+STUDIES_PER_CALL = {"cpu": 4, "cuda": 256}
 """Each device gets so many studies between two returns to the host."""
 
 
@@ -46,6 +46,10 @@ class Fits(NamedTuple):
     @property
     def unconverged(self) -> int:
         return int((~self.converged).sum())
+
+    def misses(self, truth: Truth) -> Bool[np.ndarray, "study comparison quantity"]:
+        values = truth.quantities[: self.intervals.shape[1]]
+        return (values < self.intervals[..., 0]) | (values > self.intervals[..., 1])
 
 
 def simulate_panels(
@@ -72,17 +76,16 @@ def fit_panels(
     comparisons: Sequence[Comparison],
     level: float,
     seed: int,
-    device: str | None,
-    progress: bool,
+    execution: Execution,
 ) -> Fits:
     """Fit studies of one design as `agreement` would, but with short chains of a fixed length."""
     # A GPU's draws would not repeat, and on a CPU a batch would wait for its slowest chain.
-    devices = local_devices(device or "cpu")
-    size = STUDIES_PER_CALL[devices[0].platform] * len(devices)
-    execution = Execution(device or "cpu", progress=False, batch=None if device == "cuda" else 1)
+    device = execution.device or "cpu"
+    size = STUDIES_PER_CALL[device] * len(local_devices(device))
+    quiet = Execution(device, progress=False, batch=None if device == "cuda" else 1)
     keys = np.random.default_rng(seed).integers(2**32, size=(count, 2), dtype=np.uint32)
     intervals, converged, start, compiling = [], [], perf_counter(), 0.0
-    with progress_bar("Fitting simulated studies", progress) as advance:
+    with progress_bar("Fitting simulated studies", execution.progress) as advance:
         for batch in batched(zip(keys, panels, strict=True), size):
             scales, inputs = [], []
             for key, panel in batch:
@@ -94,9 +97,7 @@ def fit_panels(
             padded = inputs + inputs[:1] * (size - len(batch))
             stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
             chains, called = _Chains(fit.shortened(SETTINGS, panel)), perf_counter()
-            run = run_studies(
-                chains, stacked, len(batch), keep=True, cycle=True, execution=execution
-            )
+            run = run_studies(chains, stacked, len(batch), keep=True, cycle=True, execution=quiet)
             compiling += perf_counter() - called - run.seconds
             kept: Any = run.per_study
             for row, ((key, panel), scale) in enumerate(zip(batch, scales, strict=True)):
@@ -104,8 +105,7 @@ def fit_panels(
                 posterior = fit.posterior_from(sites, panel, "auto", scale, int(key[0]))
                 intervals.append([posterior.differences(x).intervals(level) for x in comparisons])
                 watched = np.stack(list(fit.watched(panel, sites).values()), axis=-1)
-                verdict = gate(watched, kept.diverged[row], SETTINGS)
-                converged.append(not verdict.unconverged.any())
+                converged.append(not gate(watched, kept.diverged[row], SETTINGS).unconverged.any())
             advance(len(converged), count)
     return Fits(np.array(intervals), np.array(converged), perf_counter() - start - compiling)
 

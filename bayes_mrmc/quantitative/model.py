@@ -21,18 +21,9 @@ import numpyro.distributions as dist
 from jaxtyping import Array, Float
 from scipy.linalg import helmert
 
-from bayes_mrmc.quantitative.effects import (
-    collapse,
-    contrasts,
-    free,
-    nested_effects,
-    signed_sd,
-    split_sd,
-    spread,
-    standard_effects,
-    total,
-)
-from bayes_mrmc.quantitative.packing import ClusterGroups, Data, Recurrences
+from bayes_mrmc.quantitative import effects
+from bayes_mrmc.quantitative.effects import collapse, contrasts, free, signed_sd
+from bayes_mrmc.quantitative.packing import ClusterGroups, Data
 
 MOST_CARRIED = 0.999
 LEAST_FRESH = 1e-4
@@ -42,40 +33,41 @@ type Sds = dict[str, Array]
 
 
 def quantitative_model(data: Data) -> None:
-    cells, human = data.cells, jnp.asarray(data.human)
+    cells, human, rows = data.cells, jnp.asarray(data.human), data.cell_of_row
     sds = _sds(data)
-    noise = _noise(data, spread(cells.modality, human))
+    noise = _noise(data, cells.modality.spread(human))
     carried, fresh = _shares(data)
     # This is each slope less 1, which float32 holds more precisely.
     stretch = data.priors["slope_scale"] / data.total * contrasts("stretch", human.size)
     slope = numpyro.deterministic("slope", 1 + stretch)
 
     bias, bias_mean = _bias(data, sds)
-    effects = spread(data.cell_of_row, bias)
+    sampled = rows.spread(bias)
     if data.clusters is not None:
-        effects += _cluster_effects(data, data.clusters, sds, stretch)
-    mean = _means(data, sds, bias_mean, slope)
+        sampled += _cluster_effects(data, data.clusters, sds, stretch)
+    mean, residual = _means(data, sds, bias_mean, slope), data.score - sampled
 
-    row_noise = spread(data.cell_of_row, noise)
-    row_carried = spread(data.cell_of_row, spread(cells.modality, carried * human))
+    row_noise, row_carried = rows.spread(noise), rows.spread(cells.modality.spread(carried * human))
     share = 1 - row_carried
     if data.replicates is not None:
-        cell_fresh = spread(cells.modality, fresh)
-        share *= 1 - spread(data.cell_of_row, cell_fresh) * (1 - 1 / data.replicates.readings)
-        again = noise**2 * spread(cells.modality, (1 - carried * human) * fresh)
-        misfit = data.replicates.squares / again + data.replicates.df * jnp.log(again)
-        numpyro.factor("replicates", -misfit.sum() / 2)
-    residual = data.score - effects
+        readings, squares, df = data.replicates
+        share *= 1 - rows.spread(cells.modality.spread(fresh)) * (1 - 1 / readings)
+        again = noise**2 * cells.modality.spread((1 - carried * human) * fresh)
+        numpyro.factor("replicates", -jnp.sum(squares / again + df * jnp.log(again)) / 2)
     if data.recurrences is not None:
-        rough = (residual - data.view_estimate) / row_noise
-        loading = spread(data.cell_of_row, spread(cells.modality, jnp.sqrt(carried) * human))
-        error, explicit = _recurring_errors(data.recurrences, loading, rough)
-        residual -= row_noise * error
-        share += jnp.where(explicit, 0, row_carried)
+        # The part of a row's error that other modalities share is sampled, where there are any.
+        (recurring, cases), rough = data.recurrences, (residual - data.view_estimate) / row_noise
+        loading = rows.spread(cells.modality.spread(jnp.sqrt(carried) * human))
+        weight = loading / (1 - loading**2)
+        precision = recurring.total(weight * loading)
+        estimate = recurring.total(weight * rough) / (precision + 1e-6)
+        errors = effects.standard("reader_case", 1.0, estimate, precision, cases)
+        residual -= row_noise * (loading * recurring.spread(jnp.append(errors, 0)))
+        share += jnp.where(jnp.less(recurring.of, errors.size), 0, row_carried)
 
     value, variance = collapse("rows", data.view_of_row, residual, row_noise**2 * share)
     modality = data.modality_of_view
-    value -= mean[modality] + stretch[modality] * spread(data.case_of_view, data.case_mean)
+    value -= mean[modality] + stretch[modality] * data.case_of_view.spread(data.case_mean)
     variance += sds["modality_case"][modality] ** 2
     value, variance = collapse("views", data.case_of_view, value, variance, slope[modality])
     value, variance = value + data.case_mean, variance + sds["case"] ** 2
@@ -90,13 +82,11 @@ def _sds(data: Data) -> Sds:
     priors, human = data.priors, jnp.asarray(data.human)
     several, clustered = data.several is not None, data.clusters is not None
     small, large = priors["interaction_scale"], priors["case_scale"] * data.total
-    zero = jnp.zeros(())
-
-    def one(name: str, present: bool) -> Array:
-        return signed_sd(f"{name}_sd", 1.0) if present else zero
 
     def pair(name: str, present: bool) -> tuple[Array, Array]:
-        return split_sd(name) if present and several else (one(name, present), zero)
+        if present and several:
+            return effects.split_sd(name)
+        return signed_sd(name, present=present), jnp.zeros(())
 
     def factors(name: str, present: bool, where: Array) -> Array:
         """A factor for each modality. Their mean square is 1."""
@@ -106,14 +96,14 @@ def _sds(data: Data) -> Sds:
         return factor * jnp.sqrt(where.sum() / jnp.sum(factor**2))
 
     def each(name: str, present: bool, where: Array) -> Array:
-        return one(name, present) * factors(name, present, where)
+        return signed_sd(name, present=present) * factors(name, present, where)
 
     reader, modality_reader = pair("reader", True)
     reader_cluster, modality_reader_cluster = pair("reader_cluster", clustered)
     shown = jnp.ones_like(human) if several else 1 - human
     sds = {
-        "cluster": large * one("cluster", clustered),
-        "case": large * one("case", True),
+        "cluster": signed_sd("cluster", large, clustered),
+        "case": signed_sd("case", large),
         "reader": priors["reader_scale"] * reader,
         "modality_reader": small * modality_reader,
         "reader_cluster": small * reader_cluster,
@@ -131,30 +121,21 @@ def _sds(data: Data) -> Sds:
 def _noise(data: Data, present: Array) -> Float[Array, " cell"]:
     """The sampler moves the noise of the readers at hand, from which the population's follows."""
     cells, priors = data.cells, data.priors
-    reader_sd = signed_sd("noise_reader_sd", priors["reader_noise_scale"])
-    own_sd = None
-    if data.several is not None:
-        own_sd = signed_sd("noise_modality_reader_sd", priors["reader_noise_scale"])
-    estimate = jnp.log(cells.noise_estimate)
-    rough = total(cells.modality, cells.share * estimate)
-    effects = nested_effects(
-        "reader_log_noise",
-        cells.reader,
-        (reader_sd, own_sd),
-        estimate - spread(cells.modality, rough),
-        1 / (1.5 * data.cell_of_row.size),
-        present,
-        (None, cells.modality),
-    )
-    median = rough + free("log_noise", rough.size) - total(cells.modality, cells.share * effects)
+    several, scale = data.several is not None, priors["reader_noise_scale"]
+    reader_sd = signed_sd("noise_reader", scale)
+    own_sd = signed_sd("noise_modality_reader", scale, several)
+    estimate, variance = jnp.log(cells.noise_estimate), 1 / (1.5 * data.cell_of_row.size)
+    rough = cells.modality.total(cells.share * estimate)
+    sds, left = (reader_sd, own_sd if several else None), estimate - cells.modality.spread(rough)
+    peers = None, cells.modality
+    own = effects.nested("reader_log_noise", cells.reader, sds, left, variance, present, peers)
+    median = rough + free("log_noise", rough.size) - cells.modality.total(cells.share * own)
     prior = dist.Normal(jnp.log(priors["noise_median"]), priors["noise_sd"])
     numpyro.sample("log_noise_prior", prior, obs=median)
     numpyro.deterministic("noise", jnp.exp(median))
     numpyro.deterministic("log_noise_sd_reader", jnp.abs(reader_sd))
-    numpyro.deterministic(
-        "log_noise_sd_modality_reader", jnp.abs(0.0 if own_sd is None else own_sd)
-    )
-    return numpyro.deterministic("reader_noise", jnp.exp(spread(cells.modality, median) + effects))
+    numpyro.deterministic("log_noise_sd_modality_reader", jnp.abs(own_sd))
+    return numpyro.deterministic("reader_noise", jnp.exp(cells.modality.spread(median) + own))
 
 
 def _shares(data: Data) -> tuple[Float[Array, " modality"], Float[Array, " modality"]]:
@@ -175,18 +156,11 @@ def _bias(data: Data, sds: Sds) -> tuple[Array, Float[Array, " modality"]]:
     if data.clusters is not None:
         by_cluster = sds["reader_cluster"] ** 2 + sds["modality_reader_cluster"] ** 2
         variance += by_cluster / data.clusters.cell_of_block.size
-    own_sd = None if data.several is None else sds["modality_reader"]
-    bias = nested_effects(
-        "reader",
-        cells.reader,
-        (sds["reader"], own_sd),
-        cells.bias_estimate,
-        variance,
-        spread(cells.modality, sds["loading"]),
-        (None, cells.modality),
-    )
-    mean = total(cells.modality, cells.share * numpyro.deterministic("reader_bias", bias))
-    return bias - spread(cells.modality, mean), mean
+    pair = sds["reader"], None if data.several is None else sds["modality_reader"]
+    loading, peers = cells.modality.spread(sds["loading"]), (None, cells.modality)
+    bias = effects.nested("reader", cells.reader, pair, cells.estimate, variance, loading, peers)
+    mean = cells.modality.total(cells.share * numpyro.deterministic("reader_bias", bias))
+    return bias - cells.modality.spread(mean), mean
 
 
 def _means(data: Data, sds: Sds, bias_mean: Array, slope: Array) -> Float[Array, " modality"]:
@@ -200,9 +174,8 @@ def _means(data: Data, sds: Sds, bias_mean: Array, slope: Array) -> Float[Array,
     mean += coordinates[1:] @ helmert(count).astype(np.float32)
     numpyro.factor("means_jacobian", jnp.log(looseness) / 2)
     population = numpyro.deterministic("mean", mean - bias_mean)
-    numpyro.sample(
-        "mean_prior", dist.Normal(0, data.priors["mean_sd"] * data.total), obs=population
-    )
+    prior = dist.Normal(0, data.priors["mean_sd"] * data.total)
+    numpyro.sample("mean_prior", prior, obs=population)
     return mean
 
 
@@ -210,40 +183,22 @@ def _cluster_effects(
     data: Data, clusters: ClusterGroups, sds: Sds, stretch: Array
 ) -> Float[Array, " row"]:
     cells, cell_of_block = data.cells, clusters.cell_of_block
-    effects = nested_effects(
+    by_block = effects.nested(
         "reader_cluster",
         clusters.visit_of_block,
         (sds["reader_cluster"], None if data.several is None else sds["modality_reader_cluster"]),
         clusters.block_estimate,
-        spread(cell_of_block, cells.noise_estimate**2) / clusters.block_of_row.size,
-        spread(cell_of_block, spread(cells.modality, data.human)),
+        cell_of_block.spread(cells.noise_estimate**2) / clusters.block_of_row.size,
+        cell_of_block.spread(cells.modality.spread(data.human)),
         (clusters.cluster_of_visit, clusters.showing_of_block),
     )
     if jnp.size(data.human) > 1:
-        modality = clusters.modality_of_showing
-        noise = total(cells.modality, cells.share * cells.noise_estimate**2)
-        variance = (
-            noise[modality] / clusters.rows_of_showing
-            + sds["modality_case"][modality] ** 2 / clusters.cases_of_showing
-        )
+        modality, peers = clusters.modality_of_showing, clusters.cluster_of_showing
+        noise = cells.modality.total(cells.share * cells.noise_estimate**2)
+        variance = noise[modality] / clusters.rows_of_showing
+        variance += sds["modality_case"][modality] ** 2 / clusters.cases_of_showing
+        estimate = clusters.showing_estimate - stretch[modality] * clusters.showing_level
         sd = sds["modality_cluster"][modality]
-        shown = standard_effects(
-            "modality_cluster",
-            sd,
-            clusters.showing_estimate - stretch[modality] * clusters.showing_level,
-            1 / variance,
-            clusters.cluster_of_showing,
-        )
-        effects += spread(clusters.showing_of_block, sd * shown)
-    return spread(clusters.block_of_row, effects)
-
-
-def _recurring_errors(
-    recurrences: Recurrences, loading: Float[Array, " row"], rough: Float[Array, " row"]
-) -> tuple[Float[Array, " row"], Array]:
-    """The part of each row's error that other modalities share, and which rows have one."""
-    rows, weight = recurrences.of_row, loading / (1 - loading**2)
-    precision = total(rows, weight * loading)
-    estimate = total(rows, weight * rough) / (precision + 1e-6)
-    errors = standard_effects("reader_case", 1.0, estimate, precision, recurrences.case)
-    return loading * spread(rows, jnp.append(errors, 0)), jnp.less(rows.of, errors.size)
+        shown = effects.standard("modality_cluster", sd, estimate, 1 / variance, peers)
+        by_block += clusters.showing_of_block.spread(sd * shown)
+    return clusters.block_of_row.spread(by_block)

@@ -7,13 +7,14 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from bayes_mrmc.quantitative.anova import Codes, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.scale import Scale
+from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.spread import Scale
 
 
 class Groups(NamedTuple):
@@ -21,6 +22,15 @@ class Groups(NamedTuple):
 
     of: Int[Any, " member"]
     size: Float[Any, " group"]
+
+    def spread(self, values: Float[ArrayLike, " group"]) -> Float[Array, " member"]:
+        """Give each member its group's value."""
+        chosen = jnp.asarray(values).at[self.of]
+        return chosen.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+    def total(self, values: Float[ArrayLike, " member"]) -> Float[Array, " group"]:
+        """Sum over each group's members. Those that point past the last group are left out."""
+        return jax.ops.segment_sum(jnp.asarray(values), self.of, jnp.size(self.size))
 
 
 class ReaderCells(NamedTuple):
@@ -30,7 +40,7 @@ class ReaderCells(NamedTuple):
     reader: Groups
     share: Float[Any, " cell"]
     """This is the cell's share of its modality's rows."""
-    bias_estimate: Float[Any, " cell"]
+    estimate: Float[Any, " cell"]
     noise_estimate: Float[Any, " cell"]
 
 
@@ -50,19 +60,6 @@ class ClusterGroups(NamedTuple):
     block_estimate: Float[Any, " block"]
     showing_estimate: Float[Any, " showing"]
     showing_level: Float[Any, " showing"]
-
-
-class Recurrences(NamedTuple):
-    """A recurrence is a reader on a case in several modalities. Other rows point past the end."""
-
-    of_row: Groups
-    case: Groups
-
-
-class Replicates(NamedTuple):
-    readings: Float[Any, " row"]
-    squares: Float[Any, " cell"]
-    df: Float[Any, " cell"]
 
 
 class Data(NamedTuple):
@@ -85,8 +82,10 @@ class Data(NamedTuple):
     several: Float[Any, ""] | None
     """It is None unless readers used several modalities."""
     clusters: ClusterGroups | None
-    recurrences: Recurrences | None
-    replicates: Replicates | None
+    recurrences: tuple[Groups, Groups] | None
+    """The rows of a reader on a case in several modalities, and the cases of those groups."""
+    replicates: tuple[Float[Any, " row"], Float[Any, " cell"], Float[Any, " cell"]] | None
+    """The readings of each row, and each cell's sum of squares within rows, with its df."""
     total: Float[Any, ""]
     priors: dict[str, Float[Any, ""]]
 
@@ -97,7 +96,7 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
     score = group_mean(z, row)
     modality, reader, case = study.modality[first], study.reader[first], study.case[first]
     cell, view = combine(modality, reader), combine(modality, case)
-    modality_of_cell, rows = _parent(cell, modality), np.bincount(cell)
+    modality_of_cell = _parent(cell, modality)
 
     effect = reader_effects(score, case, cell)
     case_estimate = group_mean(score - effect[cell], case)
@@ -111,7 +110,10 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
     typical = np.mean(within_case**2) + 1e-6
     noise = np.sqrt((squares + typical) / (np.bincount(cell, freedom + alone) + 1))
 
-    several, level = panel.human.sum() > 1, (case_estimate - case_estimate.mean())[case]
+    level = (case_estimate - case_estimate.mean())[case]
+    share = np.bincount(cell) / np.bincount(modality)[modality_of_cell]
+    bias = effect - mean_estimate[modality_of_cell]
+    within_rows = np.bincount(cell[row], (z - score[row]) ** 2), np.bincount(cell[row], ~first)
     data = Data(
         score=centred(score, case),
         case_mean=group_mean(score, case),
@@ -120,25 +122,13 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
         human=panel.human.astype(float),
         cell_of_row=_groups(cell),
         view_of_row=_groups(view),
-        case_of_view=_groups(_parent(view, case)),
+        case_of_view=_nest(view, case),
         modality_of_view=_parent(view, modality),
-        cells=ReaderCells(
-            _groups(modality_of_cell),
-            _groups(_parent(cell, reader)),
-            rows / np.bincount(modality)[modality_of_cell],
-            effect - mean_estimate[modality_of_cell],
-            noise,
-        ),
-        several=np.ones(()) if several else None,
+        cells=ReaderCells(_nest(cell, modality), _nest(cell, reader), share, bias, noise),
+        several=np.ones(()) if panel.human.sum() > 1 else None,
         clusters=_clusters(panel, level, within_case, residual) if panel.clustered else None,
         recurrences=_recurrences(reader, case),
-        replicates=None
-        if first.all()
-        else Replicates(
-            np.bincount(row).astype(float),
-            np.bincount(cell[row], (z - score[row]) ** 2),
-            np.bincount(cell[row], ~first),
-        ),
+        replicates=None if first.all() else (_groups(row).size, *within_rows),
         total=np.array(scale.total / scale.disagreement),
         priors={name: np.array(float(value)) for name, value in asdict(priors).items()},
     )
@@ -157,11 +147,11 @@ def _clusters(
     return ClusterGroups(
         of_case=_groups(study.cluster),
         block_of_row=_groups(block),
-        cell_of_block=_groups(_parent(block, combine(modality, reader))),
-        visit_of_block=_groups(_parent(block, visit)),
-        showing_of_block=_groups(_parent(block, showing)),
-        cluster_of_visit=_groups(_parent(visit, cluster)),
-        cluster_of_showing=_groups(_parent(showing, cluster)),
+        cell_of_block=_nest(block, combine(modality, reader)),
+        visit_of_block=_nest(block, visit),
+        showing_of_block=_nest(block, showing),
+        cluster_of_visit=_nest(visit, cluster),
+        cluster_of_showing=_nest(showing, cluster),
         modality_of_showing=_parent(showing, modality),
         cases_of_showing=np.bincount(_parent(combine(modality, case), showing)).astype(float),
         rows_of_showing=np.bincount(showing).astype(float),
@@ -171,21 +161,22 @@ def _clusters(
     )
 
 
-def _recurrences(reader: Codes, case: Codes) -> Recurrences | None:
-    pair = combine(reader, case)
-    size = np.bincount(pair)
+def _recurrences(reader: Codes, case: Codes) -> tuple[Groups, Groups] | None:
+    """Rows that do not recur point past the last group."""
+    pair, size = _groups(combine(reader, case))
     recurs = size > 1
     if not recurs.any():
         return None
     place = np.where(recurs, np.cumsum(recurs) - 1, recurs.sum())
-    return Recurrences(
-        Groups(place[pair], size[recurs].astype(float)),
-        _groups(combine(_parent(pair, case)[recurs])),
-    )
+    return Groups(place[pair], size[recurs]), _groups(combine(_parent(pair, case)[recurs]))
 
 
 def _groups(codes: Codes) -> Groups:
     return Groups(codes, np.bincount(codes).astype(float))
+
+
+def _nest(child: Codes, parent: Codes) -> Groups:
+    return _groups(_parent(child, parent))
 
 
 def _parent(child: Codes, parent: Codes) -> Int[np.ndarray, " level"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,21 +15,26 @@ from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import set_apart
 from bayes_mrmc.study.contrasts import Direction
 
-WITHIN_READER = "within_reader_between_modality"
-BETWEEN_READERS = "between_reader_within_modality"
-BETWEEN_BOTH = "between_reader_between_modality"
-REPEATED = "within_reader_within_modality"
-KIND_TITLES = {
-    WITHIN_READER: "Same reader, two modalities",
-    BETWEEN_READERS: "Two readers, same modality",
-    BETWEEN_BOTH: "Two readers, two modalities",
-    REPEATED: "Same reader, same modality",
-}
-KINDS = tuple(KIND_TITLES)
+type Sides = Sequence[np.ndarray]
+"""The test modality's readings and then the reference's, by their places in the study."""
 
-FEWEST_CASES = 3
-FEWEST_RESAMPLED_CLUSTERS = 20
+FEWEST_CASES, FEWEST_RESAMPLED_CLUSTERS = 3, 20
 MOST_LISTED_PAIRS = 500_000
+
+
+class Kind(StrEnum):
+    WITHIN_READER = "within_reader_between_modality"
+    BETWEEN_READERS = "between_reader_within_modality"
+    BETWEEN_BOTH = "between_reader_between_modality"
+    REPEATED = "within_reader_within_modality"
+
+
+KIND_TITLES: dict[str, str] = {
+    Kind.WITHIN_READER: "Same reader, two modalities",
+    Kind.BETWEEN_READERS: "Two readers, same modality",
+    Kind.BETWEEN_BOTH: "Two readers, two modalities",
+    Kind.REPEATED: "Same reader, same modality",
+}
 
 
 class Comparison(NamedTuple):
@@ -38,8 +44,12 @@ class Comparison(NamedTuple):
     test: int
     reference: int
 
+    @property
+    def between_modalities(self) -> bool:
+        return self.test != self.reference
+
     def labelled(self, labels: Sequence[str]) -> tuple[str, str, str]:
-        return self.kind, labels[self.test], labels[self.reference]
+        return str(self.kind), labels[self.test], labels[self.reference]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +103,7 @@ class Panel:
     @cached_property
     def supported(self) -> list[Comparison]:
         """The comparisons for which there are pairs of readings enough."""
-        return [each for each in self.comparisons() if not Pairs(self, each).shortfall()]
+        return [each for each in self.comparisons() if not Pairs(self, each).shortfall]
 
     def comparisons(self, reference: str | None = None) -> list[Comparison]:
         """Every comparison that the modalities allow, whether or not the readings do."""
@@ -105,10 +115,10 @@ class Panel:
         ]
         repeated = np.unique(self.study.modality[self.repeat > 0]).tolist()
         return [
-            *(Comparison(WITHIN_READER, *pair) for pair in pairs if human[list(pair)].all()),
-            *(Comparison(BETWEEN_READERS, each, each) for each in np.flatnonzero(human).tolist()),
-            *(Comparison(BETWEEN_BOTH, *pair) for pair in pairs),
-            *(Comparison(REPEATED, each, each) for each in repeated),
+            *(Comparison(Kind.WITHIN_READER, *pair) for pair in pairs if human[list(pair)].all()),
+            *(Comparison(Kind.BETWEEN_READERS, x, x) for x in np.flatnonzero(human).tolist()),
+            *(Comparison(Kind.BETWEEN_BOTH, *pair) for pair in pairs),
+            *(Comparison(Kind.REPEATED, x, x) for x in repeated),
         ]
 
 
@@ -129,12 +139,8 @@ def make_panel(study: Study, algorithm: str | Sequence[str] | None = None) -> Pa
     lone = _lone_modalities(study)
     if lacking := [label for label in named if label not in lone]:
         raise InputError(f"Comparing {lacking[0]!r} with readers needs two readers in a modality.")
-    notes = tuple(
-        f"{label} is treated as an algorithm, because its one reader reads nothing else."
-        for label in lone
-        if label not in named
-    )
-    study = replace(study, notes=study.notes + notes)
+    note = "{} is treated as an algorithm, because its one reader reads nothing else."
+    study = replace(study, notes=(*study.notes, *(note.format(x) for x in lone if x not in named)))
     return Panel(study, tuple(study.modalities.index(label) for label in lone))
 
 
@@ -145,56 +151,53 @@ def _lone_modalities(study: Study) -> list[str]:
     return [study.modalities[each] for each in np.flatnonzero(lone)]
 
 
+@dataclass(frozen=True)
+class Observed:
+    """Plain averages over the study's pairs."""
+
+    mean_difference: float
+    mean_squared_difference: float
+    correlation: float | None
+
+
 class Pairs:
     """All pairs of readings of one case that a comparison is about, held without listing them.
 
     Within a modality each pair counts in both orders, which makes every summary symmetric.
     """
 
-    def __init__(self, panel: Panel, comparison: Comparison) -> None:
-        study = panel.study
-        self.panel, self.comparison = panel, comparison
-        self.rows = tuple(np.flatnonzero(study.modality == each) for each in comparison[1:])
+    def __init__(self, panel: Panel, comparison: Comparison, rows: Sides = ()) -> None:
+        study, (kind, *sides) = panel.study, comparison
+        self.panel, self.comparison, self.human = panel, comparison, panel.human[sides]
+        self.rows = rows or [np.flatnonzero(study.modality == each) for each in sides]
         both = np.concatenate(self.rows)
         reader_case = combine(study.reader[both], study.case[both])
-        shared, barred = {
-            WITHIN_READER: (reader_case, np.arange(len(both))),
-            REPEATED: (reader_case, combine(both)),
-        }.get(comparison.kind, (combine(study.case[both]), reader_case))
-        self._shared = np.split(shared, [len(self.rows[0])])
-        self._barred = np.split(barred, [len(self.rows[0])])
-        self.partners = tuple(
-            self._sum_over_partners(side, np.ones(len(self.rows[1 - side]))) for side in (0, 1)
-        )
-        self._ordered = int(self.partners[0].sum())
-
-    @property
-    def count(self) -> int:
-        """The number of distinct pairs."""
-        return self._ordered // (2 if self.comparison.test == self.comparison.reference else 1)
+        # Two readings pair up if they have the same shared code, but not the same barred one.
+        codes = combine(study.case[both]), reader_case
+        if kind in (Kind.WITHIN_READER, Kind.REPEATED):
+            codes = reader_case, combine(both)
+        self._shared, self._barred = (np.split(each, [len(self.rows[0])]) for each in codes)
+        self.partners = [self._sum_over_partners(side) for side in (0, 1)]
+        self.count = int(self.partners[0].sum()) // (1 if comparison.between_modalities else 2)
 
     def involved(self, codes: Codes) -> int:
         """How many distinct readers, or cases, take part."""
         used = [rows[count > 0] for rows, count in zip(self.rows, self.partners, strict=True)]
         return len(np.unique(codes[np.concatenate(used)]))
 
+    @cached_property
     def shortfall(self) -> str | None:
         """Why these pairs cannot give limits for new readers and cases, if they cannot."""
-        study, (kind, test, reference) = self.panel.study, self.comparison
-        a, b = study.modalities[test], study.modalities[reference]
-        act = {
-            WITHIN_READER: f"scored the same case in both {a} and {b}",
-            REPEATED: f"scored the same case twice in {a}",
-            BETWEEN_READERS: f"scored by two readers in {a}",
-            BETWEEN_BOTH: f"scored by one reader in {a} and by another in {b}",
-        }[kind]
-        same_reader = kind in (WITHIN_READER, REPEATED)
-        cases = self.involved(study.case)
-        human = self.panel.human[[test, reference]]
-        readers = self.involved(study.reader) - int(not human.all())
+        study = self.panel.study
+        (kind, a, b), cases = self.comparison.labelled(study.modalities), self.involved(study.case)
         if not cases:
-            cause = f"no reader {act}" if same_reader else f"no case was {act}"
-        elif readers < 2 and human.any():
+            cause = {
+                Kind.WITHIN_READER: f"no reader scored the same case in both {a} and {b}",
+                Kind.REPEATED: f"no reader scored the same case twice in {a}",
+                Kind.BETWEEN_READERS: f"no case was scored by two readers in {a}",
+                Kind.BETWEEN_BOTH: f"no case was scored by one reader in {a} and by another in {b}",
+            }[Kind(kind)]
+        elif self.human.any() and self.involved(study.reader) < (2 if self.human.all() else 3):
             cause = "all pairs come from one reader, which says nothing of how readers vary"
         elif cases < FEWEST_CASES:
             cause = f"all pairs come from {'one case' if cases == 1 else 'two cases'}"
@@ -202,35 +205,29 @@ class Pairs:
             return None
         return f"The data cannot give this comparison: {cause}."
 
-    def moments(self) -> tuple[float, float, float | None]:
-        """The pairs' mean difference, mean squared difference and correlation."""
+    def observed(self) -> Observed:
         test, reference = (self.panel.study.score[rows] for rows in self.rows)
-        shares = [count / self._ordered for count in self.partners]
-        mean = shares[0] @ test - shares[1] @ reference
+        shares = [count / count.sum() for count in self.partners]
+        mean = float(shares[0] @ test - shares[1] @ reference)
         test, reference = test - shares[0] @ test, reference - shares[1] @ reference
         variances = np.array([shares[0] @ test**2, shares[1] @ reference**2])
-        covariance = test @ self._sum_over_partners(0, reference) / self._ordered
+        covariance = test @ self._sum_over_partners(0, reference) / self.partners[0].sum()
         correlation = covariance / np.sqrt(variances.prod()) if variances.all() else None
-        return float(mean), mean**2 + max(variances.sum() - 2 * covariance, 0), correlation
+        return Observed(mean, mean**2 + max(variances.sum() - 2 * covariance, 0), correlation)
 
     def listed(self, most: int = MOST_LISTED_PAIRS) -> Int[np.ndarray, "2 pair"]:
         """The test and reference readings of all pairs, or of a fixed random sample if many."""
         order = np.argsort(self._shared[1], kind="stable")
-        start, stop = (
-            np.searchsorted(self._shared[1][order], self._shared[0], side)
-            for side in ("left", "right")
-        )
-        ends = np.cumsum(stop - start)
-        if ends[-1] <= most:
-            chosen = np.arange(ends[-1])
-        else:
-            chosen = np.random.default_rng(0).integers(ends[-1], size=most)
+        stop = np.searchsorted(self._shared[1][order], self._shared[0], "right")
+        ends = np.cumsum(stop - np.searchsorted(self._shared[1][order], self._shared[0]))
+        generator = np.random.default_rng(0)
+        chosen = np.arange(ends[-1]) if ends[-1] <= most else generator.integers(0, ends[-1], most)
         left = np.searchsorted(ends, chosen, "right")
         right = order[stop[left] - (ends[left] - chosen)]
         allowed = self._barred[0][left] != self._barred[1][right]
         return np.stack([self.rows[0][left[allowed]], self.rows[1][right[allowed]]])
 
-    def _sum_over_partners(self, side: int, values: np.ndarray) -> np.ndarray:
+    def _sum_over_partners(self, side: int, values: np.ndarray | None = None) -> np.ndarray:
         size = len(self.rows[0]) + len(self.rows[1])
         shared, barred = (
             np.bincount(codes[1 - side], values, size)[codes[side]]

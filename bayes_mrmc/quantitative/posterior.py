@@ -1,25 +1,109 @@
-"""A fitted quantitative model, and the posterior of what is reported from it."""
+"""The posterior of the differences between two scores, in the user's units and draw by draw."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtr
 
-from bayes_mrmc.models.diagnostics import Diagnostics
-from bayes_mrmc.quantitative.differences import Differences
-from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_BOTH,
-    BETWEEN_READERS,
-    Comparison,
-    Pairs,
-    Panel,
-)
+from bayes_mrmc.quantitative.classical import DEVIATES
+from bayes_mrmc.quantitative.pairs import Comparison, Kind, Pairs, Panel
 from bayes_mrmc.quantitative.parameters import OF_POPULATION, Each, Parameters
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.profile import Profile
-from bayes_mrmc.quantitative.scale import Scale, possible_scores
-from bayes_mrmc.simulation.quantitative import RandomEffects
+from bayes_mrmc.quantitative.spread import FALSE_ALARM, Profile, Scale, possible_scores
+from bayes_mrmc.simulation.quantitative.random_effects import RandomEffects
+
+type PairedScores = Float[np.ndarray, "2 pair"]
+"""The test score comes first, as in `study.score[Pairs(panel, comparison).listed()]`."""
+type Levels = Float[np.ndarray, "#draw #point"]
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """Differences between two scores, which are normal on the model's scale at each level."""
+
+    mean: Each
+    sd: Each
+    drift: Each
+    """The correlation of the difference with the level. Zero within a modality."""
+    scale: Scale
+    profile: Profile
+    levels: Float[np.ndarray, "draw bin"]
+    """The population's levels, in the user's units, with the profile's shares."""
+    span: tuple[float, float]
+    """The lowest and highest score of the study."""
+    bounds: tuple[float, float]
+    """The lowest and highest score that is possible, as far as the study shows."""
+
+    @property
+    def drifts(self) -> bool:
+        """Whether the drift is credibly not zero. Limits at a level allow for it in any case."""
+        return bool(min(np.mean(self.drift >= 0), np.mean(self.drift <= 0)) < FALSE_ALARM / 2)
+
+    @property
+    def follow_level(self) -> bool:
+        return bool(self.scale.bend or self.profile.log_factor.any() or self.drifts)
+
+    def limits_at(self, levels: Float[np.ndarray, " point"]) -> Float[np.ndarray, "3 draw point"]:
+        """The lower limit, median and upper limit. Levels are held within the study's range."""
+        levels = np.clip(levels, *self.span)
+        mean, sd = self._normal(levels[None])
+        deviates = np.insert(DEVIATES, 1, 0)[:, None, None]
+        limits = self.scale.difference(mean + deviates * sd, levels)
+        if not self.scale.bend:
+            return limits
+        # Near a floor or a ceiling, two scores with this mean have only so much room.
+        room = 2 * np.minimum(levels - self.bounds[0], self.bounds[1] - levels)
+        return np.clip(limits, -room, room)
+
+    def limits(self) -> Float[np.ndarray, "2 draw"]:
+        """The central range that holds 95% of the differences, all levels taken together."""
+        deviates = DEVIATES[:, None]
+        if not self.follow_level:
+            return self.mean + deviates * self.sd
+        (mean, sd), shares = self._population, self.profile.shares
+        by_level = self.scale.difference(mean + deviates[..., None] * sd, self.levels)
+        low, high = by_level.min(axis=-1, initial=0), by_level.max(axis=-1, initial=0)
+        for _ in range(14):
+            middle = (low + high) / 2
+            gap = self.scale.gap(middle[..., None], self.levels)
+            below = ndtr((gap - mean) / sd) @ shares + (1 - shares.sum()) * (middle >= 0)
+            short = below < ndtr(deviates)
+            low, high = np.where(short, middle, low), np.where(short, high, middle)
+        return (low + high) / 2
+
+    def moments(self) -> tuple[Each, Each]:
+        """The mean difference and the mean squared difference, all levels taken together."""
+        if not self.follow_level:
+            return self.mean, self.mean**2 + self.sd**2
+        mean, sd = self._population
+        nodes, weights = hermegauss(8)
+        values = self.scale.difference(mean + nodes[:, None, None] * sd, self.levels)
+        first, second = (weights @ (x @ self.profile.shares) for x in (values, values**2))
+        return first / weights.sum() * self.mean.any(), second / weights.sum()
+
+    def intervals(self, level: float) -> Float[np.ndarray, "3 2"]:
+        """The posterior intervals of the mean difference, the lower limit and the upper limit."""
+        draws = self.moments()[0], *self.limits()
+        return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1).T
+
+    @cached_property
+    def _population(self) -> tuple[Levels, Levels]:
+        return self._normal(self.levels)
+
+    def _normal(self, levels: Levels) -> tuple[Levels, Levels]:
+        profile, z = self.profile, self.scale.forward(levels)
+        factor, mean, sd = profile.factor(z), self.mean[:, None], self.sd[:, None]
+        if self.scale.bend:  # The profile then corrects the bend, which stretches a bias too.
+            mean = mean * factor / (profile.factor(profile.levels[None]) @ profile.shares)[:, None]
+        if self.drift.any():
+            usual, shares = self.scale.forward(self.levels), profile.shares / profile.shares.sum()
+            centre, drift = usual @ shares[:, None], self.drift[:, None]
+            width = np.sqrt((usual - centre) ** 2 @ shares[:, None])
+            mean = mean + drift * sd * (z - centre) / np.where(width > 0, width, np.inf)
+            sd = sd * np.sqrt(1 - drift**2)
+        return mean, sd * factor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,12 +114,12 @@ class QuantitativePosterior:
     profile: Profile
     draws: Parameters
 
-    @cached_property
-    def cells(self) -> Int[np.ndarray, "2 cell"]:
+    @property
+    def cells(self) -> list[tuple[int, int]]:
         """The modality and the reader of each cell."""
         study = self.panel.study
-        size = len(study.readers)
-        return np.array(np.divmod(np.unique(study.modality * size + study.reader), size))
+        codes = np.unique(study.modality * len(study.readers) + study.reader)
+        return [divmod(code, len(study.readers)) for code in codes.tolist()]
 
     @property
     def follows_level(self) -> bool:
@@ -67,10 +151,9 @@ class QuantitativePosterior:
     def disagreement_ratio(self, test: int, reference: int) -> Each:
         """The root mean squared difference between `test` and a reader of `reference`, over that
         between two readers of `reference`. It is on the model's scale, and counts bias."""
-        human = self.panel.human
-        mean, sd = self.draws.difference(Comparison(BETWEEN_BOTH, test, reference), human)
-        _, readers = self.draws.difference(Comparison(BETWEEN_READERS, reference, reference), human)
-        return np.hypot(mean, sd) / readers
+        human, readers = self.panel.human, Comparison(Kind.BETWEEN_READERS, reference, reference)
+        mean, sd = self.draws.difference(Comparison(Kind.BETWEEN_BOTH, test, reference), human)
+        return np.hypot(mean, sd) / self.draws.difference(readers, human)[1]
 
     def simulator(self, test: int, reference: int, draw: int) -> RandomEffects:
         """One draw as a simulator, with the reference as modality A.
@@ -87,15 +170,15 @@ class QuantitativePosterior:
         self, sides: list[int], mean: Each, sd: Each, variances: Float[np.ndarray, "draw 2"]
     ) -> Differences:
         """The levels keep the shape of the real pairs', with each draw's location and spread."""
-        profile, score = self.profile, self.panel.study.score
+        profile, score, case = self.profile, self.panel.study.score, self.panel.study.case
         span, width = (float(score.min()), float(score.max())), _sd_of_level(variances, sd)
         centre = np.average(profile.levels, weights=profile.shares)
-        location = centre + self.draws.mean[:, sides].mean(axis=1) - self._mean_of_pairs
+        mean_of_pairs = np.average(self.scale.forward(score), weights=np.bincount(case)[case] - 1)
+        location = centre + self.draws.mean[:, sides].mean(axis=1) - mean_of_pairs
         z = location[:, None] + np.outer(width / self._width_of_pairs, profile.levels - centre)
         levels = self.scale.backward(np.clip(z, *self.scale.forward(np.array(span))))
         drift = np.clip((variances[:, 0] - variances[:, 1]) / (2 * width * sd), -0.999, 0.999)
-        drift *= self.spread == "auto"
-        bounds = possible_scores(score)
+        drift, bounds = drift if self.spread == "auto" else 0 * drift, possible_scores(score)
         return Differences(mean, sd, drift, self.scale, profile, levels, span, bounds)
 
     @cached_property
@@ -108,28 +191,6 @@ class QuantitativePosterior:
         ]
         counts = [Pairs(panel, each).partners[0].sum() for each in panel.supported]
         return float(np.average(np.median(widths, axis=1), weights=counts))
-
-    @cached_property
-    def _mean_of_pairs(self) -> float:
-        """The mean of z over readings, each weighed by the number of pairs that it is in."""
-        study = self.panel.study
-        partners = np.bincount(study.case)[study.case] - 1
-        return float(np.average(self.scale.forward(study.score), weights=partners))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class QuantitativeFit(QuantitativePosterior):
-    diverged: Bool[np.ndarray, " draw"]
-    priors: QuantitativePriors
-    diagnostics: Diagnostics
-    seed: int
-
-    @property
-    def alerts(self) -> tuple[str, ...]:
-        return () if self.diagnostics.converged else (self.diagnostics.verdict,)
-
-    def __repr__(self) -> str:
-        return f"QuantitativeFit on {self.scale.describe()}. {self.diagnostics.verdict}"
 
 
 def _sd_of_level(variances: Float[np.ndarray, "draw 2"], sd_of_difference: Each) -> Each:

@@ -1,121 +1,93 @@
-"""What sizing for agreement starts from: simulators, a plan, and the one comparison to be sized."""
+"""How many cases pin the limits of agreement down to a wanted precision.
 
-from dataclasses import asdict
-from typing import NamedTuple
+Precision is half the width of the interval that `agreement` will print, for the worse of the two
+limits. That interval is often twice as wide as the classical limit's standard error suggests, since
+a few readers say little of how much readers vary. So simulated studies are really fitted, at a
+short ladder of sizes. Between the rungs and past the last, squared width is linear in 1 / cases.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import ArrayLike, Float, Int
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative.fit import fit_quantitative
-from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_READERS,
-    REPEATED,
-    WITHIN_READER,
-    Comparison,
-    Pairs,
-    Panel,
-)
-from bayes_mrmc.quantitative.posterior import QuantitativeFit
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.trial import COMPARISONS
-from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfiguration
-from bayes_mrmc.simulation.quantitative.plan import MODALITIES, Measurer, Plan
+from bayes_mrmc.quantitative.fit import MOST_READINGS
+from bayes_mrmc.quantitative.mapped import fit_panels, simulate_panels
+from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison
+from bayes_mrmc.simulation import Execution
+from bayes_mrmc.simulation.quantitative import Measurer, Plan
+
+FIRST_CASES, FIRST_CLUSTERS, GROWTH, RUNGS = 20, 5, 3, 3
 
 
-class PlannedStudy(NamedTuple):
-    source: str
-    models: list[Measurer]
-    """There is one for each study that is to be fitted."""
-    plan: Plan
-    """It has one cluster in each group, since sizing sets the cases."""
-    comparison: Comparison
-    labels: tuple[str, ...]
-    """They name the simulator's two modalities."""
-    alerts: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+@dataclass(frozen=True, eq=False)
+class Precision:
+    cases: Int[np.ndarray, " rung"]
+    half_widths: Float[np.ndarray, "rung study"]
+    """They are sorted at each rung, so that a column follows one quantile."""
+    step: int
+    """Numbers of cases are multiples of this."""
+    unconverged: int = 0
+
+    def half_width(self, cases: ArrayLike) -> Float[np.ndarray, "... study"]:
+        """It holds from the first rung on. Infinity gives the width that readers alone leave."""
+        squares, inverse = self.half_widths**2, 1 / self.cases
+        floor = squares[-1]
+        if len(inverse) > 1:
+            slope = np.maximum((squares[-2] - floor) / (inverse[-2] - inverse[-1]), 0)
+            floor = np.maximum(floor - slope * inverse[-1], 0)
+        places, wanted = np.r_[0, inverse[::-1]], 1 / np.asarray(cases, float)
+        columns = np.vstack([floor, squares[::-1]]).T
+        return np.sqrt(np.stack([np.interp(wanted, places, each) for each in columns], axis=-1))
+
+    def assurance(self, cases: ArrayLike, half_width: float) -> Float[np.ndarray, "..."]:
+        return np.mean(self.half_width(cases) <= half_width, axis=-1)
+
+    def cases_for(self, half_width: float, share: float, most: int) -> int | None:
+        """The fewest cases with which this share of the studies reach the half-width."""
+        candidates = np.arange(self.cases[0], most + 1, self.step)
+        enough = candidates[self.assurance(candidates, half_width) >= share]
+        return int(enough[0]) if enough.size else None
 
 
-class PlanRequest(NamedTuple):
-    kind: str | None
-    named: set[str]
-    """The comparison must involve these modalities."""
-    sizes: dict[str, int]
-    """These are the arguments of `Plan` that the user gave."""
-    draws: int
-
-    def from_configuration(self, source: QuantitativeConfiguration) -> PlannedStudy:
-        kind, named = self.kind or WITHIN_READER, self.named or {MODALITIES[0]}
-        plan = source.plan(**asdict(self._plan(asdict(Plan()) | dict(source.sizes))))
-        models = [source.model] * self.draws
-        comparison = _choose(list(COMPARISONS), MODALITIES, kind, named)
-        unused = "Sizing does not use the configuration's [run] table."
-        notes = () if source.studies is source.seed is None else (unused,)
-        return PlannedStudy(source.name, models, plan, comparison, MODALITIES, warnings=notes)
-
-    def from_pilot(
-        self,
-        panel: Panel,
-        fit: QuantitativeFit | None,
-        seed: int,
-        device: str | None,
-        progress: bool,
-    ) -> PlannedStudy:
-        """The pilot is fitted, unless it has been, once the request is known to be sound."""
-        study, clustered = panel.study, panel.clustered
-        kind = self.kind or (WITHIN_READER if panel.human.sum() > 1 else BETWEEN_READERS)
-        of_readers = [each for each in panel.supported if panel.human[list(each[1:])].all()]
-        _, test, reference = comparison = _choose(of_readers, study.modalities, kind, self.named)
-        pairs = Pairs(panel, comparison)
-        own = {"readers": pairs.involved(study.reader), "groups": 1}
-        own["replicates"] = int(panel.repeat[np.concatenate(pairs.rows)].max()) + 1
-        own["cases_per_cluster"] = round(len(study.cases) / len(study.clusters)) if clustered else 1
-        plan = self._plan(own)
-        if plan.cases_per_cluster > 1 and not clustered:
-            raise InputError(
-                "The pilot has no clusters, so it cannot say how alike their cases are."
-            )
-        if plan.replicates > 1 and own["replicates"] == 1:
-            raise InputError(
-                "The pilot has no replicates, so it cannot say how much they would help."
-            )
-
-        fit = fit or fit_quantitative(panel, seed=seed, device=device, progress=progress)
-        notes = study.notes
-        if (fit.spread, fit.priors) != ("auto", QuantitativePriors()):
-            notes += (
-                "The simulated studies are fitted with the default priors and spread, not the "
-                "pilot's.",
-            )
-        draws = np.linspace(0, len(fit.draws.mean) - 1, self.draws).astype(int)
-        return PlannedStudy(
-            "the pilot's posterior",
-            [fit.simulator(test, reference, draw) for draw in draws],
-            plan,
-            Comparison(kind, 1, int(test == reference)),
-            (study.modalities[reference], study.modalities[test]),
-            fit.alerts,
-            notes,
-        )
-
-    def _plan(self, own: dict[str, int]) -> Plan:
-        if self.kind == REPEATED:
-            own = own | {"replicates": max(own["replicates"], 2)}
-        sizes = own | self.sizes
-        if self.kind == REPEATED and sizes["replicates"] < 2:
-            raise InputError("A reader's agreement with themself needs two replicates or more.")
-        return Plan(**sizes | {"cases": max(sizes["groups"] * sizes["cases_per_cluster"], 1)})
+def first_rung(plan: Plan) -> int:
+    clusters = max(-(-FIRST_CASES // plan.cases_per_cluster), FIRST_CLUSTERS)
+    in_each_group = max(-(-clusters // plan.groups), -(-FEWEST_CASES // plan.cases_per_cluster))
+    return in_each_group * plan.groups * plan.cases_per_cluster
 
 
-def _choose(
-    choices: list[Comparison], labels: tuple[str, ...], kind: str, named: set[str]
-) -> Comparison:
-    """The order of two modalities does not change the precision."""
-    own = [each for each in choices if each.kind == kind]
-    found = [each for each in own if named <= {labels[each.test], labels[each.reference]}]
-    if len(found) != 1:
-        offered = "; ".join(" and ".join(dict.fromkeys((labels[a], labels[b]))) for _, a, b in own)
+def simulate_precision(
+    models: Sequence[Measurer],
+    plan: Plan,
+    comparison: Comparison,
+    half_width: float,
+    share: float,
+    level: float,
+    seed: int,
+    execution: Execution,
+) -> Precision:
+    """Fit a study of each model, and let it grow until `share` of them reach the half-width.
+
+    A study keeps its readers and cases as it grows, which makes the rungs' differences precise. A
+    comparison within a modality is sized for a study of that modality alone.
+    """
+    ladder, modalities = first_rung(plan) * GROWTH ** np.arange(RUNGS), sorted(set(comparison[1:]))
+    fitted = comparison._replace(test=len(modalities) - 1, reference=0)
+    readings = len(modalities) * plan.replicates * plan.readers // plan.groups * ladder[-1]
+    if readings > MOST_READINGS:
         raise InputError(
-            f"Name one comparison of the kind {kind} with --test and --reference, or give another "
-            f"--kind. This source has: {offered or 'none'}."
+            f"Sizing would fit studies of {readings:,} readings; the model's limit is "
+            f"{MOST_READINGS:,}. Give fewer readers or replicates, or smaller clusters."
         )
-    return found[0]
+    largest, widths, unconverged = replace(plan, cases=int(ladder[-1])), [], 0
+    for cases in ladder.tolist():
+        panels = simulate_panels(models, largest, seed, cases, modalities)
+        fits = fit_panels(panels, len(models), [fitted], level, seed, execution)
+        widths.append(np.ptp(fits.intervals[:, 0, 1:], axis=-1).max(axis=-1) / 2)
+        unconverged += fits.unconverged
+        if np.mean(widths[-1] <= half_width) >= max(share, 0.5):
+            break
+    step = plan.groups * plan.cases_per_cluster
+    return Precision(ladder[: len(widths)], np.sort(widths), step, unconverged)

@@ -1,31 +1,29 @@
-"""The classical limits of one simulated study: what `classical` gives, in closed form."""
+"""The classical limits of a simulated study, in closed form, and the truth that they estimate."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from scipy.special import ndtri
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative.classical import multiplier
-from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_BOTH,
-    BETWEEN_READERS,
-    FEWEST_CASES,
-    REPEATED,
-    WITHIN_READER,
-    Comparison,
-)
-from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan, SimulatedScores
+from bayes_mrmc.quantitative.classical import DEVIATES
+from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison, Kind
+from bayes_mrmc.simulation import Execution, run_studies
+from bayes_mrmc.simulation.quantitative import Hierarchical, Measurer, Plan
 
 COMPARISONS = (
-    Comparison(WITHIN_READER, 1, 0),
-    Comparison(BETWEEN_READERS, 0, 0),
-    Comparison(BETWEEN_READERS, 1, 1),
-    Comparison(BETWEEN_BOTH, 1, 0),
-    Comparison(REPEATED, 0, 0),
-    Comparison(REPEATED, 1, 1),
+    Comparison(Kind.WITHIN_READER, 1, 0),
+    Comparison(Kind.BETWEEN_READERS, 0, 0),
+    Comparison(Kind.BETWEEN_READERS, 1, 1),
+    Comparison(Kind.BETWEEN_BOTH, 1, 0),
+    Comparison(Kind.REPEATED, 0, 0),
+    Comparison(Kind.REPEATED, 1, 1),
 )
+_HAS_MEAN = np.array([each.between_modalities for each in COMPARISONS])
+PAIRS, _PAIRS_AT_ONCE = 2**20, 512
 
 
 class ClassicalEstimates(NamedTuple):
@@ -56,79 +54,85 @@ class AgreementTrial:
         return COMPARISONS if self.plan.replicates > 1 else COMPARISONS[:4]
 
     def __call__(self, key: PRNGKeyArray, parameters: tuple[Measurer, Array]) -> ClassicalEstimates:
-        model, truth = parameters
-        mean, of_mean, variance = analyse(model.draw(key, self.plan))
-        between = jnp.array([each.test != each.reference for each in self.comparisons])
-        limits = (between * mean)[:, None] + multiplier(0.95) * jnp.outer(
-            jnp.sqrt(variance), jnp.array([-1, 1])
-        )
-        half_width = multiplier(self.level) * jnp.sqrt(of_mean)
-        missed, rejected = ~(abs(mean - truth) < half_width), abs(mean) > half_width
-        return ClassicalEstimates(mean, of_mean, variance, limits, missed, rejected)
+        (model, truth), (replicates, _, groups, readers, cases) = parameters, self.plan.shape
+        a, b = jnp.unstack(model.draw(key, self.plan), axis=1)
+        first, second, gap = _components(a), _components(b), _components(b - a)
+        both = first.reader_in_group + first.error + second.reader_in_group + second.error
+        between = [2 * (each.reader + each.error) for each in (first, second)]
+        variances = [gap.total(), *between, both + gap.case]
+        if replicates > 1:
+            variances += [_components(jnp.diff(each, axis=0)).total() for each in (a, b)]
+            gap = _components((b - a).mean(axis=0, keepdims=True))
+        variance = jnp.stack(variances)
+        of_mean = (gap.reader / readers + gap.case / cases + gap.error / (readers * cases)) / groups
+        limits = gap.mean * _HAS_MEAN[: len(variance), None] + jnp.outer(variance**0.5, DEVIATES)
+        half_width = ndtri((1 + self.level) / 2) * jnp.sqrt(of_mean)
+        missed, rejected = ~(abs(gap.mean - truth) < half_width), abs(gap.mean) > half_width
+        return ClassicalEstimates(gap.mean, of_mean, variance, limits, missed, rejected)
 
 
-def analyse(
-    scores: SimulatedScores,
-) -> tuple[Float[Array, ""], Float[Array, ""], Float[Array, " comparison"]]:
-    """The mean difference, its variance, and the variance of one difference of each kind."""
-    replicates, _, groups, readers, cases = scores.shape
-    a, b = scores[:, 0], scores[:, 1]
-    first, second, gap = _squares(a), _squares(b), _squares(b - a)
-    between = [reader + error for reader, _, error in map(_components, (first, second))]
-    both = (first.of_readers() + second.of_readers()) + gap.of_cases()
-    variance = [_components(gap).sum(axis=0), 2 * between[0], 2 * between[1], both]
-    variance = [each.mean() for each in variance]
-    if replicates > 1:
-        variance += [_components(_squares(jnp.diff(x, axis=0))).sum(axis=0).mean() for x in (a, b)]
-        gap = _squares((b - a).mean(axis=0, keepdims=True))
-    reader, case, error = _components(gap)
-    of_mean = (reader / readers + case / cases + error / (readers * cases)) / groups
-    return gap.mean[0], of_mean[0], jnp.stack(variance)
+class _Components(NamedTuple):
+    """The mean score and the variance components, each averaged over the replicates."""
+
+    mean: Array
+    reader: Array
+    """As in iMRMC, the squares between groups count as the readers'."""
+    reader_in_group: Array
+    case: Array
+    error: Array
+
+    def total(self) -> Array:
+        return self.reader + self.case + self.error
 
 
-class _Squares(NamedTuple):
-    """Mean squares within groups, and the sum of squares between them."""
+def _components(scores: Float[Array, "replicate group reader case"]) -> _Components:
+    replicates, groups, readers, cases = scores.shape
 
-    shape: tuple[int, ...]
-    mean: Float[Array, " replicate"]
-    group: Float[Array, " replicate"]
-    reader: Float[Array, " replicate"]
-    case: Float[Array, " replicate"]
-    error: Float[Array, " replicate"]
+    def squares(deviations: Array) -> Array:
+        return jnp.sum(deviations**2).astype(float) / replicates
 
-    def of_readers(self) -> Float[Array, " replicate"]:
-        """Reader and error variance together, from within the groups."""
-        return (self.reader - self.error) / self.shape[2] + self.error
-
-    def of_cases(self) -> Float[Array, " replicate"]:
-        return (self.case - self.error) / self.shape[1]
-
-
-def _squares(scores: Float[Array, "replicate group reader case"]) -> _Squares:
-    _, groups, readers, cases = scores.shape
-    by_case = scores.mean(axis=2)
-    left = scores - by_case[:, :, None]
-    by_reader = left.mean(axis=3)
-    by_group = by_case.mean(axis=2)
-    mean = by_group.mean(axis=1)
-
-    def total(deviations: Array) -> Float[Array, " replicate"]:
-        return jnp.sum(deviations.reshape(len(scores), -1) ** 2, axis=1).astype(float)
-
-    return _Squares(
-        (groups, readers, cases),
-        mean.astype(float),
-        total(by_group - mean[:, None]) * readers * cases,
-        total(by_reader) * cases / (groups * (readers - 1)),
-        total(by_case - by_group[..., None]) * readers / (groups * (cases - 1)),
-        total(left - by_reader[..., None]) / (groups * (readers - 1) * (cases - 1)),
-    )
+    by_case = scores.mean(axis=2, keepdims=True)
+    by_reader, by_group = (x.mean(axis=3, keepdims=True) for x in (scores - by_case, by_case))
+    mean, df = by_group.mean(axis=1, keepdims=True), groups * readers - 1
+    error = squares(scores - by_case - by_reader) / (groups * (readers - 1) * (cases - 1))
+    case = squares(by_case - by_group) / (groups * (cases - 1)) - error / readers
+    between_groups = readers * (squares(by_group - mean) - (groups - 1) * case / cases)
+    reader = (squares(by_reader) + between_groups) / df - error / cases
+    reader_in_group = squares(by_reader) / (groups * (readers - 1)) - error / cases
+    return _Components(mean.astype(float).mean(), reader, reader_in_group, case, error)
 
 
-def _components(squares: _Squares) -> Float[Array, "3 replicate"]:
-    """Reader, case and error variance. As in iMRMC, squares between groups count as readers'."""
-    groups, readers, cases = squares.shape
-    case, df = squares.of_cases(), groups * readers - 1
-    among_readers = squares.group + squares.reader * groups * (readers - 1)
-    reader = (among_readers - (groups - 1) * readers * case - df * squares.error) / (cases * df)
-    return jnp.stack([reader, case, squares.error])
+class Truth(NamedTuple):
+    """The true distribution of each difference, in the order of `COMPARISONS`."""
+
+    variance: Float[np.ndarray, " comparison"]
+    limits: Float[np.ndarray, "comparison 2"]
+    """The mean plus and minus 1.96 SD, which the classical limits estimate."""
+    quantities: Float[np.ndarray, "comparison 3"]
+    """The mean and the 2.5% and 97.5% points, by which the posterior's intervals are judged."""
+    exact: bool
+    """Otherwise the mean and variance come from `PAIRS` independent pairs, as the points do."""
+
+
+def true_differences(model: Measurer, device: str | None = None) -> Truth:
+    gaps = np.diff(population_pairs(model, device), axis=-1)[..., 0]
+    exact = isinstance(model, Hierarchical)
+    mean, variance = model.exact_differences() if exact else (gaps[:, 0].mean(), gaps.var(axis=0))
+    means, points = mean * _HAS_MEAN[:, None], np.quantile(gaps, [0.025, 0.975], axis=0).T
+    return Truth(variance, means + np.outer(variance**0.5, DEVIATES), np.c_[means, points], exact)
+
+
+def population_pairs(model: Measurer, device: str | None = None) -> Float[np.ndarray, "pair 6 2"]:
+    """Reference and test scores, each pair with readers, a case and a cluster of its own."""
+    execution, studies = Execution(device=device, progress=False), PAIRS // _PAIRS_AT_ONCE
+    run = run_studies(_pairs, model, studies, seed=2**32 - 1, keep=True, execution=execution)
+    return np.asarray(run.per_study, float).reshape(PAIRS, len(COMPARISONS), 2)
+
+
+def _pairs(key: PRNGKeyArray, model: Measurer) -> Float[Array, "pair comparison 2"]:
+    plan = Plan(2 * _PAIRS_AT_ONCE, _PAIRS_AT_ONCE, groups=_PAIRS_AT_ONCE, replicates=2)
+    scores, pairs = model.draw(key, plan)[..., 0], []
+    for kind, test, reference in COMPARISONS:
+        replicate, reader = kind == Kind.REPEATED, kind in (Kind.BETWEEN_READERS, Kind.BETWEEN_BOTH)
+        pairs.append((scores[0, reference, :, 0], scores[int(replicate), test, :, int(reader)]))
+    return jnp.array(pairs).transpose(2, 0, 1)

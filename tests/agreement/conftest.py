@@ -6,7 +6,7 @@ import pytest
 
 from bayes_mrmc.quantitative.fit import SETTINGS
 from bayes_mrmc.simulation.quantitative import Plan, make_random_effects, simulate_measurements
-from bayes_mrmc.tasks.agreement import agreement
+from bayes_mrmc.tasks.agreement.analysis import agreement
 from tests.support import study_file
 
 TWO_CHAINS = replace(SETTINGS, chains=2, least_ess=200, most_rhat=1.03)

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -7,16 +8,17 @@ import pytest
 from bayes_mrmc.quantitative.anova import three_way
 from bayes_mrmc.quantitative.classical import classical_limits
 from bayes_mrmc.quantitative.pairs import (
-    BETWEEN_BOTH,
-    BETWEEN_READERS,
-    REPEATED,
-    WITHIN_READER,
     Comparison,
+    Kind,
     Pairs,
     make_panel,
 )
 from bayes_mrmc.study import read_study
 from tests.support import reference, study_file
+
+
+def limits_of(panel, comparison):
+    return classical_limits(Pairs(panel, comparison))
 
 
 def peer_blocks(panel, blocks):
@@ -46,7 +48,7 @@ def test_mitotic_counts_equal_imrmc():
     blocks = list(peer_blocks(panel, reference("mitotic_counts_roi")["imrmc_agreement"]))
     assert len(blocks) == 25
     for comparison, expected in blocks:
-        assert_equals_peer(classical_limits(panel, comparison), expected)
+        assert_equals_peer(limits_of(panel, comparison), expected)
 
 
 @pytest.mark.parametrize("replicate", [1, 2])
@@ -55,17 +57,15 @@ def test_each_replicate_equals_imrmc(replicate):
     whole, alone = make_panel(study), make_panel(study.subset(study.replicate == replicate - 1))
     blocks = reference("quantitative_replicates")["imrmc_agreement"][f"replicate_{replicate}"]
     for comparison, expected in peer_blocks(alone, blocks):
-        assert_equals_peer(classical_limits(alone, comparison), expected)
-        assert_equals_peer(
-            classical_limits(whole, comparison).by_replicate[replicate - 1], expected
-        )
+        assert_equals_peer(limits_of(alone, comparison), expected)
+        assert_equals_peer(limits_of(whole, comparison).by_replicate[replicate - 1], expected)
 
 
 def test_repeatability_equals_imrmc():
     panel = make_panel(read_study(study_file("quantitative_replicates")))
-    blocks = {REPEATED: reference("quantitative_replicates")["imrmc_agreement"][REPEATED]}
+    blocks = {Kind.REPEATED: reference("quantitative_replicates")["imrmc_agreement"][Kind.REPEATED]}
     for comparison, expected in peer_blocks(panel, blocks):
-        assert_equals_peer(classical_limits(panel, comparison), expected)
+        assert_equals_peer(limits_of(panel, comparison), expected)
 
 
 def test_sparse_study_equals_imrmc_where_that_is_right_and_never_gives_zeros():
@@ -73,10 +73,10 @@ def test_sparse_study_equals_imrmc_where_that_is_right_and_never_gives_zeros():
     compared = 0
     for comparison, expected in peer_blocks(panel, reference("htt_pilot")["imrmc_agreement"]):
         if not expected.keys() & {"error", "do_not_match"}:
-            assert_equals_peer(classical_limits(panel, comparison), expected)
+            assert_equals_peer(limits_of(panel, comparison), expected)
             compared += 1
     assert compared == 5
-    found = [classical_limits(panel, each) for each in panel.comparisons()]
+    found = [limits_of(panel, each) for each in panel.comparisons()]
     sentences = [each for each in found if isinstance(each, str)]
     assert len(found) == 16
     assert len(sentences) == 4
@@ -138,7 +138,7 @@ def test_pairs_equal_brute_force(clustered_table):
         pairs, gap = Pairs(panel, comparison), expected[0] - expected[1]
         assert sorted(map(tuple, study.score[pairs.listed()].T)) == sorted(map(tuple, expected.T))
         assert pairs.count == len(gap) // (1 + (test == other))
-        assert pairs.moments() == pytest.approx(
+        assert astuple(pairs.observed()) == pytest.approx(
             (gap.mean(), np.mean(gap**2), np.corrcoef(expected)[0, 1])
         )
 
@@ -146,24 +146,24 @@ def test_pairs_equal_brute_force(clustered_table):
 @pytest.mark.parametrize(
     ("keep", "kind", "words"),
     [
-        (DESIGNS["unpaired readers"], WITHIN_READER, "no reader scored the same case in both"),
-        (lambda m, r, c: (r == 0) | ((r < 3) == m), WITHIN_READER, "one reader"),
-        (lambda m, r, c: (c < 3) == m, BETWEEN_BOTH, "no case was scored by one reader"),
-        (lambda m, r, c: (c < 2) | (m == 0), BETWEEN_BOTH, "two cases"),
+        (DESIGNS["unpaired readers"], Kind.WITHIN_READER, "no reader scored the same case in both"),
+        (lambda m, r, c: (r == 0) | ((r < 3) == m), Kind.WITHIN_READER, "one reader"),
+        (lambda m, r, c: (c < 3) == m, Kind.BETWEEN_BOTH, "no case was scored by one reader"),
+        (lambda m, r, c: (c < 2) | (m == 0), Kind.BETWEEN_BOTH, "two cases"),
     ],
 )
 def test_what_the_data_cannot_give_gets_a_sentence(keep, kind, words):
     table = ragged(keep)
     table["score"] = np.random.default_rng(0).normal(size=len(table))
-    assert words in classical_limits(make_panel(read_study(table)), Comparison(kind, 1, 0))
+    assert words in limits_of(make_panel(read_study(table)), Comparison(kind, 1, 0))
 
 
 def test_a_constant_difference_gets_no_limits_of_no_width():
     table = ragged(lambda m, r, c: m >= 0)
     table["score"] = 0.1 * table["modality"] + np.sin(table["reader"] + 7 * table["case"])
     panel = make_panel(read_study(table))
-    assert "not positive" in classical_limits(panel, Comparison(WITHIN_READER, 1, 0))
-    assert np.ptp(classical_limits(panel, Comparison(BETWEEN_READERS, 0, 0)).limits) > 1
+    assert "not positive" in limits_of(panel, Comparison(Kind.WITHIN_READER, 1, 0))
+    assert np.ptp(limits_of(panel, Comparison(Kind.BETWEEN_READERS, 0, 0)).limits) > 1
 
 
 def test_an_algorithm_is_the_same_however_it_is_entered():
@@ -173,13 +173,14 @@ def test_an_algorithm_is_the_same_however_it_is_entered():
     table["score"] = np.where(table["modality"], algorithm, generator.normal(size=len(table)))
     table["reader"] += 10
     copied = make_panel(read_study(table))
-    expected = classical_limits(copied, Comparison(WITHIN_READER, 1, 0))
+    expected = classical_limits(copied, Comparison(Kind.WITHIN_READER, 1, 0))
     once = table[(table["modality"] == 0) | (table["reader"] == 10)].copy()
     once["reader"] = np.where(once["modality"], 9, once["reader"])
     for source, label in (table, "1"), (once, None), (once.assign(modality=0), "9"):
         panel = make_panel(read_study(source), label)
         assert panel.algorithms == (1,)
-        assert [each.kind for each in panel.comparisons()] == [BETWEEN_READERS, BETWEEN_BOTH]
-        assert classical_limits(panel, panel.comparisons()[1]).limits == pytest.approx(
-            expected.limits
-        )
+        assert [each.kind for each in panel.comparisons()] == [
+            Kind.BETWEEN_READERS,
+            Kind.BETWEEN_BOTH,
+        ]
+        assert limits_of(panel, panel.comparisons()[1]).limits == pytest.approx(expected.limits)

@@ -8,13 +8,18 @@ from numpyro import handlers
 from scipy import stats
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative.differences import Differences
-from bayes_mrmc.quantitative.effects import collapse, contrasts, standard_effects
+from bayes_mrmc.quantitative.effects import collapse, contrasts, standard
 from bayes_mrmc.quantitative.packing import Groups, pack
 from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.priors import QuantitativePriors
-from bayes_mrmc.quantitative.profile import Profile, fit_profile
-from bayes_mrmc.quantitative.scale import Scale, choose_scale, possible_scores
+from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.posterior import Differences
+from bayes_mrmc.quantitative.spread import (
+    Profile,
+    Scale,
+    choose_scale,
+    fit_profile,
+    possible_scores,
+)
 from bayes_mrmc.study import read_study
 from tests.support import assert_rate_at_most, assert_unbiased, assert_within_error
 
@@ -26,7 +31,7 @@ def test_the_samplers_coordinates_leave_effects_standard_normal():
 
     def moved(free):
         with handlers.trace() as trace, handlers.substitute(data={"x": free}):
-            effects = standard_effects("x", -1.7, estimate, 9 * precision, GROUPS)
+            effects = standard("x", -1.7, estimate, 9 * precision, GROUPS)
         return effects, (effects, trace["x_prior"]["fn"].log_factor)
 
     jacobian, (effects, density) = jax.jit(jax.jacfwd(moved, has_aux=True))(coordinates)

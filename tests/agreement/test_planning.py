@@ -9,16 +9,17 @@ from scipy import stats
 
 from bayes_mrmc import agreement, read_study, simulate, size
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative import mapped, precision, sizing
-from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, REPEATED
-from bayes_mrmc.quantitative.precision import Precision, first_rung
+from bayes_mrmc.quantitative import mapped, sizing
+from bayes_mrmc.quantitative.pairs import Kind
+from bayes_mrmc.quantitative.sizing import Precision, first_rung
 from bayes_mrmc.quantitative.trial import COMPARISONS
+from bayes_mrmc.simulation import Execution
 from bayes_mrmc.simulation.quantitative import (
     Plan,
     make_bounded,
     make_random_effects,
 )
-from bayes_mrmc.tasks.agreement import open_quantitative
+from bayes_mrmc.tasks.agreement.sources import open_quantitative
 from tests.agreement.conftest import LIGHT
 from tests.support import assert_rate_at_most, assert_within_error, study_file
 
@@ -49,7 +50,7 @@ def test_a_file_is_simulated_and_judged_by_its_exact_truth(fitted):
     assert difference["exact_variance"] == pytest.approx((2 + 2 / 9 / 3) / 20)
     assert_within_error(difference["mean"], 0.5, (difference["exact_variance"] / 10) ** 0.5)
     assert content["comparisons"][0]["upper_limit"]["truth"] == pytest.approx(3.4218, abs=1e-3)
-    assert_rate_at_most(fitted[1].posterior_misses[:, 0, 2], 0.05)
+    assert_rate_at_most(fitted[1].fits.misses(fitted[1].truth)[:, 0, 2], 0.05)
     upper = fitted[1].per_study()["posterior_upper_limit_high"]
     assert upper.tolist() == fitted[1].fits.intervals[:, :, 2, 1].ravel().tolist()
     assert "Posterior limits" in repr(fitted[1])
@@ -76,7 +77,7 @@ def test_the_fitted_studies_are_those_that_the_simulator_tabulates(clustered_tab
 def test_simulated_studies_without_disagreement_are_refused():
     always_zero = mapped.simulate_panels([make_bounded(mean=-30)], Plan(3, 10), 0)
     with pytest.raises(InputError, match="no disagreement"):
-        mapped.fit_panels(always_zero, 1, COMPARISONS[:1], 0.95, 0, None, False)
+        mapped.fit_panels(always_zero, 1, COMPARISONS[:1], 0.95, 0, Execution(progress=False))
 
 
 def test_sizing_promises_the_width_that_fitted_studies_have(fitted):
@@ -117,7 +118,7 @@ def tables(monkeypatch):
         width = np.sqrt(1 + 100 / seen[-1]["case"].nunique())
         return mapped.Fits(np.tile([-width, width], (count, 1, 3, 1)), np.ones(count, bool), 1)
 
-    monkeypatch.setattr(precision, "fit_panels", fit_panels)
+    monkeypatch.setattr(sizing, "fit_panels", fit_panels)
     return seen
 
 
@@ -125,7 +126,7 @@ def test_studies_like_the_pilot_grow_until_they_are_precise_enough(densities, ta
     pilot, truth = densities
     pilot.save(tmp_path / "fit.nc")
     result = size(tmp_path / "fit.nc", precision=1.8, draws=10)
-    assert (result.kind, result.plan) == (BETWEEN_READERS, Plan(8, 48, cases_per_cluster=4))
+    assert (result.kind, result.plan) == (Kind.BETWEEN_READERS, Plan(8, 48, cases_per_cluster=4))
     assert [table["case"].nunique() for table in tables] == [20] * 10 + [60] * 10
     assert len(tables[0].merge(tables[10])) == len(tables[0]) == 8 * 20
     logs = [np.log(table["score"]).groupby(table["case"]).var().mean() for table in tables[10:]]
@@ -135,7 +136,7 @@ def test_studies_like_the_pilot_grow_until_they_are_precise_enough(densities, ta
 
 
 def test_sizing_says_when_it_extrapolates_and_when_readers_are_too_few(replicated, tables):
-    far = size(replicated, kind=REPEATED, test="B", precision=1.1, draws=10)
+    far = size(replicated, kind=Kind.REPEATED, test="B", precision=1.1, draws=10)
     assert (far.assurance.cases, far.plan.replicates, far.test) == (477, 2, "B")
     assert "extrapolated" in far.warnings[-1]
     beyond = size(replicated, precision=0.9, draws=10)
@@ -146,18 +147,18 @@ def test_sizing_says_when_it_extrapolates_and_when_readers_are_too_few(replicate
 @pytest.mark.parametrize(
     ("source", "options", "words"),
     [
-        ("bounded", {"precision": None}, "--precision"),
+        ("bounded", {"precision": None}, "as `precision`"),
         ("bounded", {"effect": 0.05}, "effect: not for quantitative"),
-        ("bounded", {"kind": REPEATED, "replicates": 1}, "two replicates"),
+        ("bounded", {"kind": Kind.REPEATED, "replicates": 1}, "two replicates"),
         ("bounded", {"readers": 10**4}, "the model's limit"),
         ("bounded", {"max_cases": 10}, "max_cases"),
         ("wen-gallas", {"cases_per_cluster": 2}, "no clusters"),
-        ("quantitative_replicates", {"kind": BETWEEN_READERS}, "This source has: A; B"),
+        ("quantitative_replicates", {"kind": Kind.BETWEEN_READERS}, "This source has: A; B"),
         ("quantitative_replicates", {"cases_per_cluster": 4}, "pilot has no clusters"),
     ],
 )
 def test_what_cannot_be_sized_is_refused_before_any_fit(source, options, words, monkeypatch):
-    monkeypatch.delattr(sizing, "fit_quantitative")
+    monkeypatch.delattr("bayes_mrmc.tasks.agreement.sizing.fit_quantitative")
     with pytest.raises(InputError, match=words):
         size(open_quantitative(source) or study_file(source), **{"precision": 1} | options)
 
@@ -177,5 +178,6 @@ def test_what_cannot_be_simulated_is_refused(options, words):
 
 
 def test_simulate_and_size_can_import_agreement_without_numpyro():
-    program = "import sys, bayes_mrmc.tasks.agreement; sys.exit('numpyro' in sys.modules)"
+    modules = ", ".join(f"bayes_mrmc.tasks.agreement.{x}" for x in ("simulation", "sizing"))
+    program = f"import sys, {modules}; sys.exit('numpyro' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -5,10 +5,9 @@ from scipy import stats
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.classical import classical_limits
-from bayes_mrmc.quantitative.pairs import make_panel
+from bayes_mrmc.quantitative.pairs import Pairs, make_panel
 from bayes_mrmc.quantitative.parameters import Parameters
-from bayes_mrmc.quantitative.trial import COMPARISONS, AgreementTrial
-from bayes_mrmc.quantitative.truth import population_pairs
+from bayes_mrmc.quantitative.trial import COMPARISONS, AgreementTrial, population_pairs
 from bayes_mrmc.simulation import run_studies
 from bayes_mrmc.simulation.quantitative import (
     Plan,
@@ -18,7 +17,7 @@ from bayes_mrmc.simulation.quantitative import (
     simulate_measurements,
 )
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
-from bayes_mrmc.simulation.quantitative.terms import standard_terms
+from bayes_mrmc.simulation.quantitative.plan import standard_terms
 from bayes_mrmc.study import read_study
 from tests.support import FALSE_ALARM, assert_unbiased, assert_within_error
 
@@ -40,7 +39,7 @@ def test_wen_and_gallas_defaults_have_their_published_variances():
 def test_estimates_are_unbiased_for_the_exact_values(plan):
     uneven = {"mean": (1, 2), "modality_reader_scale": (1, 3), "modality_case_sd": (1, 2)}
     for model in make_hierarchical(), make_hierarchical(cases="beta", reader_shape=5, **uneven):
-        (mean, *_), variance = model.exact_differences()
+        mean, variance = model.exact_differences()
         tally = run_studies(AgreementTrial(plan), (model, mean), 20_000).tally
         found = tally.variance_of_one_difference.mean
         assert_within_error(found.value, variance[: len(found.value)], found.error)
@@ -55,7 +54,7 @@ def test_the_engine_analyses_a_study_as_a_users_file_is_analysed(clustered_table
     trial = AgreementTrial(Plan(6, 24, 2, 3, 2))
     kept = run_studies(trial, (make_random_effects(), 0.0), 2, keep=True).per_study
     panel = make_panel(read_study(clustered_table))
-    found = [classical_limits(panel, each) for each in trial.comparisons]
+    found = [classical_limits(Pairs(panel, each)) for each in trial.comparisons]
     assert kept.limits[0] == pytest.approx(np.array([each.limits for each in found]), rel=1e-4)
     assert kept.variance_of_mean_difference[0] == pytest.approx(
         found[0].variance_of_mean_difference, rel=1e-4

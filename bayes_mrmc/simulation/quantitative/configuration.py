@@ -4,7 +4,7 @@ import inspect
 import os
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,10 @@ from typing import Any
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation.configuration import naming_file, require_tables
+from bayes_mrmc.simulation.quantitative import random_effects
 from bayes_mrmc.simulation.quantitative.hierarchical import Hierarchical, make_hierarchical
 from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan
-from bayes_mrmc.simulation.quantitative.random_effects import (
-    Bounded,
-    RandomEffects,
-    make_bounded,
-    make_random_effects,
-)
+from bayes_mrmc.simulation.quantitative.random_effects import Bounded, RandomEffects
 from bayes_mrmc.study.text import read_text
 
 type QuantitativeSource = PathLike | Mapping[str, Any] | Measurer | QuantitativeConfiguration
@@ -27,8 +23,8 @@ type QuantitativeSource = PathLike | Mapping[str, Any] | Measurer | Quantitative
 QUANTITATIVE_PRESETS: dict[str, tuple[Callable[..., Measurer], Plan]] = {
     "wen-gallas": (make_hierarchical, Plan()),
     "wen-gallas-beta": (partial(make_hierarchical, cases="beta"), Plan()),
-    "random-effects": (make_random_effects, Plan(cases_per_cluster=5)),
-    "bounded": (make_bounded, Plan(cases_per_cluster=5)),
+    "random-effects": (random_effects.make_random_effects, Plan(cases_per_cluster=5)),
+    "bounded": (random_effects.make_bounded, Plan(cases_per_cluster=5)),
 }
 """What makes each model, with any parameter changed by name, and its default plan."""
 
@@ -86,11 +82,7 @@ def _from_tables(tables: Mapping[str, Any]) -> QuantitativeConfiguration | None:
             raise InputError(f"[quantitative] needs a preset ({choices}){given}.")
         return None
     make, plan = QUANTITATIVE_PRESETS[preset]
-    known = {
-        "quantitative": _parameters(make),
-        "design": [each.name for each in fields(Plan)],
-        "run": ("studies", "seed"),
-    }
+    known = {"quantitative": _parameters(make), "design": asdict(plan), "run": ("studies", "seed")}
     require_tables(tables, known)
     sizes, run = tables.get("design", {}), tables.get("run", {})
     model = make(**tables.get("quantitative", {}))

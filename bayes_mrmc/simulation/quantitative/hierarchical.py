@@ -14,8 +14,12 @@ from scipy import special
 
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
-from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
-from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
+from bayes_mrmc.simulation.quantitative.plan import (
+    Plan,
+    SimulatedScores,
+    in_float32,
+    standard_terms,
+)
 
 _LARGEST_Z, _POINTS = 6.0, 1537
 """Quantiles are tabulated at this many normal scores, out to this far."""
@@ -62,14 +66,14 @@ class Hierarchical(NamedTuple):
         rest = jnp.sqrt(jnp.maximum(variance[0] + variance[2] - overlap**2, 0))
         return (level + jnp.stack([first * noise[0], overlap * noise[0] + rest * noise[1]]))[None]
 
-    def exact_differences(self) -> tuple[Float[np.ndarray, " 6"], Float[np.ndarray, " 6"]]:
-        """The mean and variance of one difference, in the order of `COMPARISONS`."""
+    def exact_differences(self) -> tuple[float, Float[np.ndarray, " 6"]]:
+        """The mean of B - A, and the variance of one difference in the order of `COMPARISONS`."""
         shared, *own = np.asarray(self.noise_variance)
         gap = np.diff(np.asarray(self.mean) + np.asarray(self.case_mean)[1:])[0]
         within = sum(own) + np.sum(self.case_variance[1:])
         between = [2 * (shared + each) for each in own]
         variance = [within, *between, within + 2 * shared, 2 * own[0], 2 * own[1]]
-        return gap * np.array([1, 0, 0, 1, 0, 0]), np.array(variance)
+        return float(gap), np.array(variance)
 
     def exact_variance_of_mean(self, plan: Plan) -> float:
         """The variance of a study's mean difference between the modalities."""
@@ -129,7 +133,5 @@ def _look_up(quantiles: Float[Array, "term point"], scores: Float[Array, "term .
     place = jnp.clip((scores + _LARGEST_Z) * ((_POINTS - 1) / (2 * _LARGEST_Z)), 0, _POINTS - 1.001)
     below = place.astype(jnp.int32)
     index = below + _POINTS * np.arange(3, dtype=np.int32)[:, None, None, None]
-    low, high = (
-        quantiles.ravel().at[at].get(mode="promise_in_bounds") for at in (index, index + 1)
-    )
+    low, high = (quantiles.ravel().at[x].get(mode="promise_in_bounds") for x in (index, index + 1))
     return low + (place - below) * (high - low)

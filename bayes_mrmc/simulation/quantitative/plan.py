@@ -1,11 +1,14 @@
-"""The design of a simulated quantitative study, and what a simulator of one must offer."""
+"""What the quantitative simulators share: a study's design, its normal draws and its table."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jax.extend.random import threefry2x32_p
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
@@ -62,9 +65,8 @@ class Plan:
         parts = [f"{self.readers:,} readers", f"{self.cases:,} cases"]
         if self.cases_per_cluster > 1:
             parts[1] += f" in {self.cases // self.cases_per_cluster:,} clusters"
-        parts += [f"{self.groups} groups"] * (self.groups > 1)
-        parts += [f"{self.replicates} replicates"] * (self.replicates > 1)
-        return ", ".join(parts)
+        counts = {"groups": self.groups, "replicates": self.replicates}
+        return ", ".join(parts + [f"{size} {name}" for name, size in counts.items() if size > 1])
 
 
 class Measurer(Protocol):
@@ -98,6 +100,39 @@ def to_table(scores: np.ndarray, plan: Plan) -> pd.DataFrame:
     if plan.replicates > 1:
         columns["replicate"] = replicate + 1
     return pd.DataFrame(columns)
+
+
+def standard_terms(key: PRNGKeyArray, **shapes: tuple[int, ...]) -> dict[str, Array]:
+    """Standard normal draws of these shapes, from a single call to the generator."""
+    sizes = [math.prod(shape) for shape in shapes.values()]
+    pieces = jnp.split(_normals(key, sum(sizes)), np.cumsum(sizes)[:-1])
+    return {name: piece.reshape(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
+
+
+def in_float32[Model](model: Model) -> Model:
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), model)
+
+
+def _normals(key: PRNGKeyArray, size: int) -> Float[Array, " size"]:
+    """Drawing is most of a study's cost. Box and Muller's transform uses both words of each block
+    of the generator, which `jax.random.normal` folds into one, and is cheaper than its inverse."""
+    counter = jnp.arange((size + 1) // 2, dtype=jnp.uint32)
+    first, second = threefry2x32_p.bind(*jax.random.key_data(key), 0 * counter, counter)
+    uniform = ((first >> 8).astype(jnp.int32).astype(jnp.float32) + 0.5) / 2**24
+    half_angle = second.astype(jnp.int32).astype(jnp.float32) * (math.pi / 2**32)
+    # The barriers stop each use of the draws from computing them again.
+    radius, half_angle = jax.lax.optimization_barrier((jnp.sqrt(-2 * jnp.log(uniform)), half_angle))
+    sine, cosine = half_angle * _series(half_angle**2, 1), _series(half_angle**2, 0)
+    both = jnp.concatenate([radius * 2 * sine * cosine, radius * (cosine**2 - sine**2)])
+    return jax.lax.optimization_barrier(both[:size])
+
+
+def _series(square: Array, first_power: int) -> Array:
+    """Taylor's, for cos x or sin x / x. To float32 within a quarter turn, and faster on a CPU."""
+    total = jnp.zeros_like(square)
+    for term in reversed(range(7)):
+        total = total * square + (-1) ** term / math.factorial(2 * term + first_power)
+    return total
 
 
 @jax.jit

@@ -9,11 +9,16 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, shares, variances
-from bayes_mrmc.simulation.quantitative.plan import Plan, SimulatedScores
-from bayes_mrmc.simulation.quantitative.terms import in_float32, standard_terms
+from bayes_mrmc.simulation.quantitative.plan import (
+    Plan,
+    SimulatedScores,
+    in_float32,
+    standard_terms,
+)
 
 type One = Float[Array | np.ndarray, ""]
 type EachModality = Float[Array | np.ndarray, " modality"]
+type Sd = EachModality | One
 
 
 class RandomEffects(NamedTuple):
@@ -62,12 +67,10 @@ class RandomEffects(NamedTuple):
             visit=(3, groups, readers, clusters),
             log_noise=(3, groups, readers, 1),
             error=(3, groups, readers, cases),
-            fresh=(replicates * (replicates > 1), *plan.shape[1:]),
+            fresh=(replicates if replicates > 1 else 0, *plan.shape[1:]),
         )
 
-        def term(
-            name: str, shared: EachModality | One, own: EachModality | One
-        ) -> Float[Array, "modality group _ _"]:
+        def term(name: str, shared: Sd, own: Sd) -> Float[Array, "modality group _ _"]:
             return _by_modality(shared) * terms[name][0] + _by_modality(own) * terms[name][1:]
 
         by_cluster = term("cluster", self.slope * self.sd_cluster, self.sd_modality_cluster)
@@ -76,7 +79,7 @@ class RandomEffects(NamedTuple):
         z += term("case", self.slope * self.sd_case, self.sd_modality_case)
         z += term("reader", self.sd_reader, self.sd_modality_reader)
 
-        fresh = (1 - self.carried) * self.fresh * (replicates > 1)
+        fresh = (1 - self.carried) * self.fresh if replicates > 1 else 0.0
         own = jnp.sqrt(jnp.maximum(1 - self.carried - fresh, 0))
         error = term("error", jnp.sqrt(self.carried), own)[None]
         if replicates > 1:
@@ -129,19 +132,14 @@ _FAVOURITES = (0, 1, 5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 75, 80, 90, 100)
 
 def make_random_effects(**changes: Numbers) -> RandomEffects:
     """Clustered normal scores. What belongs to a modality is one number, or one for each."""
-    defaults = RandomEffects()._asdict()
-    if unknown := sorted(changes.keys() - defaults.keys()):
-        raise InputError(
-            f"The model has no parameter {unknown[0]!r}; it has {', '.join(defaults)}."
-        )
+    values = RandomEffects()._asdict()
+    if unknown := sorted(changes.keys() - values.keys()):
+        raise InputError(f"The model has no parameter {unknown[0]!r}; it has {', '.join(values)}.")
     checks = dict.fromkeys(("mean", "slope", "centre", "bend", "span"), numbers)
     checks |= dict.fromkeys(("carried", "fresh"), shares)
-    model = RandomEffects(
-        **{
-            name: checks.get(name, variances)(name, value, np.shape(defaults[name]))
-            for name, value in (defaults | changes).items()
-        }
-    )
+    for name, value in changes.items():
+        values[name] = checks.get(name, variances)(name, value, np.shape(values[name]))
+    model = RandomEffects(**values)
     if not model.span[0] < model.span[1]:
         raise InputError(f"span must be a lower and a higher score; got {changes['span']!r}.")
     return model
@@ -163,14 +161,9 @@ def make_bounded(
     chosen = np.unique(numbers("favourites", usual if favourites is None else favourites, None))
     if not (chosen.size and chosen[0] >= 0 and chosen[-1] <= top and top > 0):
         raise InputError(f"favourites must lie from 0 to a positive ceiling; got {favourites!r}.")
-    return Bounded(
-        make_random_effects(**(_DENSITY | latent)),
-        top,
-        variances("faint", faint),
-        shares("favouring", favouring),
-        chosen,
-    )
+    model = make_random_effects(**(_DENSITY | latent))
+    return Bounded(model, top, variances("faint", faint), shares("favouring", favouring), chosen)
 
 
-def _by_modality(values: EachModality | One) -> Float[Array, "#modality 1 1 1"]:
+def _by_modality(values: Sd) -> Float[Array, "#modality 1 1 1"]:
     return jnp.reshape(values, (-1, 1, 1, 1))

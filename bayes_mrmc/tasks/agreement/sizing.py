@@ -1,30 +1,29 @@
 """`size` for quantitative scores: the cases that give the limits a wanted precision."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_mrmc.errors import (
-    InputError,
-    require_choice,
-    require_count,
-    require_positive,
-    require_probability,
-)
+from bayes_mrmc import errors
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.quantitative import pairs
+from bayes_mrmc.quantitative.fit import fit_quantitative
 from bayes_mrmc.quantitative.mapped import unconverged_warnings
-from bayes_mrmc.quantitative.pairs import KINDS, LabelledComparison, make_panel
-from bayes_mrmc.quantitative.performance import rate_error
-from bayes_mrmc.quantitative.precision import Precision, first_rung, simulate_precision
-from bayes_mrmc.quantitative.sizing import PlanRequest
+from bayes_mrmc.quantitative.pairs import Comparison, Kind, LabelledComparison, Panel
+from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.sizing import Precision, first_rung, simulate_precision
+from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.runtime import device_name
-from bayes_mrmc.simulation.quantitative import Plan
+from bayes_mrmc.simulation import Execution
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfiguration
+from bayes_mrmc.simulation.quantitative.plan import MODALITIES, Plan
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
-from bayes_mrmc.tasks.agreement.result import Agreement
-from bayes_mrmc.tasks.result import Result
+from bayes_mrmc.tasks.agreement.analysis import Agreement
+from bayes_mrmc.tasks.result import Result, pick
 
 DRAWS, MOST_CASES = 40, 10_000
 
@@ -59,24 +58,20 @@ class AgreementSizing(Result, LabelledComparison):
     @property
     def assurance_error(self) -> float:
         """The Monte Carlo error of an assurance near the target."""
-        return rate_error(self.target, self.curve.half_widths.shape[1])
+        return (self.target * (1 - self.target) / self.curve.half_widths.shape[1]) ** 0.5
 
     def to_frame(self) -> pd.DataFrame:
         """The median half-width and the assurance, at the fitted sizes and the recommended one."""
         cases = np.union1d(self.curve.cases, self.plan.cases)
-        return pd.DataFrame(
-            {
-                "cases": cases,
-                "half_width": np.median(self.curve.half_width(cases), axis=1),
-                "assurance": self.curve.assurance(cases, self.precision),
-                "fitted": np.isin(cases, self.curve.cases),
-            }
-        )
+        frame = pd.DataFrame({"cases": cases})
+        frame["half_width"] = np.median(self.curve.half_width(cases), axis=1)
+        frame["assurance"] = self.curve.assurance(cases, self.precision)
+        return frame.assign(fitted=np.isin(cases, self.curve.cases))
 
     def _content(self) -> Mapping[str, Any]:
-        names = "source kind test reference precision target level assurance plug_in seed"
-        return {name: getattr(self, name) for name in names.split()} | {
-            "assurance_error": self.assurance_error,
+        asked = pick(self, "source", "kind", "test", "reference", "precision", "target", "level")
+        return asked | {
+            **pick(self, "assurance", "plug_in", "seed", "assurance_error"),
             "design": self.plan,
             "curve": self.to_frame().to_dict("records"),
             "warnings": (*self.alerts, *self.warnings),
@@ -103,39 +98,55 @@ def size_agreement(
     if precision is None:
         raise InputError(
             "Scores without a truth are sized for the precision of their limits of agreement: give "
-            "the wanted half-width, in the scores' units (--precision). If the cases do have a "
-            "truth, name it with --truth-column or --truth-file."
+            f"the wanted half-width, in the scores' units, as {option('precision')}. If the cases "
+            f"do have a truth, name it with {option('truth_column')} or {option('truth_file')}."
         )
-    require_positive("precision", precision)
-    require_probability("target", target)
-    require_probability("level", level)
+    errors.require_positive("precision", precision)
+    errors.require_probability("target", target)
+    errors.require_probability("level", level)
     if kind is not None:
-        require_choice("kind", kind, KINDS)
+        errors.require_choice("kind", kind, list(Kind))
     draws, most = DRAWS if draws is None else draws, MOST_CASES if max_cases is None else max_cases
-    require_count("draws", draws, 10, 1000)
+    errors.require_count("draws", draws, 10, 1000)
     named = {str(label) for label in (test, reference) if label is not None}
-    request = PlanRequest(kind, named, {k: x for k, x in sizes.items() if x is not None}, draws)
+    given = {name: size for name, size in sizes.items() if size is not None}
     if isinstance(pilot, QuantitativeConfiguration):
-        study = request.from_configuration(pilot)
-    elif isinstance(pilot, Agreement):
-        study = request.from_pilot(pilot.panel, pilot.fit, seed, device, progress)
+        plan = pilot.plan(**asdict(_plan(asdict(Plan()) | dict(pilot.sizes), given, kind)))
+        comparison = _choose(COMPARISONS, MODALITIES, kind or Kind.WITHIN_READER, named or {"A"})
+        source, labels, models = pilot.name, MODALITIES, [pilot.model] * draws
+        unused = "Sizing does not use the configuration's [run] table."
+        alerts, notes = (), [] if pilot.studies is pilot.seed is None else [unused]
     else:
-        study = request.from_pilot(make_panel(pilot), None, seed, device, progress)
-    require_count("max_cases", most, first_rung(study.plan), 10 * MOST_CASES)
+        panel = pilot.panel if isinstance(pilot, Agreement) else pairs.make_panel(pilot)
+        (kind, *sides), plan = _like_pilot(panel, kind, named, given)
+        fit = getattr(pilot, "fit", None) or fit_quantitative(panel, seed, device, progress)
+        chosen = np.linspace(0, len(fit.draws.mean) - 1, draws).astype(int)
+        models = [fit.simulator(sides[0], sides[1], draw) for draw in chosen]
+        comparison = Comparison(kind, 1, int(sides[0] == sides[1]))
+        labels = [panel.study.modalities[each] for each in reversed(sides)]
+        source, alerts, notes = "the pilot's posterior", fit.alerts, [*panel.study.notes]
+        if (fit.spread, fit.priors) != ("auto", QuantitativePriors()):
+            notes.append(
+                "The simulated studies are fitted with the default priors and spread, not the "
+                "pilot's."
+            )
+    errors.require_count("max_cases", most, first_rung(plan), 10 * MOST_CASES)
 
-    curve = simulate_precision(study, precision, target, level, seed, device, progress)
+    execution = Execution(device, progress=progress)
+    curve = simulate_precision(models, plan, comparison, precision, target, level, seed, execution)
     assured, typical = (curve.cases_for(precision, share, most) for share in (target, 0.5))
     largest = most // curve.step * curve.step
-    warnings = [*study.warnings, *unconverged_warnings(curve.unconverged, curve.half_widths.size)]
+    notes += unconverged_warnings(curve.unconverged, curve.half_widths.size)
     if assured is not None and assured > curve.cases[-1]:
-        warnings.append(
+        notes.append(
             f"Sizes above {curve.cases[-1]:,} cases are extrapolated, and there more cases gain "
-            "little. Try more readers, or check the size with `simulate --model quantitative`."
+            "little. Try more readers, or check the size by `simulate` with "
+            f"{option('model', 'quantitative')}."
         )
     return AgreementSizing(
-        *study.comparison.labelled(study.labels),
-        study.source,
-        replace(study.plan, cases=assured or largest),
+        *comparison.labelled(labels),
+        source,
+        replace(plan, cases=assured or largest),
         precision,
         target,
         level,
@@ -144,6 +155,49 @@ def size_agreement(
         curve,
         seed,
         device_name(device),
-        study.alerts,
-        tuple(warnings),
+        alerts,
+        tuple(notes),
     )
+
+
+def _like_pilot(
+    panel: Panel, kind: str | None, named: set[str], given: dict[str, int]
+) -> tuple[Comparison, Plan]:
+    """The comparison to be sized, and a plan with the pilot's sizes where none are given."""
+    study = panel.study
+    usual = Kind.WITHIN_READER if panel.human.sum() > 1 else Kind.BETWEEN_READERS
+    of_readers = [each for each in panel.supported if panel.human[list(each[1:])].all()]
+    found = pairs.Pairs(panel, _choose(of_readers, study.modalities, kind or usual, named))
+    own = {"readers": found.involved(study.reader), "groups": 1}
+    own["replicates"] = int(panel.repeat[np.concatenate(found.rows)].max()) + 1
+    clusters = len(study.clusters if panel.clustered else study.cases)
+    plan = _plan(own | {"cases_per_cluster": round(len(study.cases) / clusters)}, given, kind)
+    if plan.cases_per_cluster > 1 and not panel.clustered:
+        raise InputError("The pilot has no clusters, so it cannot say how alike their cases are.")
+    if plan.replicates > 1 and own["replicates"] == 1:
+        raise InputError("The pilot has no replicates, so it cannot say how much they would help.")
+    return found.comparison, plan
+
+
+def _plan(own: dict[str, int], given: dict[str, int], kind: str | None) -> Plan:
+    """The plan has one cluster in each group, since sizing sets the cases."""
+    sizes = own | {"replicates": max(own["replicates"], 2 if kind == Kind.REPEATED else 1)} | given
+    if kind == Kind.REPEATED and sizes["replicates"] < 2:
+        raise InputError("A reader's agreement with themself needs two replicates or more.")
+    return Plan(**sizes | {"cases": max(sizes["groups"] * sizes["cases_per_cluster"], 1)})
+
+
+def _choose(
+    choices: Sequence[Comparison], labels: Sequence[str], kind: str, named: set[str]
+) -> Comparison:
+    """The order of two modalities does not change the precision."""
+    own = {each: each.labelled(labels)[1:] for each in choices if each.kind == kind}
+    found = [each for each, sides in own.items() if named <= set(sides)]
+    if len(found) != 1:
+        offered = "; ".join(" and ".join(dict.fromkeys(sides)) for sides in own.values())
+        raise InputError(
+            f"Name one comparison of the kind {kind} with {option('test')} and "
+            f"{option('reference')}, or give another {option('kind')}. This source has: "
+            f"{offered or 'none'}."
+        )
+    return found[0]

@@ -9,23 +9,18 @@ from typing import Any
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.netcdf import is_saved
-from bayes_mrmc.quantitative import storage
-from bayes_mrmc.simulation.quantitative import Plan
-from bayes_mrmc.simulation.quantitative.configuration import (
-    QuantitativeConfiguration,
-    load_quantitative,
-)
-from bayes_mrmc.tasks.agreement.front import load_agreement
-from bayes_mrmc.tasks.agreement.result import Agreement
+from bayes_mrmc.quantitative.fit import SAVED_KIND
+from bayes_mrmc.simulation.quantitative import Plan, configuration
+from bayes_mrmc.tasks.agreement.analysis import Agreement, load_agreement
 
 
-def open_quantitative(source: object) -> QuantitativeConfiguration | Agreement | None:
+def open_quantitative(source: object) -> configuration.QuantitativeConfiguration | Agreement | None:
     """A quantitative configuration or a fit of agreement, saved or not; None for anything else."""
     if isinstance(source, Agreement):
         return source
-    if isinstance(source, str | os.PathLike) and is_saved(Path(source), storage.KIND):
+    if isinstance(source, str | os.PathLike) and is_saved(Path(source), SAVED_KIND):
         return load_agreement(source)
-    return load_quantitative(source)
+    return configuration.load_quantitative(source)
 
 
 def hand_over[Found](

@@ -21,7 +21,7 @@ from bayes_mrmc.tasks.simulate.result import Simulation, judge
 from bayes_mrmc.tasks.simulate.setup import Analyses, Source, make_setup
 
 if TYPE_CHECKING:
-    from bayes_mrmc.tasks.agreement import AgreementSimulation
+    from bayes_mrmc.tasks.agreement.simulation import AgreementSimulation
 
 
 def simulate(
@@ -99,7 +99,8 @@ def simulate(
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     if (quantitative := load_quantitative(configuration)) is not None:
-        from bayes_mrmc.tasks.agreement import hand_over, simulate_agreement  # It loads NumPyro.
+        from bayes_mrmc.tasks.agreement.simulation import simulate_agreement
+        from bayes_mrmc.tasks.agreement.sources import hand_over
 
         return hand_over(simulate, locals(), simulate_agreement, quantitative)
     if (cases, cases_per_cluster, replicates) != (None, None, None):

@@ -14,7 +14,8 @@ from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
-from bayes_mrmc.tasks.agreement import AgreementSizing, hand_over, size_agreement
+from bayes_mrmc.tasks.agreement.sizing import AgreementSizing, size_agreement
+from bayes_mrmc.tasks.agreement.sources import hand_over
 from bayes_mrmc.tasks.size.findings import chosen_design, find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing

@@ -23,7 +23,8 @@ from bayes_mrmc.simulation.quantitative.configuration import (
 from bayes_mrmc.simulation.roe_metz import is_preset
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.text import read_text
-from bayes_mrmc.tasks.agreement import Agreement, open_quantitative
+from bayes_mrmc.tasks.agreement.analysis import Agreement
+from bayes_mrmc.tasks.agreement.sources import open_quantitative
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 
 type SizingSource = (

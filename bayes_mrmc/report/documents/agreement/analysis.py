@@ -1,7 +1,7 @@
 """An analysis of agreement in words, tables and figures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 
 from bayes_mrmc.errors import listing
 from bayes_mrmc.quantitative import findings
-from bayes_mrmc.quantitative.findings import Finding, PosteriorEstimate
-from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, KIND_TITLES, KINDS, WITHIN_READER
-from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.findings import Finding, LimitsAtLevel, PosteriorEstimate
+from bayes_mrmc.quantitative.fit import QuantitativeFit
+from bayes_mrmc.quantitative.pairs import KIND_TITLES, Kind
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
     Document,
+    Figure,
     Section,
     Table,
     interval,
@@ -24,28 +25,21 @@ from bayes_mrmc.report.document import (
     probability,
     significant,
 )
-from bayes_mrmc.report.documents.agreement.figures import plots_section
 from bayes_mrmc.report.documents.study import provenance_section, study_section
-from bayes_mrmc.tasks.agreement import Agreement
+from bayes_mrmc.tasks.agreement.analysis import Agreement
 
-MOST_IN_CONCLUSION = 4
+MOST_IN_CONCLUSION, MOST_PLOTTED = 4, 30
 
 
 def document(result: Agreement) -> Document:
     fit, study = result.fit, result.panel.study
     sizes = [np.ptp(each.anova.limits) / 2 for each in result.comparisons if each.anova]
     decimals = _decimals_for(float(np.median(sizes)) if sizes else float(study.score.std()))
-    sections = [study_section(study)]
-    if result.algorithms:
-        sections.append(_algorithms(result, decimals))
-    sections += [
-        _kind(result, own, decimals)
-        for kind in KINDS
-        if (own := [each for each in result.comparisons if each.kind == kind])
-    ]
-    sections += [_classical(result, decimals), plots_section(result)]
+    sections = [study_section(study), _algorithms(result, decimals)]
+    sections += [_kind(result, kind, decimals) for kind in Kind]
+    sections += [_classical(result, decimals), _plots(result)]
     if fit is not None:
-        sections += [_model(fit, result.question.level), _priors(fit)]
+        sections += [_model(fit, findings.model_summary(fit, result.question)), _priors(fit)]
     sections += [_methods(fit), provenance_section(study, fit.seed if fit else None, result.device)]
     alerts = fit.alerts if fit else ()
     return Document("Agreement", _conclusion(result, decimals), sections, alerts, result.warnings)
@@ -63,18 +57,15 @@ def _conclusion(result: Agreement, decimals: int) -> list[str]:
             f"{probability(each.probability_within_margin)}."
         )
     answered = [each for each in result.comparisons if each.posterior or each.anova]
-    machines = {result.panel.study.modalities[each] for each in result.panel.algorithms}
-
-    def rank(each: Finding) -> tuple[bool, int, int]:
-        return not machines & {each.test, each.reference}, KINDS.index(each.kind), -each.pairs
-
-    ranked = sorted(answered, key=rank)
-    chief = [x for x in ranked if not rank(x)[0] or x.kind in (WITHIN_READER, BETWEEN_READERS)]
+    kinds, usual = list(KIND_TITLES), (Kind.WITHIN_READER, Kind.BETWEEN_READERS)
+    ranked = sorted(answered, key=lambda each: (kinds.index(each.kind), -each.pairs))
+    chief = [each for each in ranked if _has_algorithm(result, each)]
+    chief += [each for each in ranked if each.kind in usual]
     chief = (chief or ranked)[:MOST_IN_CONCLUSION]
     said += [_sentence(each, question.tolerance, decimals) for each in chief]
     if len(chief) < len(answered):
         said.append(f"The tables have the limits of {len(answered) - len(chief)} more.")
-    if result.fit is not None and result.fit.follows_level:
+    if fit and fit.follows_level:
         said.append("The spread changes with the level, so judge a pair by the limits at its mean.")
     if drifting := [each for each in answered if each.posterior and each.posterior.drifts]:
         names = listing([*dict.fromkeys(x.modalities for x in drifting)], 4)
@@ -107,44 +98,40 @@ def _sentence(finding: Finding, tolerance: float | None, decimals: int) -> str:
     return f"{text}."
 
 
-def _kind(result: Agreement, own: Sequence[Finding], decimals: int) -> Section:
+def _kind(result: Agreement, kind: str, decimals: int) -> Section:
     tolerance, written = result.question.tolerance, partial(_with_interval, decimals=decimals)
-    limits, summary, between = [], [], own[0].test != own[0].reference
+    caption = f"Posterior medians with {percent(result.question.level)} intervals."
+    own, limits, summary, bounds = [x for x in result.comparisons if x.kind == kind], [], [], []
     for each in own:
-        name, posterior = each.modalities, each.posterior
-        levels = [(f"{at.level:g}", at) for at in posterior.by_level] if posterior else []
-        rows: list[tuple[str, Any]] = [("all", posterior), *levels] if posterior else []
-        for level, place in rows:
-            chance = [probability(place.probability_within_tolerance)] if tolerance else []
-            ends = written(place.lower_limit), written(place.upper_limit)
-            limits.append([name if place is posterior else "", level, *ends, *chance])
+        posterior = each.posterior
+        for place in (posterior, *posterior.by_level) if posterior else ():
+            row = {"Modality": each.modalities, "Level": "all"}
+            if isinstance(place, LimitsAtLevel):
+                row = {"Level": f"{place.level:g}"}
+                bounds += [place.lower_limit.interval, place.upper_limit.interval]
+            row["Lower limit"] = written(place.lower_limit)
+            row["Upper limit"] = written(place.upper_limit)
+            if tolerance is not None:
+                row[f"P(±{tolerance:g})"] = probability(place.probability_within_tolerance)
+            limits.append(row)
         if posterior or each.anova:
-            mean = [written(posterior.mean_difference if posterior else None)] if between else []
-            icc = _with_interval(posterior.intraclass_correlation if posterior else None, 2)
-            held = f"{posterior.held:.1%}" if posterior else MISSING
-            classical = interval(each.anova.limits if each.anova else None, decimals)
-            summary.append([name, f"{each.pairs:,}", *mean, icc, held, classical])
-    blocks: list[Block] = []
-    if limits:
-        columns = ["Modality", "Level", "Lower limit", "Upper limit"]
-        columns += [f"P(±{tolerance:g})"] if tolerance is not None else []
-        caption = f"Posterior medians with {percent(result.question.level)} intervals."
-        places = [place for each in own if each.posterior for place in each.posterior.by_level]
-        bounds = [x.interval for place in places for x in (place.lower_limit, place.upper_limit)]
-        if any(low == high for low, high in bounds):
-            caption += " One of no width marks the most that scores with that mean can differ."
-        blocks.append(Table(columns, limits, caption, label_columns=2))
-    if summary:
-        columns = ["Modality", "Pairs", *(["Mean"] if between else []), "ICC", "Held", "Classical"]
-        caption = "Held: the share of the study's pairs within the posterior limits at their level."
-        blocks.append(Table(columns, summary, caption))
-    blocks += [f"{each.modalities}: {each.note}" for each in own if each.note]
-    return Section(KIND_TITLES[own[0].kind], blocks)
+            row = {"Modality": each.modalities, "Pairs": f"{each.pairs:,}"}
+            if each.test != each.reference:
+                row["Mean"] = written(posterior and posterior.mean_difference)
+            row["ICC"] = _with_interval(posterior and posterior.intraclass_correlation, 2)
+            row["Held"] = f"{posterior.held:.1%}" if posterior else MISSING
+            row["Classical"] = interval(each.anova and each.anova.limits, decimals)
+            summary.append(row)
+    if any(low == high for low, high in bounds):
+        caption += " One of no width marks the most that scores with that mean can differ."
+    held = "Held: the share of the study's pairs within the posterior limits at their level."
+    tables = Table.of(limits, caption, label_columns=2), Table.of(summary, held)
+    notes = (f"{each.modalities}: {each.note}" for each in own if each.note)
+    return Section(KIND_TITLES[kind], [*tables, *notes])
 
 
 def _algorithms(result: Agreement, decimals: int) -> Section:
-    bound = f"P(ratio < {1 + result.question.margin:g})"
-    ratios, errors = [], []
+    bound, ratios, errors = f"P(ratio < {1 + result.question.margin:g})", [], []
     for each in result.algorithms:
         names = [each.algorithm, each.reference]
         chance = probability(each.probability_within_margin)
@@ -152,80 +139,89 @@ def _algorithms(result: Agreement, decimals: int) -> Section:
         ratios.append([*names, ratio, chance, number(each.observed_ratio, 2), slope])
         posterior = (_with_interval(value, decimals) for value in (each.bias, each.error))
         errors.append([*names, *posterior, number(each.error_against_panel, decimals)])
-    return Section(
-        "Algorithm against readers",
-        [
-            Table(
-                ["Algorithm", "Readers of", "Disagreement ratio", bound, "Observed", "Slope"],
-                ratios,
-                "The RMS difference between algorithm and reader, over that between two readers: "
-                "on the model's scale, and as observed in the scores' own units. "
-                "A slope below 1 means that the algorithm pulls scores towards the middle.",
-                label_columns=2,
-            ),
-            Table(
-                ["Algorithm", "Readers of", "Bias", "RMS error", "Against this panel"],
-                errors,
-                "Against the consensus of all possible readers. The last column is the RMS "
-                "difference from this panel's mean score, which adds the panel's own error.",
-                label_columns=2,
-            ),
-        ],
+    columns = ["Algorithm", "Readers of", "Disagreement ratio", bound, "Observed", "Slope"]
+    caption = (
+        "The RMS difference between algorithm and reader, over that between two readers: on the "
+        "model's scale, and as observed in the scores' own units. A slope below 1 means that the "
+        "algorithm pulls scores towards the middle."
     )
+    first = Table(columns, ratios, caption, label_columns=2)
+    columns = ["Algorithm", "Readers of", "Bias", "RMS error", "Against this panel"]
+    caption = (
+        "Against the consensus of all possible readers. The last column is the RMS difference "
+        "from this panel's mean score, which adds the panel's own error."
+    )
+    return Section("Algorithm against readers", [first, Table(columns, errors, caption, 2)])
 
 
 def _classical(result: Agreement, decimals: int) -> Section:
     rows = [
-        [
-            each.title,
-            number(each.anova.mean_difference if each.anova else None, decimals),
-            interval(each.anova.mean_difference_interval if each.anova else None, decimals),
-            significant(each.anova.variance_of_one_difference if each.anova else None),
-            significant(each.observed.mean_squared_difference),
-            number(each.observed.correlation, 3),
-        ]
+        {
+            "Comparison": each.title,
+            "Mean": number(each.anova and each.anova.mean_difference, decimals),
+            "Its interval": interval(each.anova and each.anova.mean_difference_interval, decimals),
+            "Variance": significant(each.anova and each.anova.variance_of_one_difference),
+            "Mean square": significant(each.observed.mean_squared_difference),
+            "Correlation": number(each.observed.correlation, 3),
+        }
         for each in result.comparisons
         if each.observed
     ]
-    columns = ["Comparison", "Mean", "Its interval", "Variance", "Mean square", "Correlation"]
     caption = (
-        "Of one difference. The interval is iMRMC's, by the normal distribution, and is too narrow "
-        "with few readers or with clusters. The last two columns are plain averages over the pairs."
+        "These describe one difference. The interval is iMRMC's normal one, and is too narrow with "
+        "few readers or with clusters. The last two columns are plain averages over the pairs."
     )
-    return Section("Classical results", [Table(columns, rows, caption)], detail=True)
+    return Section("Classical results", [Table.of(rows, caption)], detail=True)
 
 
-def _model(fit: QuantitativeFit, level: float) -> Section:
+def _plots(result: Agreement) -> Section:
+    shown = [each for each in result.comparisons if each.posterior or each.anova]
+    blocks: list[Block] = []
+    for each in shown[:MOST_PLOTTED]:
+        if each.kind == Kind.BETWEEN_READERS or _has_algorithm(result, each):
+            order = "Each pair is drawn both ways round. " if each.test == each.reference else ""
+            caption = f"{each.title}. {order}A marker's area is its count."
+            blocks.append(Figure(partial(_draw, result.plot_pairs, each), caption, (5.4, 4.4)))
+        bands = f", with {percent(result.question.level)} bands" if each.posterior else ""
+        caption = f"{each.title}. Limits of agreement{bands}."
+        blocks.append(Figure(partial(_draw, result.plot_bland_altman, each), caption))
+    if len(shown) > MOST_PLOTTED:
+        blocks.append("Only the first comparisons are drawn. Name a reference to have fewer.")
+    return Section("Plots", blocks, detail=True)
+
+
+def _draw(plot: Callable[..., Any], finding: Finding, axes: Any) -> None:
+    plot(finding.test, finding.reference, finding.kind, axes=axes)
+
+
+def _has_algorithm(result: Agreement, finding: Finding) -> bool:
+    labels = result.panel.study.modalities
+    return any(labels[x] in (finding.test, finding.reference) for x in result.panel.algorithms)
+
+
+def _model(fit: QuantitativeFit, summary: dict[str, Any]) -> Section:
     written = partial(_with_interval, decimals=_decimals_for(fit.scale.disagreement))
-    by_modality = findings.components(fit, level)
     rows = [
         [label if not index else "", term.replace("_", " x "), written(sd)]
-        for label, terms in by_modality.items()
+        for label, terms in summary["components"].items()
         for index, (term, sd) in enumerate(terms.items())
     ]
-    if len(by_modality) > 1:
-        rows += [[k, "slope", _with_interval(x, 2)] for k, x in findings.slopes(fit, level).items()]
+    if len(summary["slopes"]) > 1:
+        rows += [[label, "slope", _with_interval(x, 2)] for label, x in summary["slopes"].items()]
     readers = [
-        [each.modality, each.reader, f"{each.readings:,}", written(each.bias), written(each.noise)]
-        for each in findings.reader_effects(fit, level)
+        [x["modality"], x["reader"], f"{x['readings']:,}", written(x["bias"]), written(x["noise"])]
+        for x in summary["readers"]
     ]
     scale = f"The model is of {fit.scale.describe()}"
     if fit.scale.bend:
         scale += f", stretched so that its units are the scores' own near {fit.scale.centre:.3g}"
-    return Section(
-        "Random-effects model",
-        [
-            f"{scale}. {fit.diagnostics.verdict}",
-            Table(["Modality", "Term", "SD or slope"], rows, label_columns=2),
-            Table(
-                ["Modality", "Reader", "Readings", "Bias", "Noise SD"],
-                readers,
-                "Each reader's bias from the consensus, and noise.",
-                label_columns=2,
-            ),
-        ],
-        detail=True,
-    )
+    columns = ["Modality", "Reader", "Readings", "Bias", "Noise SD"]
+    blocks: list[Block] = [
+        f"{scale}. {fit.diagnostics.verdict}",
+        Table(["Modality", "Term", "SD or slope"], rows, label_columns=2),
+        Table(columns, readers, "Each reader's bias from the consensus, and noise.", 2),
+    ]
+    return Section("Random-effects model", blocks, detail=True)
 
 
 def _priors(fit: QuantitativeFit) -> Section:

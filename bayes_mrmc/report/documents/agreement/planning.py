@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from bayes_mrmc.quantitative.truth import PAIRS
+from bayes_mrmc.quantitative.trial import PAIRS
 from bayes_mrmc.report.document import Block, Document, Figure, Section, Table, percent, significant
 from bayes_mrmc.report.documents.study import provenance_section
 from bayes_mrmc.report.plots.agreement import plot_precision
-from bayes_mrmc.tasks.agreement import AgreementSimulation, AgreementSizing
+from bayes_mrmc.tasks.agreement.simulation import AgreementSimulation
+from bayes_mrmc.tasks.agreement.sizing import AgreementSizing
 
 
 def simulation_document(result: AgreementSimulation) -> Document:
@@ -27,15 +28,14 @@ def simulation_document(result: AgreementSimulation) -> Document:
         "The true variance of one difference and the true upper limit (the mean plus 1.96 SD), "
         f"each with its mean estimate, and the SD of the latter. True values are {source}."
     )
-    sections = [Section("Classical limits", [Table(columns, rows, caption)])]
-    if rates:
-        columns = ["Comparison", "Lower limit", "Upper limit", "Half-width"]
-        caption = (
-            f"How often a {level} interval misses the 2.5% or 97.5% point of differences, and the "
-            "mean half-width of the wider of the two."
-        )
-        sections.append(Section("Posterior limits", [Table(columns, rates, caption)]))
-    sections.append(provenance_section(None, result.seed, result.device))
+    classical = Section("Classical limits", [Table(columns, rows, caption)])
+    columns = ["Comparison", "Lower limit", "Upper limit", "Half-width"]
+    caption = (
+        f"How often a {level} interval misses the 2.5% or 97.5% point of differences, and the "
+        "mean half-width of the wider of the two."
+    )
+    posterior = Section("Posterior limits", [Table(columns, rates, caption)])
+    sections = [classical, posterior, provenance_section(None, result.seed, result.device)]
     speed = format(result.studies_per_second, ",.3g" if rates else ",.0f")
     said = [
         f"Simulated {result.run.studies:,} studies from {result.name}: "

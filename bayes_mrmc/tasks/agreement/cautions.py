@@ -1,12 +1,13 @@
 """What a user should know before relying on an analysis of agreement."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from bayes_mrmc.quantitative.findings import AgainstReaders, Finding
-from bayes_mrmc.quantitative.fit import quantitative_refusal
-from bayes_mrmc.quantitative.pairs import BETWEEN_READERS, Panel
-from bayes_mrmc.quantitative.posterior import QuantitativeFit
+from bayes_mrmc.quantitative.fit import QuantitativeFit, quantitative_refusal
+from bayes_mrmc.quantitative.pairs import Kind, Panel
 
 LEAST_HELD, LEAST_HELD_IN_A_THIRD, FEWEST_CHECKED_CASES = 0.9, 0.85, 30
 FEWEST_VALUES = 5
@@ -14,9 +15,7 @@ FAR = 10
 """A stray lies so many times further from its case's median than nine in ten readings do."""
 
 
-def cautions(
-    panel: Panel, fit: QuantitativeFit | None, comparisons: tuple[Finding, ...]
-) -> list[str]:
+def cautions(panel: Panel, fit: QuantitativeFit | None, found: Sequence[Finding]) -> list[str]:
     study, said = panel.study, []
     if fit is None:
         said.append(
@@ -35,16 +34,10 @@ def cautions(
             f"The scores take only {len(values)} values, and limits of agreement are meant for "
             "measurements. For ratings with a truth, use `analyze`."
         )
-    said += _strays(panel, fit)
-    for each in comparisons:
-        if shortfall := _too_few_held(each):
-            said.append(
-                f"{each.title}. The limits hold only {shortfall}. See the Bland-Altman plot."
-            )
-    return said
+    return said + _strays(panel, fit) + [text for each in found if (text := _too_few_held(each))]
 
 
-def about_algorithms(panel: Panel, found: tuple[AgainstReaders, ...], margin: float) -> list[str]:
+def about_algorithms(panel: Panel, found: Sequence[AgainstReaders], margin: float) -> list[str]:
     said = [
         f"In the scores' own units, {each.algorithm} differs from a reader of {each.reference} by "
         f"{each.observed_ratio:.2f} times as much as two readers do, over this study's pairs. That "
@@ -52,7 +45,7 @@ def about_algorithms(panel: Panel, found: tuple[AgainstReaders, ...], margin: fl
         for each in found
         if each.disagreement_ratio.median < 1 + margin <= (each.observed_ratio or 0)
     ]
-    if panel.algorithms and not any(each.kind == BETWEEN_READERS for each in panel.supported):
+    if panel.algorithms and not any(each.kind == Kind.BETWEEN_READERS for each in panel.supported):
         said.append(
             "The data cannot set an algorithm against readers: that needs cases that two readers "
             "scored in one modality, to tell their disagreement from its error."
@@ -65,10 +58,12 @@ def _too_few_held(finding: Finding) -> str | None:
         return None
     held, by_third = finding.posterior.held, finding.posterior.held_by_third
     if held < LEAST_HELD:
-        return f"{held:.0%} of the study's own pairs"
-    if min(by_third) < LEAST_HELD_IN_A_THIRD and finding.cases >= 3 * FEWEST_CHECKED_CASES:
-        return f"{min(by_third):.0%} of the study's own pairs in one third of the levels"
-    return None
+        share = f"{held:.0%} of the study's own pairs"
+    elif min(by_third) < LEAST_HELD_IN_A_THIRD and finding.cases >= 3 * FEWEST_CHECKED_CASES:
+        share = f"{min(by_third):.0%} of the study's own pairs in one third of the levels"
+    else:
+        return None
+    return f"{finding.title}. The limits hold only {share}. See the Bland-Altman plot."
 
 
 def _strays(panel: Panel, fit: QuantitativeFit | None) -> list[str]:
