@@ -173,7 +173,7 @@ def test_an_algorithm_is_the_same_however_it_is_entered():
     table["score"] = np.where(table["modality"], algorithm, generator.normal(size=len(table)))
     table["reader"] += 10
     copied = make_panel(read_study(table))
-    expected = classical_limits(copied, Comparison(Kind.WITHIN_READER, 1, 0))
+    expected = limits_of(copied, Comparison(Kind.WITHIN_READER, 1, 0))
     once = table[(table["modality"] == 0) | (table["reader"] == 10)].copy()
     once["reader"] = np.where(once["modality"], 9, once["reader"])
     for source, label in (table, "1"), (once, None), (once.assign(modality=0), "9"):

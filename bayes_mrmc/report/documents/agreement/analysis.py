@@ -117,10 +117,10 @@ def _kind(result: Agreement, kind: str, decimals: int) -> Section:
         if posterior or each.anova:
             row = {"Modality": each.modalities, "Pairs": f"{each.pairs:,}"}
             if each.test != each.reference:
-                row["Mean"] = written(posterior and posterior.mean_difference)
-            row["ICC"] = _with_interval(posterior and posterior.intraclass_correlation, 2)
+                row["Mean"] = written(posterior.mean_difference if posterior else None)
+            row["ICC"] = _with_interval(posterior.intraclass_correlation if posterior else None, 2)
             row["Held"] = f"{posterior.held:.1%}" if posterior else MISSING
-            row["Classical"] = interval(each.anova and each.anova.limits, decimals)
+            row["Classical"] = interval(each.anova.limits if each.anova else None, decimals)
             summary.append(row)
     if any(low == high for low, high in bounds):
         caption += " One of no width marks the most that scores with that mean can differ."
@@ -158,9 +158,11 @@ def _classical(result: Agreement, decimals: int) -> Section:
     rows = [
         {
             "Comparison": each.title,
-            "Mean": number(each.anova and each.anova.mean_difference, decimals),
-            "Its interval": interval(each.anova and each.anova.mean_difference_interval, decimals),
-            "Variance": significant(each.anova and each.anova.variance_of_one_difference),
+            "Mean": number(each.anova.mean_difference if each.anova else None, decimals),
+            "Its interval": interval(
+                getattr(each.anova, "mean_difference_interval", None), decimals
+            ),
+            "Variance": significant(each.anova.variance_of_one_difference if each.anova else None),
             "Mean square": significant(each.observed.mean_squared_difference),
             "Correlation": number(each.observed.correlation, 3),
         }
