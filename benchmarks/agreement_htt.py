@@ -17,7 +17,7 @@ from harness import hardware, print_table, public_file
 from bayes_mrmc.quantitative.classical import classical_limits
 from bayes_mrmc.quantitative.findings import held_pairs
 from bayes_mrmc.quantitative.fit import fit_quantitative
-from bayes_mrmc.quantitative.pairs import Comparison, Kind, Pairs, make_panel
+from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, make_panel
 from bayes_mrmc.study import Study, read_study
 
 FOLDS = 4
@@ -31,12 +31,15 @@ def cross_validate(study: Study) -> pd.DataFrame:
         training = make_panel(study.subset(fold_of_slide[slide] != fold))
         fit = fit_quantitative(training, settings=replace(LIGHT, most_draws=LIGHT.draws))
         for modality, label in enumerate(study.modalities):
-            rows = Pairs(whole, Comparison(Kind.BETWEEN_READERS, modality, modality)).listed()
+            rows = Pairs(whole, Comparison(PairKind.BETWEEN_READERS, modality, modality)).listed()
             rows = rows[:, (fold_of_slide[slide[rows[0]]] == fold) & (rows[0] < rows[1])]
             if not rows.size:
                 continue
             place = training.study.modalities.index(label)
-            comparison, scores = Comparison(Kind.BETWEEN_READERS, place, place), study.score[rows]
+            comparison, scores = (
+                Comparison(PairKind.BETWEEN_READERS, place, place),
+                study.score[rows],
+            )
             classical = classical_limits(Pairs(training, comparison)).limits[1]
             columns = {
                 "platform": label,

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayes_mrmc.quantitative.anova import Anova, AnovaRow, combine, group_mean, three_way, two_way
-from bayes_mrmc.quantitative.pairs import Kind, Pairs, Sides
+from bayes_mrmc.quantitative.pairs import PairKind, Pairs, RowsBySide
 
 DEVIATES = ndtri([0.025, 0.975])
 """Limits of agreement lie so many SDs from the mean difference."""
@@ -85,25 +85,25 @@ def _limits(moments: _Moments | None, level: float) -> ClassicalLimits | None:
     return limits and ClassicalLimits(mean, variance, limits, of_mean, interval, anova.table())
 
 
-def _rounds(pairs: Pairs) -> list[Sides]:
+def _rounds(pairs: Pairs) -> list[RowsBySide]:
     """Repeatability sets each round against the next. An algorithm that ran once is in all."""
     repeats = [pairs.panel.repeat[rows] for rows in pairs.rows]
     count, sides = max(each.max() for each in repeats) + 1, []
     for rows, repeat, human in zip(pairs.rows, repeats, pairs.human, strict=True):
         sides.append([rows[repeat == x] if human or repeat.any() else rows for x in range(count)])
-    lag = int(pairs.comparison.kind == Kind.REPEATED)
+    lag = int(pairs.comparison.kind == PairKind.REPEATED)
     return list(zip(sides[0][lag:], sides[1], strict=False))
 
 
-def _moments(pairs: Pairs, score: np.ndarray, rows: Sides) -> _Moments | None:
+def _moments(pairs: Pairs, score: np.ndarray, rows: RowsBySide) -> _Moments | None:
     """The estimates from some of the pairs' readings, which must hold no replicates."""
     study, kind, (own, other) = pairs.panel.study, pairs.comparison.kind, rows
     if not (own.size and other.size):
         return None
-    if kind == Kind.BETWEEN_READERS:
+    if kind == PairKind.BETWEEN_READERS:
         anova = two_way(score[own], study.reader[own], study.case[own])
         return _Moments(anova, own.size, anova.variance({"reader": 2, "error": 2}))
-    if kind == Kind.BETWEEN_BOTH and pairs.human.all():
+    if kind == PairKind.BETWEEN_BOTH and pairs.human.all():
         return _between_both(Pairs(pairs.panel, pairs.comparison, rows), score)
     if not pairs.human[0]:  # Differences belong to the reader, and not to the algorithm.
         own, other, score = other, own, -score
@@ -114,7 +114,7 @@ def _moments(pairs: Pairs, score: np.ndarray, rows: Sides) -> _Moments | None:
     reader, case, size = study.reader[own], study.case[own], own.size
     anova, weight = two_way(gap, reader, case), np.full(size, 1 / size)
     variance = anova.variance({"reader": int(pairs.human.any()), "case": 1, "error": 1})
-    if kind == Kind.REPEATED:
+    if kind == PairKind.REPEATED:
         return _Moments(anova, size, variance)
     of_mean = {"reader": _load(weight, reader), "case": _load(weight, case), "error": 1 / size}
     return _Moments(anova, size, variance, float(gap.mean()), anova.variance(of_mean))

@@ -10,7 +10,7 @@ from bayes_mrmc.errors import InputError, require_positive, require_probability
 from bayes_mrmc.quantitative.anova import combine, group_mean
 from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
 from bayes_mrmc.quantitative.fit import QuantitativeFit
-from bayes_mrmc.quantitative.pairs import Comparison, Kind, LabelledComparison, Observed, Pairs
+from bayes_mrmc.quantitative.pairs import Comparison, LabelledComparison, Observed, PairKind, Pairs
 from bayes_mrmc.quantitative.parameters import Each
 from bayes_mrmc.quantitative.posterior import Differences, PairedScores
 
@@ -148,10 +148,10 @@ def against_readers(fit: QuantitativeFit, question: AgreementQuestion) -> list[A
     panel, study, found = fit.panel, fit.panel.study, []
     for kind, *sides in panel.comparisons(question.reference):
         algorithm, modality = sides if panel.human[sides[1]] else sides[::-1]
-        if kind != Kind.BETWEEN_BOTH or panel.human[algorithm]:
+        if kind != PairKind.BETWEEN_BOTH or panel.human[algorithm]:
             continue
         # Without pairs of readers, only the prior could tell their noise from the algorithm's.
-        among = Pairs(panel, Comparison(Kind.BETWEEN_READERS, modality, modality))
+        among = Pairs(panel, Comparison(PairKind.BETWEEN_READERS, modality, modality))
         against = Pairs(panel, Comparison(kind, algorithm, modality))
         if among.shortfall or against.shortfall:
             continue

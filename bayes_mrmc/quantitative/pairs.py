@@ -15,14 +15,14 @@ from bayes_mrmc.study import Study
 from bayes_mrmc.study.algorithms import set_apart
 from bayes_mrmc.study.contrasts import Direction
 
-type Sides = Sequence[np.ndarray]
+type RowsBySide = Sequence[np.ndarray]
 """The test modality's readings and then the reference's, by their places in the study."""
 
 FEWEST_CASES, FEWEST_RESAMPLED_CLUSTERS = 3, 20
 MOST_LISTED_PAIRS = 500_000
 
 
-class Kind(StrEnum):
+class PairKind(StrEnum):
     WITHIN_READER = "within_reader_between_modality"
     BETWEEN_READERS = "between_reader_within_modality"
     BETWEEN_BOTH = "between_reader_between_modality"
@@ -30,10 +30,10 @@ class Kind(StrEnum):
 
 
 KIND_TITLES: dict[str, str] = {
-    Kind.WITHIN_READER: "Same reader, two modalities",
-    Kind.BETWEEN_READERS: "Two readers, same modality",
-    Kind.BETWEEN_BOTH: "Two readers, two modalities",
-    Kind.REPEATED: "Same reader, same modality",
+    PairKind.WITHIN_READER: "Same reader, two modalities",
+    PairKind.BETWEEN_READERS: "Two readers, same modality",
+    PairKind.BETWEEN_BOTH: "Two readers, two modalities",
+    PairKind.REPEATED: "Same reader, same modality",
 }
 
 
@@ -115,10 +115,10 @@ class Panel:
         ]
         repeated = np.unique(self.study.modality[self.repeat > 0]).tolist()
         return [
-            *(Comparison(Kind.WITHIN_READER, *pair) for pair in pairs if human[list(pair)].all()),
-            *(Comparison(Kind.BETWEEN_READERS, x, x) for x in np.flatnonzero(human).tolist()),
-            *(Comparison(Kind.BETWEEN_BOTH, *pair) for pair in pairs),
-            *(Comparison(Kind.REPEATED, x, x) for x in repeated),
+            *(Comparison(PairKind.WITHIN_READER, *x) for x in pairs if human[list(x)].all()),
+            *(Comparison(PairKind.BETWEEN_READERS, x, x) for x in np.flatnonzero(human).tolist()),
+            *(Comparison(PairKind.BETWEEN_BOTH, *pair) for pair in pairs),
+            *(Comparison(PairKind.REPEATED, x, x) for x in repeated),
         ]
 
 
@@ -166,7 +166,7 @@ class Pairs:
     Within a modality each pair counts in both orders, which makes every summary symmetric.
     """
 
-    def __init__(self, panel: Panel, comparison: Comparison, rows: Sides = ()) -> None:
+    def __init__(self, panel: Panel, comparison: Comparison, rows: RowsBySide = ()) -> None:
         study, (kind, *sides) = panel.study, comparison
         self.panel, self.comparison, self.human = panel, comparison, panel.human[sides]
         self.rows = rows or [np.flatnonzero(study.modality == each) for each in sides]
@@ -174,7 +174,7 @@ class Pairs:
         reader_case = combine(study.reader[both], study.case[both])
         # Two readings pair up if they have the same shared code, but not the same barred one.
         codes = combine(study.case[both]), reader_case
-        if kind in (Kind.WITHIN_READER, Kind.REPEATED):
+        if kind in (PairKind.WITHIN_READER, PairKind.REPEATED):
             codes = reader_case, combine(both)
         self._shared, self._barred = (np.split(each, [len(self.rows[0])]) for each in codes)
         self.partners = [self._sum_over_partners(side) for side in (0, 1)]
@@ -189,14 +189,14 @@ class Pairs:
     def shortfall(self) -> str | None:
         """Why these pairs cannot give limits for new readers and cases, if they cannot."""
         study = self.panel.study
-        (kind, a, b), cases = self.comparison.labelled(study.modalities), self.involved(study.case)
-        if not cases:
+        kind, *labels = self.comparison.labelled(study.modalities)
+        if not (cases := self.involved(study.case)):
             cause = {
-                Kind.WITHIN_READER: f"no reader scored the same case in both {a} and {b}",
-                Kind.REPEATED: f"no reader scored the same case twice in {a}",
-                Kind.BETWEEN_READERS: f"no case was scored by two readers in {a}",
-                Kind.BETWEEN_BOTH: f"no case was scored by one reader in {a} and by another in {b}",
-            }[Kind(kind)]
+                PairKind.WITHIN_READER: "no reader scored the same case in both {} and {}",
+                PairKind.REPEATED: "no reader scored the same case twice in {}",
+                PairKind.BETWEEN_READERS: "no case was scored by two readers in {}",
+                PairKind.BETWEEN_BOTH: "no case was scored by one reader in {} and another in {}",
+            }[PairKind(kind)].format(*labels)
         elif self.human.any() and self.involved(study.reader) < (2 if self.human.all() else 3):
             cause = "all pairs come from one reader, which says nothing of how readers vary"
         elif cases < FEWEST_CASES:

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_positive
-from bayes_mrmc.quantitative.pairs import Comparison, Kind
+from bayes_mrmc.quantitative.pairs import Comparison, PairKind
 
 type Each = Float[np.ndarray, " draw"]
 type ByModality = Float[np.ndarray, "draw modality"]
@@ -111,12 +111,12 @@ class Parameters(NamedTuple):
         """The mean and SD of one difference, for new readers on a new case of a new cluster."""
         (kind, test, reference), sides = comparison, list(comparison[1:])
         variance = self.reader_variance(human)[:, sides].sum(axis=1)
-        if kind == Kind.REPEATED:
+        if kind == PairKind.REPEATED:
             share = (1 - self.carried[:, test] * human[test]) * self.fresh[:, test]
             variance = 2 * share * self.noise_variance(human)[:, test]
         if test != reference:
             variance += self.consensus_gap_variance(test, reference)
-        if kind == Kind.WITHIN_READER:
+        if kind == PairKind.WITHIN_READER:
             logs = 2 * self.log_noise_sd_reader**2 + self.log_noise_sd_modality_reader**2
             recurring = self.carried[:, sides] ** 0.5 * self.noise[:, sides]
             shared_noise = recurring.prod(axis=1) * np.exp(logs)

@@ -9,7 +9,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr
 
 from bayes_mrmc.quantitative.classical import DEVIATES
-from bayes_mrmc.quantitative.pairs import Comparison, Kind, Pairs, Panel
+from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, Panel
 from bayes_mrmc.quantitative.parameters import OF_POPULATION, Each, Parameters
 from bayes_mrmc.quantitative.spread import FALSE_ALARM, Profile, Scale, possible_scores
 from bayes_mrmc.simulation.quantitative.random_effects import RandomEffects
@@ -151,8 +151,9 @@ class QuantitativePosterior:
     def disagreement_ratio(self, test: int, reference: int) -> Each:
         """The root mean squared difference between `test` and a reader of `reference`, over that
         between two readers of `reference`. It is on the model's scale, and counts bias."""
-        human, readers = self.panel.human, Comparison(Kind.BETWEEN_READERS, reference, reference)
-        mean, sd = self.draws.difference(Comparison(Kind.BETWEEN_BOTH, test, reference), human)
+        human = self.panel.human
+        readers = Comparison(PairKind.BETWEEN_READERS, reference, reference)
+        mean, sd = self.draws.difference(Comparison(PairKind.BETWEEN_BOTH, test, reference), human)
         return np.hypot(mean, sd) / self.draws.difference(readers, human)[1]
 
     def simulator(self, test: int, reference: int, draw: int) -> RandomEffects:

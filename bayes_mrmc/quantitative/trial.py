@@ -10,17 +10,17 @@ from scipy.special import ndtri
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.classical import DEVIATES
-from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison, Kind
+from bayes_mrmc.quantitative.pairs import FEWEST_CASES, Comparison, PairKind
 from bayes_mrmc.simulation import Execution, run_studies
 from bayes_mrmc.simulation.quantitative import Hierarchical, Measurer, Plan
 
 COMPARISONS = (
-    Comparison(Kind.WITHIN_READER, 1, 0),
-    Comparison(Kind.BETWEEN_READERS, 0, 0),
-    Comparison(Kind.BETWEEN_READERS, 1, 1),
-    Comparison(Kind.BETWEEN_BOTH, 1, 0),
-    Comparison(Kind.REPEATED, 0, 0),
-    Comparison(Kind.REPEATED, 1, 1),
+    Comparison(PairKind.WITHIN_READER, 1, 0),
+    Comparison(PairKind.BETWEEN_READERS, 0, 0),
+    Comparison(PairKind.BETWEEN_READERS, 1, 1),
+    Comparison(PairKind.BETWEEN_BOTH, 1, 0),
+    Comparison(PairKind.REPEATED, 0, 0),
+    Comparison(PairKind.REPEATED, 1, 1),
 )
 _HAS_MEAN = np.array([each.between_modalities for each in COMPARISONS])
 PAIRS, _PAIRS_AT_ONCE = 2**20, 512
@@ -133,6 +133,7 @@ def _pairs(key: PRNGKeyArray, model: Measurer) -> Float[Array, "pair comparison 
     plan = Plan(2 * _PAIRS_AT_ONCE, _PAIRS_AT_ONCE, groups=_PAIRS_AT_ONCE, replicates=2)
     scores, pairs = model.draw(key, plan)[..., 0], []
     for kind, test, reference in COMPARISONS:
-        replicate, reader = kind == Kind.REPEATED, kind in (Kind.BETWEEN_READERS, Kind.BETWEEN_BOTH)
-        pairs.append((scores[0, reference, :, 0], scores[int(replicate), test, :, int(reader)]))
+        reader = int(kind in (PairKind.BETWEEN_READERS, PairKind.BETWEEN_BOTH))
+        replicate = int(kind == PairKind.REPEATED)
+        pairs.append((scores[0, reference, :, 0], scores[replicate, test, :, reader]))
     return jnp.array(pairs).transpose(2, 0, 1)

@@ -12,7 +12,7 @@ from bayes_mrmc.cli.agreement import agreement as command
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import fit as fitting
 from bayes_mrmc.quantitative.findings import against_readers
-from bayes_mrmc.quantitative.pairs import Kind, make_panel
+from bayes_mrmc.quantitative.pairs import PairKind, make_panel
 from bayes_mrmc.report.plots.agreement import plot_pairs
 from bayes_mrmc.simulation.quantitative import Plan, make_random_effects, simulate_measurements
 from bayes_mrmc.tasks.agreement.analysis import agreement, load_agreement
@@ -26,7 +26,7 @@ TABLE = study_file("quantitative_replicates")
 def test_a_constant_spread_gives_constant_limits_near_the_classical_ones(replicated):
     assert replicated.fit.diagnostics.converged
     assert not replicated.fit.follows_level
-    assert {each.kind for each in replicated.comparisons} == set(Kind)
+    assert {each.kind for each in replicated.comparisons} == set(PairKind)
     for each in replicated.comparisons:
         posterior = each.posterior
         assert not posterior.by_level
@@ -250,7 +250,7 @@ def test_the_command_prints_the_keys_that_scripts_rely_on(replicated):
     app.command()(command)
     done = CliRunner().invoke(app, [str(TABLE), "--json", "--reference", "B", "--at", "50"])
     first = json.loads(done.stdout)["comparisons"][0]
-    assert (first["kind"], first["test"], first["reference"]) == (Kind.WITHIN_READER, "A", "B")
+    assert (first["kind"], first["test"], first["reference"]) == (PairKind.WITHIN_READER, "A", "B")
     assert first["anova"].keys() >= {"mean_difference", "variance_of_one_difference", "limits"}
     forward = replicated.comparisons[0].posterior
     assert first["posterior"]["lower_limit"]["mean"] == pytest.approx(-forward.upper_limit.mean)

@@ -9,7 +9,7 @@ from bayes_mrmc.quantitative.anova import three_way
 from bayes_mrmc.quantitative.classical import classical_limits
 from bayes_mrmc.quantitative.pairs import (
     Comparison,
-    Kind,
+    PairKind,
     Pairs,
     make_panel,
 )
@@ -63,7 +63,11 @@ def test_each_replicate_equals_imrmc(replicate):
 
 def test_repeatability_equals_imrmc():
     panel = make_panel(read_study(study_file("quantitative_replicates")))
-    blocks = {Kind.REPEATED: reference("quantitative_replicates")["imrmc_agreement"][Kind.REPEATED]}
+    blocks = {
+        PairKind.REPEATED: reference("quantitative_replicates")["imrmc_agreement"][
+            PairKind.REPEATED
+        ]
+    }
     for comparison, expected in peer_blocks(panel, blocks):
         assert_equals_peer(limits_of(panel, comparison), expected)
 
@@ -146,10 +150,14 @@ def test_pairs_equal_brute_force(clustered_table):
 @pytest.mark.parametrize(
     ("keep", "kind", "words"),
     [
-        (DESIGNS["unpaired readers"], Kind.WITHIN_READER, "no reader scored the same case in both"),
-        (lambda m, r, c: (r == 0) | ((r < 3) == m), Kind.WITHIN_READER, "one reader"),
-        (lambda m, r, c: (c < 3) == m, Kind.BETWEEN_BOTH, "no case was scored by one reader"),
-        (lambda m, r, c: (c < 2) | (m == 0), Kind.BETWEEN_BOTH, "two cases"),
+        (
+            DESIGNS["unpaired readers"],
+            PairKind.WITHIN_READER,
+            "no reader scored the same case in both",
+        ),
+        (lambda m, r, c: (r == 0) | ((r < 3) == m), PairKind.WITHIN_READER, "one reader"),
+        (lambda m, r, c: (c < 3) == m, PairKind.BETWEEN_BOTH, "no case was scored by one reader"),
+        (lambda m, r, c: (c < 2) | (m == 0), PairKind.BETWEEN_BOTH, "two cases"),
     ],
 )
 def test_what_the_data_cannot_give_gets_a_sentence(keep, kind, words):
@@ -162,8 +170,8 @@ def test_a_constant_difference_gets_no_limits_of_no_width():
     table = ragged(lambda m, r, c: m >= 0)
     table["score"] = 0.1 * table["modality"] + np.sin(table["reader"] + 7 * table["case"])
     panel = make_panel(read_study(table))
-    assert "not positive" in limits_of(panel, Comparison(Kind.WITHIN_READER, 1, 0))
-    assert np.ptp(limits_of(panel, Comparison(Kind.BETWEEN_READERS, 0, 0)).limits) > 1
+    assert "not positive" in limits_of(panel, Comparison(PairKind.WITHIN_READER, 1, 0))
+    assert np.ptp(limits_of(panel, Comparison(PairKind.BETWEEN_READERS, 0, 0)).limits) > 1
 
 
 def test_an_algorithm_is_the_same_however_it_is_entered():
@@ -173,14 +181,14 @@ def test_an_algorithm_is_the_same_however_it_is_entered():
     table["score"] = np.where(table["modality"], algorithm, generator.normal(size=len(table)))
     table["reader"] += 10
     copied = make_panel(read_study(table))
-    expected = limits_of(copied, Comparison(Kind.WITHIN_READER, 1, 0))
+    expected = limits_of(copied, Comparison(PairKind.WITHIN_READER, 1, 0))
     once = table[(table["modality"] == 0) | (table["reader"] == 10)].copy()
     once["reader"] = np.where(once["modality"], 9, once["reader"])
     for source, label in (table, "1"), (once, None), (once.assign(modality=0), "9"):
         panel = make_panel(read_study(source), label)
         assert panel.algorithms == (1,)
         assert [each.kind for each in panel.comparisons()] == [
-            Kind.BETWEEN_READERS,
-            Kind.BETWEEN_BOTH,
+            PairKind.BETWEEN_READERS,
+            PairKind.BETWEEN_BOTH,
         ]
         assert limits_of(panel, panel.comparisons()[1]).limits == pytest.approx(expected.limits)

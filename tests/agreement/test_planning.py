@@ -10,7 +10,7 @@ from scipy import stats
 from bayes_mrmc import agreement, read_study, simulate, size
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import mapped, sizing
-from bayes_mrmc.quantitative.pairs import Kind
+from bayes_mrmc.quantitative.pairs import PairKind
 from bayes_mrmc.quantitative.sizing import Precision, first_rung
 from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.simulation import Execution
@@ -126,7 +126,10 @@ def test_studies_like_the_pilot_grow_until_they_are_precise_enough(densities, ta
     pilot, truth = densities
     pilot.save(tmp_path / "fit.nc")
     result = size(tmp_path / "fit.nc", precision=1.8, draws=10)
-    assert (result.kind, result.plan) == (Kind.BETWEEN_READERS, Plan(8, 48, cases_per_cluster=4))
+    assert (result.kind, result.plan) == (
+        PairKind.BETWEEN_READERS,
+        Plan(8, 48, cases_per_cluster=4),
+    )
     assert [table["case"].nunique() for table in tables] == [20] * 10 + [60] * 10
     assert len(tables[0].merge(tables[10])) == len(tables[0]) == 8 * 20
     logs = [np.log(table["score"]).groupby(table["case"]).var().mean() for table in tables[10:]]
@@ -136,7 +139,7 @@ def test_studies_like_the_pilot_grow_until_they_are_precise_enough(densities, ta
 
 
 def test_sizing_says_when_it_extrapolates_and_when_readers_are_too_few(replicated, tables):
-    far = size(replicated, kind=Kind.REPEATED, test="B", precision=1.1, draws=10)
+    far = size(replicated, kind=PairKind.REPEATED, test="B", precision=1.1, draws=10)
     assert (far.assurance.cases, far.plan.replicates, far.test) == (477, 2, "B")
     assert "extrapolated" in far.warnings[-1]
     beyond = size(replicated, precision=0.9, draws=10)
@@ -149,11 +152,11 @@ def test_sizing_says_when_it_extrapolates_and_when_readers_are_too_few(replicate
     [
         ("bounded", {"precision": None}, "as `precision`"),
         ("bounded", {"effect": 0.05}, "effect: not for quantitative"),
-        ("bounded", {"kind": Kind.REPEATED, "replicates": 1}, "two replicates"),
+        ("bounded", {"kind": PairKind.REPEATED, "replicates": 1}, "two replicates"),
         ("bounded", {"readers": 10**4}, "the model's limit"),
         ("bounded", {"max_cases": 10}, "max_cases"),
         ("wen-gallas", {"cases_per_cluster": 2}, "no clusters"),
-        ("quantitative_replicates", {"kind": Kind.BETWEEN_READERS}, "This source has: A; B"),
+        ("quantitative_replicates", {"kind": PairKind.BETWEEN_READERS}, "This source has: A; B"),
         ("quantitative_replicates", {"cases_per_cluster": 4}, "pilot has no clusters"),
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_mrmc.quantitative.findings import AgainstReaders, Finding
 from bayes_mrmc.quantitative.fit import QuantitativeFit, quantitative_refusal
-from bayes_mrmc.quantitative.pairs import Kind, Panel
+from bayes_mrmc.quantitative.pairs import PairKind, Panel
 
 LEAST_HELD, LEAST_HELD_IN_A_THIRD, FEWEST_CHECKED_CASES = 0.9, 0.85, 30
 FEWEST_VALUES = 5
@@ -45,7 +45,7 @@ def about_algorithms(panel: Panel, found: Sequence[AgainstReaders], margin: floa
         for each in found
         if each.disagreement_ratio.median < 1 + margin <= (each.observed_ratio or 0)
     ]
-    if panel.algorithms and not any(each.kind == Kind.BETWEEN_READERS for each in panel.supported):
+    if panel.algorithms and all(x.kind != PairKind.BETWEEN_READERS for x in panel.supported):
         said.append(
             "The data cannot set an algorithm against readers: that needs cases that two readers "
             "scored in one modality, to tell their disagreement from its error."

@@ -12,7 +12,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import pairs
 from bayes_mrmc.quantitative.fit import fit_quantitative
 from bayes_mrmc.quantitative.mapped import unconverged_warnings
-from bayes_mrmc.quantitative.pairs import Comparison, Kind, LabelledComparison, Panel
+from bayes_mrmc.quantitative.pairs import Comparison, LabelledComparison, PairKind, Panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
 from bayes_mrmc.quantitative.sizing import Precision, first_rung, simulate_precision
 from bayes_mrmc.quantitative.trial import COMPARISONS
@@ -105,14 +105,15 @@ def size_agreement(
     errors.require_probability("target", target)
     errors.require_probability("level", level)
     if kind is not None:
-        errors.require_choice("kind", kind, list(Kind))
+        errors.require_choice("kind", kind, list(PairKind))
     draws, most = DRAWS if draws is None else draws, MOST_CASES if max_cases is None else max_cases
     errors.require_count("draws", draws, 10, 1000)
     named = {str(label) for label in (test, reference) if label is not None}
     given = {name: size for name, size in sizes.items() if size is not None}
     if isinstance(pilot, QuantitativeConfiguration):
         plan = pilot.plan(**asdict(_plan(asdict(Plan()) | dict(pilot.sizes), given, kind)))
-        comparison = _choose(COMPARISONS, MODALITIES, kind or Kind.WITHIN_READER, named or {"A"})
+        kind = kind or PairKind.WITHIN_READER
+        comparison = _choose(COMPARISONS, MODALITIES, kind, named or {MODALITIES[0]})
         source, labels, models = pilot.name, MODALITIES, [pilot.model] * draws
         unused = "Sizing does not use the configuration's [run] table."
         alerts, notes = (), [] if pilot.studies is pilot.seed is None else [unused]
@@ -165,7 +166,7 @@ def _like_pilot(
 ) -> tuple[Comparison, Plan]:
     """The comparison to be sized, and a plan with the pilot's sizes where none are given."""
     study = panel.study
-    usual = Kind.WITHIN_READER if panel.human.sum() > 1 else Kind.BETWEEN_READERS
+    usual = PairKind.WITHIN_READER if panel.human.sum() > 1 else PairKind.BETWEEN_READERS
     of_readers = [each for each in panel.supported if panel.human[list(each[1:])].all()]
     found = pairs.Pairs(panel, _choose(of_readers, study.modalities, kind or usual, named))
     own = {"readers": found.involved(study.reader), "groups": 1}
@@ -181,8 +182,9 @@ def _like_pilot(
 
 def _plan(own: dict[str, int], given: dict[str, int], kind: str | None) -> Plan:
     """The plan has one cluster in each group, since sizing sets the cases."""
-    sizes = own | {"replicates": max(own["replicates"], 2 if kind == Kind.REPEATED else 1)} | given
-    if kind == Kind.REPEATED and sizes["replicates"] < 2:
+    least = 2 if kind == PairKind.REPEATED else 1
+    sizes = own | {"replicates": max(own["replicates"], least)} | given
+    if kind == PairKind.REPEATED and sizes["replicates"] < least:
         raise InputError("A reader's agreement with themself needs two replicates or more.")
     return Plan(**sizes | {"cases": max(sizes["groups"] * sizes["cases_per_cluster"], 1)})
 

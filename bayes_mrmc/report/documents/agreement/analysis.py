@@ -11,7 +11,7 @@ from bayes_mrmc.errors import listing
 from bayes_mrmc.quantitative import findings
 from bayes_mrmc.quantitative.findings import Finding, LimitsAtLevel, PosteriorEstimate
 from bayes_mrmc.quantitative.fit import QuantitativeFit
-from bayes_mrmc.quantitative.pairs import KIND_TITLES, Kind
+from bayes_mrmc.quantitative.pairs import KIND_TITLES, PairKind
 from bayes_mrmc.report.document import (
     MISSING,
     Block,
@@ -36,7 +36,7 @@ def document(result: Agreement) -> Document:
     sizes = [np.ptp(each.anova.limits) / 2 for each in result.comparisons if each.anova]
     decimals = _decimals_for(float(np.median(sizes)) if sizes else float(study.score.std()))
     sections = [study_section(study), _algorithms(result, decimals)]
-    sections += [_kind(result, kind, decimals) for kind in Kind]
+    sections += [_kind(result, kind, decimals) for kind in PairKind]
     sections += [_classical(result, decimals), _plots(result)]
     if fit is not None:
         sections += [_model(fit, findings.model_summary(fit, result.question)), _priors(fit)]
@@ -57,7 +57,7 @@ def _conclusion(result: Agreement, decimals: int) -> list[str]:
             f"{probability(each.probability_within_margin)}."
         )
     answered = [each for each in result.comparisons if each.posterior or each.anova]
-    kinds, usual = list(KIND_TITLES), (Kind.WITHIN_READER, Kind.BETWEEN_READERS)
+    kinds, usual = list(KIND_TITLES), (PairKind.WITHIN_READER, PairKind.BETWEEN_READERS)
     ranked = sorted(answered, key=lambda each: (kinds.index(each.kind), -each.pairs))
     chief = [each for each in ranked if _has_algorithm(result, each)]
     chief += [each for each in ranked if each.kind in usual]
@@ -180,7 +180,7 @@ def _plots(result: Agreement) -> Section:
     shown = [each for each in result.comparisons if each.posterior or each.anova]
     blocks: list[Block] = []
     for each in shown[:MOST_PLOTTED]:
-        if each.kind == Kind.BETWEEN_READERS or _has_algorithm(result, each):
+        if each.kind == PairKind.BETWEEN_READERS or _has_algorithm(result, each):
             order = "Each pair is drawn both ways round. " if each.test == each.reference else ""
             caption = f"{each.title}. {order}A marker's area is its count."
             blocks.append(Figure(partial(_draw, result.plot_pairs, each), caption, (5.4, 4.4)))
