@@ -21,6 +21,7 @@ from calibration_report import Calibration, calibrate, report
 from jaxtyping import Float
 
 from bayes_mrmc.models.sampler_core import run_chain
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 from bayes_mrmc.quantitative.model import LEAST_FRESH, MOST_CARRIED, quantitative_model
 from bayes_mrmc.quantitative.packing import Data, pack
@@ -98,7 +99,8 @@ def quantities(sites: dict[str, np.ndarray]) -> dict[str, Float[np.ndarray, " dr
 
 
 def run(target: FlatModel, models: list[RandomEffects], data: list[Data]) -> Calibration:
-    chain = jax.jit(partial(run_chain, target, warmup=200, draws=300, steps=150.0, trajectory=5.0))
+    settings = MappedSettings(warmup=200, trajectory=5.0, most_steps=150.0, acceptance=0.9)
+    chain = jax.jit(partial(run_chain, target, settings=settings))
     draws = []
     for study, each in enumerate(data):
         records = np.asarray(chain(jax.random.key(study), each).draws, float)

@@ -22,9 +22,11 @@ from scipy import special, stats
 
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.latent.categories import Categories
-from bayes_mrmc.models.latent.model import SITES, LatentData, latent_data, latent_model
-from bayes_mrmc.models.latent.packing import ReadingIndex, pack_readings
+from bayes_mrmc.models.latent.curves import LatentDraws
+from bayes_mrmc.models.latent.model import latent_data, latent_model
+from bayes_mrmc.models.latent.packing import ReadingIndex, pack
 from bayes_mrmc.models.sampler_core import run_chain
+from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.sampler_target import FlatModel, flatten_model
 
 PRIORS, WRONG_POWER = LatentPriors(), 1.25
@@ -36,7 +38,7 @@ type Sites = dict[str, Any]
 
 
 class Powered(FlatModel):
-    def evaluate(self, position: jax.Array, data: tuple[LatentData, float]) -> tuple:
+    def evaluate(self, position: jax.Array, data: tuple[tuple, float]) -> tuple:
         density, kept = super().evaluate(position, data[0])
         return data[1] * density, kept
 
@@ -109,12 +111,12 @@ def ratings_from(
     return ratings, np.log(high - low)[READ].sum()
 
 
-def packed(ratings: Int[np.ndarray, "modality reader case"]) -> LatentData:
+def packed(ratings: Int[np.ndarray, "modality reader case"]) -> tuple:
     """Ratings that no one gave keep their cutpoints, as the prior may not depend on the data."""
     counts = np.ones((MODALITIES, READERS, 2, RATINGS), int)
     categories = Categories(ratings[READ], counts, None, None, None)
     readings = ReadingIndex(*np.nonzero(READ), TRUTH == 1, CLUSTER)
-    return latent_data(pack_readings(readings, categories), PRIORS)
+    return latent_data(pack(readings, categories), PRIORS)
 
 
 def quantities(sites: Sites) -> dict[str, Float[np.ndarray, "..."]]:
@@ -141,9 +143,8 @@ def quantities(sites: Sites) -> dict[str, Float[np.ndarray, "..."]]:
     }
 
 
-chain = jax.jit(
-    partial(run_chain, warmup=150, draws=400, steps=100.0, trajectory=4.0), static_argnums=0
-)
+SETTINGS = MappedSettings(warmup=150, draws=400, trajectory=4.0, acceptance=0.9)
+chain = jax.jit(partial(run_chain, settings=SETTINGS), static_argnums=0)
 
 
 def run(studies: int, power: float = 1.0, false_alarm: float = 0.01) -> Calibration:
@@ -152,7 +153,7 @@ def run(studies: int, power: float = 1.0, false_alarm: float = 0.01) -> Calibrat
         truth = from_prior(generator)
         ratings, truth["log_likelihood"] = ratings_from(generator, truth)
         data = packed(ratings)
-        target = target or Powered(**vars(flatten_model(latent_model, data, SITES)))
+        target = target or Powered(**vars(flatten_model(latent_model, data, LatentDraws._fields)))
         records = np.asarray(chain(target, jax.random.key(study), (data, power)).draws, float)
         truths.append(quantities(jax.tree.map(np.asarray, truth)))
         draws.append(np.column_stack(list(quantities(target.unpack(records)).values())))

@@ -16,7 +16,7 @@ from pathlib import Path
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
 
 import numpy as np
-from harness import hardware, print_table, run_python
+from harness import hardware, run_python, write_table
 from latent_speed import BASELINE
 from scipy import stats
 
@@ -27,7 +27,12 @@ from bayes_mrmc.simulation import Execution, Run, make_design, preset, run_studi
 TRIAL = Trial(make_design(5, 50, 50), methods=("latent",))
 SCENARIO = Scenario(preset("HH-1.5"))
 STUDIES = {"cpu": 32 * (os.cpu_count() or 1), "cuda": 8192}
-COLUMNS = ("Fit", "Studies", "Fits a second", "Median ESS", "Failed the gate", "Compiling, s")
+COLUMNS = (
+    "5 readers, 50+50 cases",
+    "Fits a second",
+    "Median effective draws of the difference",
+    "Failed the gate",
+)
 
 
 def fit_many(device: str, studies: int, batch: int | None) -> Run:
@@ -51,7 +56,8 @@ def plain_row() -> list[str]:
         path = Path(folder) / "study.csv"
         simulate_table(SCENARIO.model, TRIAL.design).to_csv(path, index=False)
         fit = json.loads(run_python(BASELINE, path).output)
-    return ["plain NUTS", "1", f"{1 / fit['seconds']:.3f}", f"{fit['ess']:,.0f}", "", "included"]
+    rate, ess = f"{1 / fit['seconds']:.3f}", f"{fit['ess']:,.0f}"
+    return ["Baseline, one study, with compiling", rate, ess, ""]
 
 
 def rows() -> Iterator[list[str]]:
@@ -63,17 +69,15 @@ def rows() -> Iterator[list[str]]:
         compiling, fits = time.perf_counter() - start - run.seconds, run.per_study["latent"]
         require_agreement(run, runs[0])
         yield [
-            f"engine, {len(run.devices)} x {run.devices[0].device_kind}",
-            f"{run.studies:,}",
+            f"Engine on {device}, {run.studies:,} studies, after {compiling:.0f} s of compiling",
             f"{run.studies_per_second:,.1f}",
             f"{np.median(fits.ess):,.0f}",
             f"{fits.unconverged.sum():,}",
-            f"{compiling:.0f}",
         ]
 
 
 if __name__ == "__main__":
     print(hardware(), end="\n\n")
-    print_table(COLUMNS, rows())
+    write_table("latent-speed.md", COLUMNS, rows())
     if device_name() == "cpu":
         print("There is no GPU here, so none was checked or timed.")

@@ -1,6 +1,6 @@
 """Effective draws of the AUC difference per second, beside the plain NUTS fit of the same model.
 
-    BAYES_MRMC_DATA=FOLDER python benchmarks latent_speed [vandyke] [viper_screening_med]
+    BAYES_MRMC_DATA=FOLDER python benchmarks latent_speed
 
 Each fit runs in a fresh interpreter. The clocks run from the readings to the draws, compilation
 included, and the effective sample sizes are NumPyro's. The plain fit's priors are narrower than the
@@ -10,13 +10,13 @@ defaults, so the fit is made with both.
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from harness import hardware, print_table, public_file, run_python
+from harness import hardware, public_file, run_python, write_table
 
 BASELINE = Path(__file__).parent / "baselines" / "plain_latent_fit.py"
-STUDIES = ("vandyke", "viper_screening_med")
+STUDIES = {"Van Dyke": "vandyke.csv", "VIPER screening, medium": "viper_screening_med.csv"}
 PLAIN_PRIORS = {
     "skill_mean": 0.7,
     "skill_sd": 1.0,
@@ -27,11 +27,19 @@ PLAIN_PRIORS = {
     "cut_centre_sd": 0,
 }
 FITS = {
-    "plain NUTS": [BASELINE],
-    "fit_latent, the same priors": [__file__, "--fit", json.dumps(PLAIN_PRIORS)],
-    "fit_latent": [__file__, "--fit", "{}"],
+    "baseline": [BASELINE],
+    "`fit_latent`, the same priors": [__file__, "--fit", json.dumps(PLAIN_PRIORS)],
+    "`fit_latent`": [__file__, "--fit", "{}"],
 }
-COLUMNS = ("Study", "Fit", "Difference (SD)", "ESS", "Seconds", "ESS a second", "Ratio", "Peak MB")
+COLUMNS = (
+    "Study",
+    "Fit",
+    "Difference (SD)",
+    "Effective draws",
+    "Seconds, with compiling",
+    "A second",
+    "Ratio",
+)
 
 
 def time_one_fit(priors: str, path: str) -> None:
@@ -51,35 +59,26 @@ def time_one_fit(priors: str, path: str) -> None:
     print(json.dumps({"mean": draws.mean(), "sd": draws.std(), "ess": ess, "seconds": seconds}))
 
 
-def rows(studies: Sequence[str]) -> Iterator[list[str]]:
-    for name in studies:
-        path, rates = public_file(f"{name}.csv"), []
+def rows() -> Iterator[list[str]]:
+    for name, file in STUDIES.items():
+        rates = []
         for label, command in FITS.items():
-            run = run_python(*command, path)
-            fit = json.loads(run.output)
+            fit = json.loads(run_python(*command, public_file(file)).output)
             rates.append(fit["ess"] / fit["seconds"])
             yield [
-                name,
+                name if label == "baseline" else "",
                 label,
                 f"{fit['mean']:.4f} ({fit['sd']:.4f})",
                 f"{fit['ess']:,.0f}",
                 f"{fit['seconds']:.1f}",
                 f"{rates[-1]:.0f}",
                 f"{rates[-1] / rates[0]:.1f}",
-                f"{run.peak_megabytes:.0f}",
             ]
-
-
-def main(studies: Sequence[str]) -> None:
-    print(hardware(), end="\n\n")
-    print_table(COLUMNS, rows(studies))
-    if "vandyke" in studies:
-        run = run_python("-m", "bayes_mrmc", "analyze", public_file("vandyke.csv"))
-        print(f"The whole default command on vandyke: {run.seconds:.1f} s.")
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--fit"]:
         time_one_fit(*sys.argv[2:])
     else:
-        main(sys.argv[1:] or STUDIES)
+        print(hardware(), end="\n\n")
+        write_table("latent-speed.md", COLUMNS, rows())

@@ -20,12 +20,17 @@ class DrawSummary:
     rhat: float
 
 
+def equal_tailed(draws: Float[np.ndarray, "draw *shape"], level: float) -> np.ndarray:
+    """The low and the high end of the central interval, along a new first axis."""
+    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+
+
 def summarise(
     draws: Float[np.ndarray, " draw"], chains: int, level: float = 0.95, than: float = 0.0
 ) -> DrawSummary:
     """Summarise draws that lie chain after chain, with their probability of exceeding `than`."""
     require_probability("level", level)
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+    low, high = equal_tailed(draws, level)
     by_chain = draws.reshape(chains, -1)
     return DrawSummary(
         mean=float(draws.mean()),

@@ -1,9 +1,7 @@
 """Run chains side by side until the reported quantities have converged, or a cap is reached."""
 
-import math
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,29 +10,17 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.models.diagnostics import Diagnostics, gate
-from bayes_mrmc.models.sampler_core import (
-    FIRST_STEPS,
-    START_RADIUS,
-    Chain,
-    Schedule,
-    Transitions,
-    advance,
-    schedule,
-    start_chain,
-)
+from bayes_mrmc.models.diagnostics import Diagnostics, bulk_ess, rank_rhat
+from bayes_mrmc.models.sampler_core import advance, schedule, start_chain
 from bayes_mrmc.models.sampler_settings import CHUNK, SamplerSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 from bayes_mrmc.runtime import REPEATABLE, local_devices, progress_bar, require_seed, usable_cores
 
-FEWEST_STEPS, MOST_STEPS = 8.0, 400.0
+MOST_STEPS = 400.0
 WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 """XLA stops at 256 bits by default, even on a CPU that has wider registers."""
 
 type Sites = Mapping[str, Float[np.ndarray, "chain draw *shape"]]
-type Watch = Callable[[Sites], Mapping[str, Float[np.ndarray, "chain draw"]]]
-"""It takes the kept sites to the quantities that must converge, by their names in a report."""
-type Step = Callable[[Chain, Schedule, float], tuple[Chain, Transitions]]
 
 
 class Samples(NamedTuple):
@@ -50,7 +36,7 @@ def sample(
     data: Any,
     *,
     keep: tuple[str, ...],
-    watch: Watch,
+    watch: Callable[[Sites], Mapping[str, Float[np.ndarray, "chain draw"]]],
     settings: SamplerSettings | None = None,
     seed: int = 0,
     device: str | None = None,
@@ -59,131 +45,92 @@ def sample(
 ) -> Samples:
     """Draw from the posterior of `model(data)`, in float32; the draws come back as float64.
 
-    Only the sites in `keep` are stored, so leave out those that grow with the data. A run that
-    reaches the cap returns all the same: read `diagnostics.converged`. The draws for a seed do
-    not depend on the number of cores.
+    Only the sites in `keep` are stored, so leave out those that grow with the data. `watch` takes
+    them to the named quantities that must converge. A run that reaches the cap returns all the
+    same: read `diagnostics.converged`. The draws for a seed do not depend on the number of cores.
     """
     require_seed(seed)
-    settings = settings or SamplerSettings()
-    chosen = local_devices(device)[0]
+    settings, chosen = settings or SamplerSettings(), local_devices(device)[0]
+    side_by_side = _in_threads if chosen.platform == "cpu" else _mapped
+    warmup, draws, trajectory = settings.warmup, settings.draws, settings.trajectory
+    # A child stream leaves `default_rng(seed)` to the caller.
+    generator = np.random.default_rng(seed).spawn(1)[0]
+    keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
     with (
         jax.enable_x64(False),
         jax.default_device(chosen),
         progress_bar(description, progress) as report,
     ):
-        # A child stream leaves `default_rng(seed)` to the caller.
-        generator = np.random.default_rng(seed).spawn(1)[0]
         data = jax.device_put(data, chosen)
         target = flatten_model(model, data, keep)
-        keys = generator.integers(2**32, size=(settings.chains, 2), dtype=np.uint32)
-        starts = generator.uniform(-START_RADIUS, START_RADIUS, (settings.chains, target.size))
-        chains = _stack([start_chain(target, start) for start in starts.astype(np.float32)])
-        side_by_side = _in_threads if chosen.platform == "cpu" else _mapped
-        with side_by_side(target, keys, data, settings.acceptance) as step:
-            return _run(target, step, chains, watch, settings, report)
-
-
-def _run(
-    target: FlatModel,
-    step: Step,
-    chains: Any,
-    watch: Watch,
-    settings: SamplerSettings,
-    report: Callable[[float, float], None],
-) -> Samples:
-    warmup, draws, trajectory = settings.warmup, settings.draws, settings.trajectory
-    done, steps, chunks = 0, FIRST_STEPS, []
-    while True:
-        while done < warmup + draws:
-            chains, transitions = step(chains, schedule(warmup, done, done + CHUNK), steps)
+        starts = generator.uniform(-1, 1, (settings.chains, target.size)).astype(np.float32)
+        chains = _stack([start_chain(target, start) for start in starts])
+        done, chunks = 0, []
+        while True:
+            # After warm-up no chain takes more steps than the median one, so none is waited for.
+            step_size = np.exp(np.median(chains.log_steps[:, 1]))
+            steps = MOST_STEPS if done < warmup else min(float(trajectory / step_size), MOST_STEPS)
+            plan = schedule(warmup, done, done + CHUNK, steps)
+            goals = np.float32(settings.acceptance), np.float32(trajectory)
+            chains, chunk = jax.device_get(side_by_side(target, chains, keys, data, plan, goals))
             done += CHUNK
-            if done > warmup:
-                chunks.append(transitions)
-            else:
-                steps = min(_steps(chains, trajectory), 2 * steps)
-            if done == warmup:
-                steps = _steps(chains, trajectory)
             report(done, warmup + draws)
-        samples = _judge(target, chunks, watch, settings, steps)
-        if samples.diagnostics.converged or draws == settings.most_draws:
-            return samples
-        if samples.diagnostics.too_divergent:
-            # Draws that missed a stiff region are biased: start afresh with shorter steps.
-            chains = chains._replace(log_steps=chains.log_steps - np.float32(math.log(2)))
-            chunks, warmup = [], done
-        elif samples.diagnostics.worst_ess < 0.1 * settings.chains * draws:
-            trajectory *= 2
-        draws, steps = min(2 * draws, settings.most_draws), _steps(chains, trajectory)
+            if done > warmup:
+                chunks.append(chunk)
+            if done < warmup + draws:
+                continue
+            run = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks)
+            chunks, sites = [run], target.unpack(run.draws.astype(float))
+            checks = _diagnose(watch(sites), run.diverged, steps, settings)
+            if checks.converged or draws == settings.most_draws:
+                acceptance, energy = run.acceptance.astype(float), run.energy.astype(float)
+                return Samples(sites, acceptance, run.diverged, checks, energy)
+            if checks.too_divergent:
+                # Draws that missed a stiff region are biased: start afresh with shorter steps.
+                chains = chains._replace(log_steps=chains.log_steps - np.log(np.float32(2)))
+                chunks, warmup = [], done
+            elif checks.worst_ess < 0.1 * settings.chains * draws:
+                trajectory *= 2
+            draws = min(2 * draws, settings.most_draws)
 
 
-def _steps(chains: Any, trajectory: float) -> float:
-    step_size = math.exp(np.median(chains.log_steps[:, 1]))
-    return min(max(trajectory / step_size, FEWEST_STEPS), MOST_STEPS)
-
-
-def _judge(
-    target: FlatModel,
-    chunks: list[Transitions],
-    watch: Watch,
-    settings: SamplerSettings,
-    steps: float,
-) -> Samples:
-    run = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *chunks)
-    chunks[:] = [run]  # The draws are then held once.
-    sites = target.unpack(run.draws.astype(float))
-    watched = watch(sites)
-    checks = gate(np.stack(list(watched.values()), axis=-1), run.diverged, settings)
-    diagnostics = Diagnostics(
+def _diagnose(
+    watched: Mapping[str, np.ndarray], diverged: np.ndarray, steps: float, settings: SamplerSettings
+) -> Diagnostics:
+    series = np.stack(list(watched.values()), axis=-1)
+    return Diagnostics(
         chains=settings.chains,
         warmup=settings.warmup,
-        draws=run.diverged.shape[1],
-        divergences=int(checks.divergences),
+        draws=diverged.shape[1],
+        divergences=int(diverged.sum()),
         steps=steps,
-        rhat=dict(zip(watched, checks.rhat.tolist(), strict=True)),
-        ess=dict(zip(watched, checks.ess.tolist(), strict=True)),
+        rhat=dict(zip(watched, rank_rhat(series).tolist(), strict=True)),
+        ess=dict(zip(watched, bulk_ess(series).tolist(), strict=True)),
         most_rhat=settings.most_rhat,
         least_ess=settings.least_ess,
     )
-    return Samples(
-        sites, run.acceptance.astype(float), run.diverged, diagnostics, run.energy.astype(float)
-    )
 
 
-_advance_one = jax.jit(advance, static_argnums=0)
+_advance_one = jax.jit(advance, static_argnums=0, compiler_options=WIDE_VECTORS)
+
+
+def _in_threads(target: FlatModel, chains: Any, keys: Any, *shared: Any) -> Any:
+    """Each core gets a thread. All call one compiled program, which frees Python's lock."""
+    device = jax.config.jax_default_device
+
+    def run(index: int) -> Any:
+        chain = jax.tree.map(itemgetter(index), chains)
+        with jax.enable_x64(False), jax.default_device(device):  # Each thread has its own settings.
+            return jax.device_get(_advance_one(target, chain, keys[index], *shared))
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return _stack(list(pool.map(run, range(len(keys)))))
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=REPEATABLE)
-def _advance_all(target: FlatModel, chains: Chain, keys: Any, *shared: Any) -> Any:
-    return jax.vmap(lambda chain, key: advance(target, chain, key, *shared))(chains, keys)
-
-
-@contextmanager
-def _in_threads(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
-    """Each core gets a thread. All call one compiled program, which frees Python's lock."""
-    programs: list[Any] = []
-
-    def step(chains: Any, plan: Schedule, steps: float) -> Any:
-        shared = data, plan, np.float32(steps), np.float32(acceptance)
-        each = [jax.tree.map(itemgetter(index), chains) for index in range(len(keys))]
-        if not programs:
-            lowered = _advance_one.lower(target, each[0], keys[0], *shared)
-            programs.append(lowered.compile(WIDE_VECTORS))
-
-        def run(chain: Chain, key: Any) -> Any:
-            return jax.tree.map(np.asarray, programs[0](chain, key, *shared))
-
-        return _stack(list(pool.map(run, each, keys)))
-
-    with ThreadPoolExecutor(min(len(keys), usable_cores())) as pool:
-        yield step
-
-
-@contextmanager
-def _mapped(target: FlatModel, keys: Any, data: Any, acceptance: float) -> Generator[Step]:
+def _mapped(target: FlatModel, chains: Any, keys: Any, *shared: Any) -> Any:
     """Each kernel takes all chains, since one chain leaves most of a GPU idle."""
-    yield lambda chains, plan, steps: jax.device_get(
-        _advance_all(target, chains, keys, data, plan, np.float32(steps), np.float32(acceptance))
-    )
+    return jax.vmap(lambda chain, key: advance(target, chain, key, *shared))(chains, keys)
 
 
 def _stack(trees: list[Any]) -> Any:

@@ -1,8 +1,8 @@
 """Hamiltonian Monte Carlo with jittered trajectory lengths, as pure functions of arrays.
 
-Warm-up and sampling are one program, steered by a `Schedule`, so it compiles once. The schedule
-does not depend on the chain, so chains and studies under `vmap` keep in step far better than
-NUTS's. Everything follows the dtype of the position.
+One fit and many mapped fits run the same `advance`. Warm-up and sampling are one program, steered
+by a `Schedule`, so it compiles once. The schedule does not depend on the chain, so chains and
+studies under `vmap` keep in step far better than NUTS's.
 
 The step size is tuned by dual averaging (Nesterov's scheme, as in Stan and NumPyro). The scale of
 each coordinate is the geometric mean of its marginal and conditional spread, estimated from the
@@ -25,9 +25,9 @@ from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 
 DIVERGENT_ENERGY = 1000.0
-START_RADIUS = 1.0
-"""Chains start uniformly within this distance of zero in each unconstrained coordinate."""
 FIRST_STEP_SIZE, FIRST_STEPS = 0.02, 10.0
+RAMP = 150
+"""The cap on a trajectory's steps grows from `FIRST_STEPS` over at most this many iterations."""
 WINDOW_ENDS = (0.08, 0.16, 0.28, 0.48, 0.84)
 """The shares of warm-up after which the scales are set from the window just ended."""
 
@@ -36,10 +36,10 @@ class Schedule(NamedTuple):
     """What each iteration does."""
 
     iteration: Int[ArrayLike, " iteration"]
+    most_steps: Float[ArrayLike, " iteration"]
     length: Float[ArrayLike, " iteration"]
-    """Leapfrog steps, as a multiple of the mean number."""
     stride: Float[ArrayLike, " iteration"]
-    """The step size, as a multiple of the tuned one."""
+    """These two multiply the number of leapfrog steps, and their tuned size."""
     tuning: Bool[ArrayLike, " iteration"]
     window: Float[ArrayLike, " iteration"]
     """The place of this iteration in its adaptation window, from 1."""
@@ -76,25 +76,26 @@ class Transitions(NamedTuple):
     energy: Float[Array, " iteration"]
 
 
-def schedule(warmup: int, start: int, stop: int) -> Schedule:
+class MappedRun(NamedTuple):
+    sites: dict[str, Float[Array, "chain draw ..."]]
+    diverged: Bool[Array, "chain draw"]
+
+
+def schedule(warmup: int, start: int, stop: int, most_steps: float) -> Schedule:
     """Iterations `start` to `stop` of a run whose first `warmup` iterations adapt."""
     iteration = np.arange(start, stop, dtype=np.int32)
     ends = np.round(np.multiply(warmup, (0, *WINDOW_ENDS)))
     tuning = iteration < warmup
+    # Until the scales are known steps are tiny, and long runs of them would be wasted.
+    ramp = np.interp(iteration, [0, min(warmup, RAMP)], np.log([FIRST_STEPS, most_steps]))
     # Irrational rotations spread the jitter evenly. Varied lengths break resonances, and now and
     # then a short stride lets a chain leave a stiff region.
     length = 0.4 + 1.2 * (iteration * (np.sqrt(5) - 1) / 2 % 1)
     stride = np.where(tuning, 1, 1.1 - 0.6 * (iteration * np.sqrt(2) % 1) ** 3)
     stride[iteration == 0] = 0  # This evaluates the model at the start.
     window = iteration + 1 - ends[np.searchsorted(ends, iteration, side="right") - 1]
-    return Schedule(
-        iteration,
-        length.astype(np.float32),
-        stride.astype(np.float32),
-        tuning,
-        window.astype(np.float32),
-        np.isin(iteration + 1, ends),
-    )
+    most, length, stride, window = np.array([np.exp(ramp), length, stride, window], np.float32)
+    return Schedule(iteration, most, length, stride, tuning, window, np.isin(iteration + 1, ends))
 
 
 def start_chain(target: FlatModel, position: Any) -> Chain:
@@ -103,33 +104,23 @@ def start_chain(target: FlatModel, position: Any) -> Chain:
     The first iteration, which does not move, replaces the point's very low density by the true one.
     So the model is compiled in one place only.
     """
-    xp = namespace(position)
-    zeros = partial(xp.zeros, dtype=position.dtype)
+    zeros = partial(namespace(position).zeros, dtype=position.dtype)
     point = ChainPoint(position, zeros(()) - 1e30, zeros(target.size), zeros(target.kept_size))
     moments, log_steps = zeros((2, target.size)), zeros(3) + math.log(FIRST_STEP_SIZE)
-    return Chain(point, xp.ones_like(position), moments, moments, log_steps, zeros(()))
+    return Chain(point, zeros(target.size) + 1, moments, moments, log_steps, zeros(()))
 
 
 def advance(
-    target: FlatModel,
-    chain: Chain,
-    key: Array,
-    data: Any,
-    plan: Schedule,
-    steps: Float[ArrayLike, "*#iteration"],
-    acceptance: Float[Array, ""] | float,
-    trajectory: float = math.inf,
+    target: FlatModel, chain: Chain, key: Array, data: Any, plan: Schedule, goals: tuple[Any, Any]
 ) -> tuple[Chain, Transitions]:
-    """Run one chain through `plan`, with `steps` leapfrog steps an iteration on average.
+    """Run one chain through `plan`. The goals are an acceptance rate and a trajectory's length.
 
-    It takes fewer where fewer of the tuned step size span `trajectory`. Iteration i uses
-    `fold_in(key, i)`, so cutting a run into chunks does not change it.
+    Iteration i uses `fold_in(key, i)`, so cutting a run into chunks does not change it.
     """
+    acceptance, trajectory = goals
 
-    def iterate(chain: Chain, inputs: tuple[Any, Array]) -> tuple[Chain, Transitions]:
-        now, steps = inputs
-        if trajectory < math.inf:
-            steps = jnp.minimum(steps, trajectory * jnp.exp(-chain.log_steps[1]))
+    def iterate(chain: Chain, now: Any) -> tuple[Chain, Transitions]:
+        steps = jnp.minimum(now.most_steps, trajectory * jnp.exp(-chain.log_steps[1]))
         log_step = jnp.where(now.tuning, chain.log_steps[0], chain.log_steps[1])
         point, energy, energy_error = _transition(
             partial(target.evaluate, data=data),
@@ -142,55 +133,20 @@ def advance(
         chain = _adapt(chain._replace(point=point), acceptance - accepted, now)
         return chain, Transitions(point.kept, accepted, energy_error > DIVERGENT_ENERGY, energy)
 
-    return jax.lax.scan(iterate, chain, (plan, jnp.broadcast_to(steps, jnp.shape(plan.length))))
+    return jax.lax.scan(iterate, chain, plan)
 
 
-def run_chain(
-    target: FlatModel,
-    key: Array,
-    data: Any,
-    *,
-    warmup: int,
-    draws: int,
-    steps: float = 40.0,
-    acceptance: float = 0.9,
-    trajectory: float = math.inf,
-) -> Transitions:
-    """Run one chain in float32, and drop its warm-up. Map it over keys and data with `vmap`.
-
-    With a `trajectory`, `steps` is only a cap, and mapped chains wait for the one that takes most.
-    """
+def run_chain(target: FlatModel, key: Array, data: Any, settings: MappedSettings) -> Transitions:
+    """Run one chain in float32, and drop its warm-up."""
     narrow = {"f": jnp.float32, "i": jnp.int32, "u": jnp.uint32, "b": jnp.bool}
     data = jax.tree.map(lambda x: jnp.asarray(x, narrow[np.dtype(jnp.result_type(x)).kind]), data)
+    plan = schedule(settings.warmup, 0, settings.warmup + settings.draws, settings.most_steps)
+    goals = settings.acceptance, settings.trajectory
     with jax.enable_x64(False):  # Under a caller's float64, a model's constants would widen it.
         start_key, chain_key = jax.random.split(key)
-        position = jax.random.uniform(
-            start_key, (target.size,), jnp.float32, -START_RADIUS, START_RADIUS
-        )
-        plan = schedule(warmup, 0, warmup + draws)
-        most: Any = steps
-        if trajectory < math.inf:
-            # Until the scales are known steps are tiny, and long runs of them would be wasted.
-            progress = np.minimum(np.arange(warmup + draws, dtype=np.float32) / warmup, 1)
-            most = FIRST_STEPS * (steps / FIRST_STEPS) ** progress
-        _, transitions = advance(
-            target,
-            start_chain(target, position),
-            chain_key,
-            data,
-            plan,
-            most,
-            acceptance,
-            trajectory,
-        )
-        return jax.tree.map(lambda series: series[warmup:], transitions)
-
-
-class MappedRun(NamedTuple):
-    """The draws of `run_chains`."""
-
-    sites: dict[str, Float[Array, "chain draw ..."]]
-    diverged: Bool[Array, "chain draw"]
+        position = jax.random.uniform(start_key, (target.size,), jnp.float32, -1, 1)
+        _, run = advance(target, start_chain(target, position), chain_key, data, plan, goals)
+        return jax.tree.map(lambda series: series[settings.warmup :], run)
 
 
 def run_chains(
@@ -201,16 +157,7 @@ def run_chains(
     Only the sites in `keep` are returned. `diagnostics.gate` says whether to trust them.
     """
     target = flatten_model(model, data, keep)
-    chain = partial(
-        run_chain,
-        target,
-        data=data,
-        warmup=settings.warmup,
-        draws=settings.draws,
-        steps=settings.most_steps,
-        trajectory=settings.trajectory,
-        acceptance=settings.acceptance,
-    )
+    chain = partial(run_chain, target, data=data, settings=settings)
     keys = jax.random.split(key, settings.chains)
     run = jax.lax.map(chain, keys) if runtime.for_cpu() else jax.vmap(chain)(keys)
     return MappedRun(target.unpack(run.draws.astype(float)), run.diverged)

@@ -14,8 +14,8 @@ class SamplerSettings:
     """The settings of one fit, which goes on until it converges. Counts are multiples of 25."""
 
     chains: int = 4
-    warmup: int = 300
-    draws: int = 1000
+    warmup: int = 200
+    draws: int = 500
     most_draws: int = 8000
     """The draws are doubled up to this cap while a check fails."""
     most_rhat: float = 1.01

@@ -41,9 +41,7 @@ class FlatModel:
     def kept_size(self) -> int:
         return sum(math.prod(shape) for _, shape in self.keep)
 
-    def evaluate(
-        self, position: Float[Array, " parameter"], data: Any
-    ) -> tuple[Float[Array, ""], Float[Array, " kept"]]:
+    def evaluate(self, position: Float[Array, " parameter"], data: Any) -> tuple[Array, Array]:
         """The log density, and the kept sites end to end. One pass gives both, and compiles once.
 
         The density is known up to a constant, and includes the Jacobian of the constraints.
@@ -80,9 +78,7 @@ def flatten_model(model: Model, data: Any, keep: tuple[str, ...]) -> FlatModel:
         return {name: trace[name]["value"] for name in keep if name in trace}
 
     values = jax.eval_shape(kept, data)
-    return FlatModel(
-        model, tuple(shapes.items()), tuple((name, x.shape) for name, x in values.items())
-    )
+    return FlatModel(model, tuple(shapes.items()), tuple((k, x.shape) for k, x in values.items()))
 
 
 def _standard(site: dict[str, Any]) -> bool:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
 MOST_READINGS, FULL_TRAJECTORY_READINGS = 200_000, 2_000
-SETTINGS = SamplerSettings(draws=500, acceptance=0.8, trajectory=5.0)
+SETTINGS = SamplerSettings(warmup=300, draws=500, acceptance=0.8, trajectory=5.0)
 SAVED_KIND, FORMAT_VERSION = "fit of agreement", 2
 
 type SiteDraws = Mapping[str, Float[np.ndarray, "chain draw ..."]]

@@ -10,12 +10,13 @@ import numpy as np
 
 from bayes_mrmc.errors import listing
 from bayes_mrmc.estimators.ustat import COMPONENTS
+from bayes_mrmc.models.draws import equal_tailed
 from bayes_mrmc.study.contrasts import Pair
 
 if TYPE_CHECKING:
     from bayes_mrmc.models.latent import LatentFit
 
-COMPONENT_RHAT, COMPONENT_ESS = 1.05, 100
+MOST_RHAT, LEAST_ESS = 1.05, 100
 """Variance components mix more slowly than AUCs, and are held to this lighter standard."""
 
 
@@ -24,8 +25,6 @@ def latent_alerts(fit: LatentFit) -> list[str]:
 
 
 def latent_warnings(fit: LatentFit) -> list[str]:
-    from bayes_mrmc.models.diagnostics import bulk_ess, rank_rhat
-
     study, categories, warnings = fit.study, fit.categories, []
     if len(study.readers) == 1:
         warnings.append(
@@ -47,17 +46,11 @@ def latent_warnings(fit: LatentFit) -> list[str]:
             "the prior for the spread of positives. Prefer its tied AUC, or sensitivity and "
             "specificity."
         )
-    chains = fit.diagnostics.chains
-    by_chain = {name: draws.reshape(chains, -1) for name, draws in variance_draws(fit).items()}
-    rough = [
-        name
-        for name, draws in by_chain.items()
-        if rank_rhat(draws) > COMPONENT_RHAT or bulk_ess(draws) < COMPONENT_ESS
-    ]
-    if rough:
+    summaries = {name: fit.summarise(draws) for name, draws in variance_draws(fit).items()}
+    if rough := [k for k, x in summaries.items() if x.rhat > MOST_RHAT or x.ess < LEAST_ESS]:
         warnings.append(
-            f"These latent variance components have R-hat over {COMPONENT_RHAT} or fewer than "
-            f"{COMPONENT_ESS} effective draws: {listing(rough)}. Ask for more draws to report them."
+            f"These latent variance components have R-hat over {MOST_RHAT} or fewer than "
+            f"{LEAST_ESS} effective draws: {listing(rough)}. Ask for more draws to report them."
         )
     if not fit.predictive_check().passed:
         warnings.append(
@@ -70,25 +63,22 @@ def latent_warnings(fit: LatentFit) -> list[str]:
 def latent_content(fit: LatentFit, pairs: Sequence[Pair], level: float) -> dict[str, Any]:
     study, diagnostics, check = fit.study, fit.diagnostics, fit.predictive_check(level)
     labels = study.modalities
+    verdict = {"converged": diagnostics.converged, "verdict": diagnostics.verdict}
+    modalities = {label: auc_components(fit, level, index) for index, label in enumerate(labels)}
+    contrasts = [
+        {"test": labels[test], "reference": labels[reference]}
+        | auc_components(fit, level, test, reference)
+        for test, reference in pairs
+    ]
 
     def brief(draws: np.ndarray) -> dict[str, Any]:
-        return {"mean": draws.mean(), "interval": interval_of(draws, level)}
+        return {"mean": draws.mean(), "interval": equal_tailed(draws, level)}
 
     return {
         "priors": fit.priors,
-        "diagnostics": asdict(diagnostics)
-        | {"converged": diagnostics.converged, "verdict": diagnostics.verdict},
+        "diagnostics": asdict(diagnostics) | verdict,
         "variance_components": {name: brief(draws) for name, draws in variance_draws(fit).items()},
-        "auc_components": {
-            "modalities": {
-                label: auc_components(fit, level, index) for index, label in enumerate(labels)
-            },
-            "contrasts": [
-                {"test": labels[test], "reference": labels[reference]}
-                | auc_components(fit, level, test, reference)
-                for test, reference in pairs
-            ],
-        },
+        "auc_components": {"modalities": modalities, "contrasts": contrasts},
         "readers": [
             {
                 "modality": labels[modality],
@@ -125,27 +115,16 @@ def variance_draws(fit: LatentFit) -> dict[str, np.ndarray]:
     return rows
 
 
-def auc_components(
-    fit: LatentFit, level: float, test: int, reference: int | None = None
-) -> dict[str, dict[str, Any]]:
+def auc_components(fit: LatentFit, level: float, *modalities: Any) -> dict[str, dict[str, Any]]:
     """The AUC components of one modality, or of the difference of two."""
-    means = fit.auc_components(test, reference).mean(axis=0)
-    bounds = fit.auc_component_intervals(test, reference, level).tolist()
-    return {
-        name: {"mean": mean, "interval": ends}
-        for name, mean, ends in zip(COMPONENTS, means, bounds, strict=True)
-    }
-
-
-def interval_of(draws: np.ndarray, level: float) -> list[float]:
-    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    means = fit.auc_components(*modalities).mean(axis=0)
+    bounds = fit.auc_component_intervals(*modalities, level=level).tolist()
+    return {name: {"mean": means[at], "interval": bounds[at]} for at, name in enumerate(COMPONENTS)}
 
 
 def named_curves(fit: LatentFit, which: np.ndarray) -> str:
-    study = fit.study
-    return listing(
-        [f"reader {study.readers[r]} in {study.modalities[m]}" for m, r in np.argwhere(which)]
-    )
+    modalities, readers = fit.study.modalities, fit.study.readers
+    return listing([f"reader {readers[r]} in {modalities[m]}" for m, r in np.argwhere(which)])
 
 
 def term_name(key: str) -> str:

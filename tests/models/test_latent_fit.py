@@ -224,7 +224,7 @@ def test_a_readers_tied_auc_is_that_of_ratings_drawn_from_the_curve(fit):
 
 
 def test_components_equal_the_simulators_exact_ones(fit):
-    some = np.arange(0, 4000, 200)
+    some = np.arange(0, 2000, 100)
     with jax.enable_x64(True):
         models = fit.roe_metz(some)
         exact = np.asarray(jax.jit(jax.vmap(exact_components))(models))

@@ -18,8 +18,9 @@ from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.cases import MANY_READERS, case_effects
 from bayes_mrmc.models.latent.categories import categorise
 from bayes_mrmc.models.latent.components import corrected_tails
+from bayes_mrmc.models.latent.curves import LatentDraws
 from bayes_mrmc.models.latent.interval import log_interval_probability
-from bayes_mrmc.models.latent.model import FAR, SITES, latent_data, latent_model
+from bayes_mrmc.models.latent.model import FAR, latent_data, latent_model
 from bayes_mrmc.models.latent.packing import effect_layout, pack
 from bayes_mrmc.models.sampler_target import flatten_model
 from bayes_mrmc.simulation import make_design, preset, simulate_table
@@ -186,7 +187,7 @@ def test_the_model_draws_from_its_stated_priors_in_the_coordinates_for_many_read
 
     def draw(key):
         trace = handlers.trace(handlers.seed(latent_model, key)).get_trace(data)
-        return {name: trace[name]["value"] for name in SITES if name in trace}
+        return {name: trace[name]["value"] for name in LatentDraws._fields if name in trace}
 
     keys = jax.random.split(jax.random.key(0), 10_000)
     sites = jax.device_get(jax.jit(jax.vmap(draw))(keys))

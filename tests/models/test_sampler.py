@@ -149,7 +149,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_cores(monkeypatch):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"chains": 1}, {"draws": 0}, {"warmup": 25}, {"most_draws": 500}, {"acceptance": 1.0}],
+    [{"chains": 1}, {"draws": 0}, {"warmup": 25}, {"most_draws": 250}, {"acceptance": 1.0}],
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(InputError, match=next(iter(settings))):

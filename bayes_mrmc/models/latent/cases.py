@@ -24,6 +24,8 @@ readers those coordinates gain nothing, and more trajectories diverge.
 INFORMATION = 0.5
 """A category tells about this share of what the latent score would."""
 
+type ByClass = Float[Array, "modality truth"]
+
 
 def normal(name: str, *shape: int) -> Array:
     return numpyro.sample(f"z_{name}", dist.Normal(), sample_shape=shape)
@@ -63,17 +65,12 @@ def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> ClusterEffect
 
     def effects(name: str, count: int) -> Array:
         alike, apart = normal(name, 2, count)
-        alike, apart = (
-            jnp.sqrt((1 + correlation) / 2) * alike,
-            jnp.sqrt((1 - correlation) / 2) * apart,
-        )
+        alike *= jnp.sqrt((1 + correlation) / 2)
+        apart *= jnp.sqrt((1 - correlation) / 2)
         return jnp.stack([alike - apart, alike + apart], axis=-1)
 
-    return ClusterEffects(
-        shares,
-        effects("cluster", readings.clusters),
-        effects("modality_cluster", readings.modality_clusters),
-    )
+    case = effects("cluster", readings.clusters)
+    return ClusterEffects(shares, case, effects("modality_cluster", readings.modality_clusters))
 
 
 class CaseEffects(NamedTuple):
@@ -81,7 +78,7 @@ class CaseEffects(NamedTuple):
 
     shared: Float[Array, " reading"]
     """What a reading shares with others, in SDs of the rest."""
-    precision: Float[Array, "modality truth"]
+    precision: ByClass
     """The reciprocal of that SD."""
     sums: Float[Array, "modality_slot truth"]
     """The effects, averaged over readers and summed over the cases of a class."""
@@ -95,7 +92,7 @@ def case_effects(
     block: CaseBlock,
     paired: bool,
     shares: Float[Array, "truth 4"],
-    noise: Float[Array, "modality truth"],
+    noise: ByClass,
     clusters: ClusterEffects | None,
 ) -> CaseEffects:
     rows, columns, cases = jnp.shape(block.cell)
@@ -108,10 +105,10 @@ def case_effects(
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
 
-    def of_rows(values: Float[Array, "modality truth"]) -> Float[Array, "modality_slot case"]:
+    def by_row(values: ByClass) -> Float[Array, "modality_slot case"]:
         return look_up(values.ravel(), block.kind)
 
-    common, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
+    of_case, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
     sums = excess = jnp.zeros((rows, 2))
     if len(pooling):
         sd = jnp.sqrt(jnp.sum(within * pooling[:, None], axis=-1))
@@ -124,15 +121,15 @@ def case_effects(
         effects = _reflect(z, member) * jnp.where(block.positive, sd[:, 1:], sd[:, :1])
         sums = product(to_slots.T @ incidence / columns, product(effects, member.T))
         first = int(pooling[:, ~OF_READERS].any(axis=1).sum())
-        of_cases, of_readers = jnp.split(effects, [first])
-        common = product(incidence[::columns, :first], of_cases)
-        if many and len(of_readers):
+        case_terms, reader_terms = jnp.split(effects, [first])
+        of_case = product(incidence[::columns, :first], case_terms)
+        if many and len(reader_terms):
             # These contrasts serve as well as those of `incidence`, whose cost is quadratic.
-            by_reader = _reflect(of_readers.T, np.ones((1, columns))).T / rows**0.5
+            by_reader = _reflect(reader_terms.T, np.ones((1, columns))).T / rows**0.5
             own = jnp.concatenate([by_reader] * rows)
         else:
-            own = product(incidence[:, first:], of_readers)
-        own *= product(to_slots, of_rows(noise * precision))
+            own = product(incidence[:, first:], reader_terms)
+        own *= product(to_slots, by_row(noise * precision))
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
         truth = jnp.asarray(block.positive, int)
@@ -140,12 +137,12 @@ def case_effects(
             (sd[:, 0] * clusters.case, block.cluster),
             (sd[:, 1] * clusters.modality_case, block.modality_cluster),
         ):
-            common += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
-    shared = own + product(to_slots, common * of_rows(precision))
+            of_case += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
+    shared = own + product(to_slots, of_case * by_row(precision))
     if many:
         variance = jnp.sum((shares - within * rest) * ~OF_READERS, axis=-1)
-        excess = product(common**2, member.T) - count * variance
-        excess -= product(common, member.T) ** 2 / jnp.maximum(count, 1)
+        excess = product(of_case**2, member.T) - count * variance
+        excess -= product(of_case, member.T) ** 2 / jnp.maximum(count, 1)
     return CaseEffects(shared.ravel(), precision, sums, excess, count)
 
 
@@ -166,9 +163,7 @@ def _reflect(
     return product(product(z, mirror.T), mirror) - z
 
 
-def sample_moments(
-    blocks: Sequence[CaseEffects], total_sd: Float[Array, "modality truth"]
-) -> tuple[Float[Array, "modality truth"], Float[Array, "modality truth"]]:
+def sample_moments(blocks: Sequence[CaseEffects], total_sd: ByClass) -> tuple[ByClass, ByClass]:
     """About the mean and SD of this study's latent scores, where the population's are 0 and 1.
 
     They only steer the sampler's coordinates, so an approximation leaves the posterior as it is.

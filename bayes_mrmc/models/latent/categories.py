@@ -4,14 +4,12 @@ A curve is one reader in one modality.
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.study.study import Study
 
 MOST_CATEGORIES = 10
@@ -19,11 +17,11 @@ MOST_CATEGORIES = 10
 
 class Categories(NamedTuple):
     category: Int[Any, " reading"]
-    counts: Int[Any, "modality reader truth category"]
-    lowest: Float[Any, "modality reader category"]
-    highest: Float[Any, "modality reader category"]
+    counts: Int[Any, "*curve truth category"]
+    lowest: Float[Any, "*curve category"]
+    highest: Float[Any, "*curve category"]
     """The user's scores at the ends of each category; NaN for one that the curve does not use."""
-    tied: Float[Any, "modality reader category"]
+    tied: Float[Any, "*curve category"]
     """The share of the ROC curve's bulge over a category that ties in the raw scores cut off.
 
     It is 1 for a single score. Dividing an arc in n leaves 1 / n^2 of its bulge outside the chords.
@@ -51,64 +49,45 @@ def curve_rows(study: Study) -> Iterator[tuple[tuple[int, int], Int[np.ndarray, 
 
 
 def categorise(study: Study) -> Categories:
+    """The categories of all curves. The last axis is as long as the longest curve needs."""
+    shape = len(study.modalities), len(study.readers)
+    positive, category = study.require_truth()[study.case], np.zeros(len(study.score), int)
+    counts = np.zeros((*shape, 2, MOST_CATEGORIES), int)
+    lowest, highest, tied = np.full((3, *shape, MOST_CATEGORIES), np.nan)
+    for at, rows in curve_rows(study):
+        found = categorise_curve(study.score[rows], positive[rows], MOST_CATEGORIES)
+        category[rows], counts[at], lowest[at], highest[at], tied[at] = found
+    most = max(category.max() + 1, 2)
+    return Categories(category, *(each[..., :most] for each in (counts, lowest, highest, tied)))
+
+
+def categorise_curve(scores: Float[Any, " row"], truth: Bool[Any, " row"], most: int) -> Categories:
     """Up to ten distinct scores stay apart; more are grouped by quantile, classes weighed equally.
 
-    Only the order of one curve's scores counts, so a monotone rescoring changes nothing.
+    Only the order of the scores counts, and NaN marks what was not read. All shapes follow from
+    `most`, a bound on the number of categories, so JAX can map this under float64.
     """
-    assert study.truth is not None
-    shape = len(study.modalities), len(study.readers)
-    positive = study.truth[study.case].astype(int)
-    category = np.zeros(len(study.score), int)
-    lowest, highest, tied = np.full((3, *shape, MOST_CATEGORIES), np.nan)
-    for curve, rows in curve_rows(study):
-        scores, level = np.unique(study.score[rows], return_inverse=True)
-        # Whole-number weights put a score that sits on a boundary in the same group everywhere.
-        weights = np.maximum(np.bincount(positive[rows], minlength=2), 1)[1 - positive[rows]]
-        mass = np.bincount(level, weights).astype(np.int64)
-        group = np.arange(len(scores))
-        if len(scores) > MOST_CATEGORIES:
-            quantile = (2 * mass.cumsum() - mass) * MOST_CATEGORIES // (2 * mass.sum())
-            group = np.unique(quantile, return_inverse=True)[1]
-        category[rows] = group[level]
-        groups = np.arange(group[-1] + 1)
-        at = *curve, groups
-        lowest[at] = scores[np.searchsorted(group, groups)]
-        highest[at] = scores[np.searchsorted(group, groups, side="right") - 1]
-        tied[at] = np.bincount(group, (mass / np.bincount(group, mass)[group]) ** 3)
-    most = max(category.max() + 1, 2)
-    counts = np.zeros((*shape, 2, most), int)
-    np.add.at(counts, (study.modality, study.reader, positive, category), 1)
-    return Categories(category, counts, lowest[..., :most], highest[..., :most], tied[..., :most])
+    xp = namespace(scores)
+    order = xp.argsort(scores)
+    scores, positive = scores[order], xp.asarray(truth)[order]
+    read = ~xp.isnan(scores)
+    classes = xp.stack([read & ~positive, read & positive]).astype(int)
+    # Whole-number weights put a score that sits on a boundary in the same group everywhere.
+    weights = xp.maximum(classes.sum(axis=1), 1)[::-1] @ classes
+    mass = xp.cumulative_sum(weights, include_initial=True)
+    below, up_to = (mass[xp.searchsorted(scores, scores, side)] for side in ("left", "right"))
 
-
-def categorise_on_device(
-    scores: Float[Array, "modality reader case"], truth: Bool[np.ndarray, " case"], most: int
-) -> Categories:
-    """`categorise` in fixed shapes, for scores that fall into at most `most` categories.
-
-    NaN marks what was not read, and `category` is shaped as the scores are. It needs float64.
-    """
-    return jax.vmap(jax.vmap(partial(_categorise_curve, truth=truth, most=most)))(scores)
-
-
-def _categorise_curve(scores: Array, truth: np.ndarray, most: int) -> Categories:
-    order = jnp.argsort(scores)
-    scores, positive = scores[order], jnp.asarray(truth)[order]
-    read = ~jnp.isnan(scores)
-    classes = jnp.stack([read & ~positive, read & positive])
-    weights = jnp.maximum(classes.sum(axis=1), 1)[::-1] @ classes
-    mass = jnp.cumulative_sum(weights, include_initial=True)
-    below, up_to = (mass[jnp.searchsorted(scores, scores, side)] for side in ("left", "right"))
-
-    def dense_rank(ascending: Array) -> Array:
-        return jnp.cumsum(read & (jnp.diff(ascending, prepend=ascending[0]) > 0))
+    def dense_rank(ascending: Any) -> Any:
+        return xp.cumsum(read & (xp.diff(ascending, prepend=ascending[0]) > 0))
 
     level = dense_rank(below)
-    quantile = (below + up_to) * MOST_CATEGORIES // jnp.maximum(2 * mass[-1], 1)
-    group = jnp.where(level[-1] < MOST_CATEGORIES, level, dense_rank(quantile))
-    member = (group[:, None] == np.arange(most)) & read[:, None]
-    spans = jnp.where(member, scores[:, None], np.nan)
-    tied = (weights * (up_to - below).astype(float) ** 2) @ member / (weights @ member * 1.0) ** 3
-    category = jnp.zeros_like(group).at[order].set(group)
-    counts = classes.astype(int) @ member
-    return Categories(category, counts, jnp.nanmin(spans, 0), jnp.nanmax(spans, 0), tied)
+    quantile = (below + up_to) * MOST_CATEGORIES // xp.maximum(2 * mass[-1], 1)
+    group = xp.where(level[-1] < MOST_CATEGORIES, level, dense_rank(quantile))
+    member = (group == np.arange(most)[:, None]) & read
+    in_use = xp.where(member.any(axis=1), 1.0, np.nan)
+    lowest = in_use * xp.min(xp.where(member, scores, np.inf), axis=1)
+    highest = in_use * xp.max(xp.where(member, scores, -np.inf), axis=1)
+    tied = (
+        member @ (weights * (up_to - below).astype(float) ** 2) / (member @ weights * in_use) ** 3
+    )
+    return Categories(group[xp.argsort(order)], classes @ member.T, lowest, highest, tied)

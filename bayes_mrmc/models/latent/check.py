@@ -9,13 +9,9 @@ from scipy.special import bdtrc
 
 from bayes_mrmc.errors import require_probability
 from bayes_mrmc.estimators.ranks import wins
+from bayes_mrmc.models.draws import equal_tailed
+from bayes_mrmc.models.latent import curves
 from bayes_mrmc.models.latent.categories import Categories, curve_rows
-from bayes_mrmc.models.latent.curves import (
-    LatentDraws,
-    operating_points,
-    trapezoid_area,
-    with_corners,
-)
 from bayes_mrmc.study.study import Study
 
 REPLICATES = 1000
@@ -67,38 +63,39 @@ class PredictiveCheck:
 
 
 def predictive_check(
-    study: Study, categories: Categories, draws: LatentDraws, level: float, seed: int
+    study: Study, categories: Categories, draws: curves.LatentDraws, level: float, seed: int
 ) -> PredictiveCheck:
     require_probability("level", level)
     some = slice(None, None, max(len(draws.auc) // REPLICATES, 1))
-    fitted = operating_points(draws.separation[some], draws.spread[some], draws.cutpoint[some])
+    fitted = curves.operating_points(
+        draws.separation[some], draws.spread[some], draws.cutpoint[some]
+    )
     generator = np.random.default_rng(seed)
     replicated, points = [], []
     for truth, rates in enumerate(fitted):
         counts = categories.counts[:, :, truth]
-        chances = np.maximum(-np.diff(with_corners(rates)), 0)
+        chances = np.maximum(-np.diff(curves.with_corners(rates)), 0)
         replicated.append(_rates(generator.multinomial(counts.sum(axis=-1), chances)))
         observed = np.where(np.isnan(rates[0]), np.nan, _rates(counts))
         points.append(_compare(observed, rates, replicated[-1], level))
 
     # Sampling moves the AUC of the raw scores about as much as that of their categories.
-    auc = draws.reader_tied_auc[some]
-    noise = trapezoid_area(*replicated) - trapezoid_area(*fitted)
-    aucs = _compare(empirical_aucs(study), auc, auc + noise, level)
+    auc, of_categories = draws.reader_tied_auc[some], curves.trapezoid_area(*replicated)
+    new_auc = auc + of_categories - curves.trapezoid_area(*fitted)
+    aucs = _compare(empirical_aucs(study), auc, new_auc, level)
     # Ties within a grouped category could otherwise keep a perfect reader out of range.
-    perfect = np.quantile(trapezoid_area(*replicated), (1 + level) / 2, axis=0) > 1 - 1e-9
-    high = np.where(perfect & categories.both_classes, 1, np.minimum(aucs.high, 1))
-    return PredictiveCheck(
-        level, aucs._replace(high=high), points[0], points[1], np.clip(auc + noise, 0, 1)
+    perfect = equal_tailed(of_categories, level)[1] > 1 - 1e-9
+    aucs = aucs._replace(
+        high=np.where(perfect & categories.both_classes, 1, np.minimum(aucs.high, 1))
     )
+    return PredictiveCheck(level, aucs, points[0], points[1], np.clip(new_auc, 0, 1))
 
 
 def empirical_aucs(study: Study) -> Float[np.ndarray, "modality reader"]:
     """The AUC of each curve's scores is NaN where the reader did not see both classes."""
-    assert study.truth is not None
     aucs = np.full((len(study.modalities), len(study.readers)), np.nan)
     for curve, rows in curve_rows(study):
-        scores, positive = study.score[rows], study.truth[study.case[rows]]
+        scores, positive = study.score[rows], study.require_truth()[study.case[rows]]
         if 0 < positive.sum() < len(positive):
             aucs[curve] = wins(scores[~positive], scores[positive])[1].mean() / (~positive).sum()
     return aucs
@@ -113,6 +110,5 @@ def _rates(counts: np.ndarray) -> np.ndarray:
 def _compare(
     observed: np.ndarray, fitted: np.ndarray, replicated: np.ndarray, level: float
 ) -> Prediction:
-    low, high = np.quantile(replicated, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    predicted = (np.where(np.isnan(observed), np.nan, x) for x in (fitted.mean(axis=0), low, high))
-    return Prediction(observed, *predicted)
+    figures = fitted.mean(axis=0), *equal_tailed(replicated, level)
+    return Prediction(observed, *np.where(np.isnan(observed), np.nan, figures))

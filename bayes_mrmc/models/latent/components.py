@@ -1,20 +1,37 @@
 """Variance components of the latent model: on its own scale, of the AUC, and for the simulator."""
 
-from contextlib import nullcontext
+from collections import defaultdict
 
-import jax
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.models.latent.curves import LatentDraws, total_variance
-from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation.bivariate import indicator_covariance
 from bayes_mrmc.simulation.roe_metz import RoeMetz
+from bayes_mrmc.study.study import Study
+
+type Index = int | slice | np.ndarray
 
 SHARES = ("case", "modality_case", "reader_case", "residual")
+NODES = 20
+"""The floor on the residual keeps correlations from 1, so few quadrature nodes are needed."""
 
-_indicator_covariance = jax.jit(indicator_covariance)
+
+def latent_components(study: Study, draws: LatentDraws) -> dict[str, np.ndarray]:
+    """The variance of each term, or of each sum of terms that group the readings alike."""
+    terms = {"reader": draws.sd_reader**2, "modality_reader": draws.sd_modality_reader**2}
+    terms |= dict(zip(SHARES, np.moveaxis(draws.shares, -1, 0), strict=True))
+    table = pd.DataFrame({"modality": study.modality, "reader": study.reader, "case": study.case})
+    confounded = defaultdict(list)
+    for name in SHARES if len(study.readers) == 1 else terms:
+        factors = list(table) if name == "residual" else name.split("_")
+        groups = table.groupby(factors, sort=False).ngroup().to_numpy()
+        confounded[name in SHARES, groups.tobytes()].append(name)
+    return {
+        " + ".join(each): np.sum([terms[x] for x in each], axis=0) for each in confounded.values()
+    }
 
 
 def auc_covariances(draws: LatentDraws, first: int, second: int) -> Float[np.ndarray, "draw 7"]:
@@ -37,8 +54,7 @@ def auc_covariances(draws: LatentDraws, first: int, second: int) -> Float[np.nda
     by_cases = [*by_case.T, by_case.sum(axis=1)]
     by_readings = [0, *by_reading.T, by_reading.sum(axis=1)]
     shared = xp.stack(by_cases + [reader + each for each in by_readings])
-    with computing("cpu") if xp is np else nullcontext():
-        n, d, nd, r, nr, dr, ndr = xp.asarray(_indicator_covariance(*levels, shared / total))
+    n, d, nd, r, nr, dr, ndr = indicator_covariance(levels[0], levels[1], shared / total, NODES)
     three_way = ndr - nd - nr - dr + n + d + r
     return xp.stack([n, d, nd - n - d, r, nr - n - r, dr - d - r, three_way], axis=-1)
 
@@ -58,7 +74,7 @@ def corrected_tails(
 ) -> Float[np.ndarray, "2 *quantity"]:
     """The probabilities at which to cut the draws of a curved function of the parameters.
 
-    Near a peak of the function, any doubt about the parameters puts draws below the truth, whatever
+    Near a peak of the function, uncertainty in the parameters puts draws below the truth, whatever
     the prior. The share of draws below the `central` draw's value measures that bias, as in the
     bias-corrected bootstrap. Only the end that falls short is moved, so the interval holds the
     equal-tailed one.
@@ -69,7 +85,7 @@ def corrected_tails(
     return special.ndtr(xp.stack([xp.minimum(shift, 0) - z, xp.maximum(shift, 0) + z]))
 
 
-def as_roe_metz(draws: LatentDraws, index: int | slice | np.ndarray) -> RoeMetz:
+def as_roe_metz(draws: LatentDraws, index: Index) -> RoeMetz:
     """Draws as the simulator's parameters, in units of the SD of a positive less a negative.
 
     Population AUCs and reader variances carry over exactly, with each reader given the modality's
@@ -84,8 +100,8 @@ def as_roe_metz(draws: LatentDraws, index: int | slice | np.ndarray) -> RoeMetz:
         if modalities > 1:
             products = (loadings.sum(axis=-2) ** 2 / modalities - products) / (modalities - 1)
         total = loadings**2 * (shared + own)[..., None, :]
-        common = np.minimum(products * shared, total.min(axis=-2))
-        return [common, total - common[..., None, :]]
+        capped = np.minimum(products * shared, total.min(axis=-2))
+        return [capped, total - capped[..., None, :]]
 
     case, modality_case = split(loadings, *shares[:2])
     reader_case, residual = split(loadings * draws.noise[index], *shares[2:])
@@ -95,9 +111,7 @@ def as_roe_metz(draws: LatentDraws, index: int | slice | np.ndarray) -> RoeMetz:
     return RoeMetz(*fields)
 
 
-def _loadings(
-    draws: LatentDraws, index: int | slice | np.ndarray
-) -> Float[np.ndarray, "... modality truth"]:
+def _loadings(draws: LatentDraws, index: Index) -> Float[np.ndarray, "... modality truth"]:
     """What carries each class's terms to SDs of a positive less a negative."""
     xp, spread = namespace(draws.skill), draws.modality_spread[index]
     variance = total_variance(draws.shares[index], draws.noise[index])

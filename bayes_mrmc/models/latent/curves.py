@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace, scipy_for
+from bayes_mrmc.models.draws import equal_tailed
 from bayes_mrmc.models.latent.categories import Categories
 
 type CutRates = Float[Any, "... cut"]
@@ -20,7 +21,8 @@ CUTS_AT_ONCE = 2**20
 class LatentDraws(NamedTuple):
     """Draws lie chain after chain. On each curve negatives are standard normal.
 
-    A reader's entries are NaN in a modality that the reader did not read.
+    A reader's entries are NaN in a modality that the reader did not read. The sampler keeps the
+    model's sites of these names, and none of them grows with the number of cases.
     """
 
     auc: Float[np.ndarray, "draw modality"]
@@ -54,7 +56,7 @@ class LatentDraws(NamedTuple):
     """The SD of the log spread between readers."""
     log_likelihood: Float[np.ndarray, " draw"]
     """The log likelihood of all readings, given the draw's case effects too."""
-    cluster_shares: Float[np.ndarray, "draw 2"] | None = None
+    cluster_shares: Float[np.ndarray, "draw cluster_term"] | None = None
     """How much of the case and of the modality x case variance lies between clusters."""
     cluster_correlation: Float[np.ndarray, " draw"] | None = None
     """The correlation of a cluster's effects on its negatives and on its positives."""
@@ -65,16 +67,19 @@ class LatentDraws(NamedTuple):
         return (self.sd_modality_reader[:, None] * self.variety) ** 2
 
 
-def derive_draws(sites: Mapping[str, np.ndarray], categories: Categories, seed: int) -> LatentDraws:
-    """Everything reported, from the sampler's sites shaped (chain, draw, ...)."""
-    shape = math.prod(sites["auc"].shape[:2]), categories.read.shape[1]
-    return derive_weighted(sites, categories, np.random.default_rng(seed).exponential(size=shape))
+class Band(NamedTuple):
+    """An ROC curve, with a pointwise posterior interval for the sensitivity."""
+
+    fpr: Float[np.ndarray, " point"]
+    mean: Float[np.ndarray, " point"]
+    low: Float[np.ndarray, " point"]
+    high: Float[np.ndarray, " point"]
 
 
-def derive_weighted(
+def derive_draws(
     sites: Mapping[str, Any], categories: Categories, bootstrap: Float[Any, "draw reader"]
 ) -> LatentDraws:
-    """`derive_draws` on NumPy's arrays or JAX's, given exponential weights for the readers."""
+    """Everything reported, from the sampler's sites and exponential weights for the readers."""
     xp = namespace(bootstrap)
     flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in sites.items()}
     flat["shares"] = flat["shares"] / flat["shares"].sum(axis=-1, keepdims=True)
@@ -98,6 +103,18 @@ def derive_weighted(
         reader_auc=smooth,
         reader_tied_auc=smooth - loss,
     )
+
+
+def population_curve(draws: LatentDraws, modality: int, level: float = 0.95) -> Band:
+    """The vertical average of readers with the median spread, whose area is the population AUC."""
+    spread = draws.modality_spread[:, modality]
+    between_readers = (draws.sd_reader**2 + draws.own_reader_variance[:, modality]) * (
+        1 + spread**2
+    )
+    separation = draws.skill[:, modality] * np.hypot(1, spread)
+    cuts = np.linspace(5, -5, 201)
+    fpr, tpr = operating_points(separation, np.sqrt(spread**2 + between_readers), cuts)
+    return Band(fpr, tpr.mean(axis=0), *equal_tailed(tpr, level))
 
 
 def total_variance(
@@ -136,8 +153,8 @@ def _tied_share(
     the grouping. Between the two, categories count by their bulge on the mean curve.
     """
     xp = namespace(cutpoint)
-    reach = (6 + abs(separation) + 6 * spread)[..., None]
-    edges = xp.concatenate([-reach, xp.fmin(cutpoint, reach), reach], axis=-1)
+    limit = (6 + abs(separation) + 6 * spread)[..., None]
+    edges = xp.concatenate([-limit, xp.fmin(cutpoint, limit), limit], axis=-1)
     fine = xp.linspace(edges[..., :-1], edges[..., 1:], 33, axis=-1)
     false_rate, true_rate = operating_points(separation[..., None], spread[..., None], fine)
     chord = xp.trapezoid(true_rate[..., ::32], false_rate[..., ::32])

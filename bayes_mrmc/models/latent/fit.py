@@ -3,10 +3,10 @@
 import numpy as np
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.latent.categories import Categories, categorise
+from bayes_mrmc.models.latent.categories import categorise
 from bayes_mrmc.models.latent.curves import LatentDraws, derive_draws
 from bayes_mrmc.models.latent.limits import latent_refusal
-from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
+from bayes_mrmc.models.latent.model import latent_data, latent_model
 from bayes_mrmc.models.latent.packing import pack
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.latent.result import LatentFit
@@ -39,18 +39,20 @@ def fit_latent(
     priors, settings = priors or LatentPriors(), settings or SamplerSettings()
     categories, pairs = categorise(study), Direction.of(study, reference).pairs
     latest: list[LatentDraws] = []
-    chains = settings.chains
 
     def watch(sites: Sites) -> dict[str, np.ndarray]:
-        latest.clear()
-        latest.append(derive_draws(sites, categories, seed))
-        named = _reported(study, categories, latest[0], pairs)
-        return {name: values.reshape(chains, -1) for name, values in named.items()}
+        chains, count = sites["auc"].shape[:2]
+        bootstrap = np.random.default_rng(seed).exponential(
+            size=(chains * count, len(study.readers))
+        )
+        latest[:] = [derive_draws(sites, categories, bootstrap)]
+        named = _reported(study, categories.read, latest[0], pairs)
+        return {name: values.reshape(chains, count) for name, values in named.items()}
 
-    samples = sample(
+    run = sample(
         latent_model,
         latent_data(pack(study, categories), priors),
-        keep=SITES,
+        keep=LatentDraws._fields,
         watch=watch,
         settings=settings,
         seed=seed,
@@ -58,22 +60,23 @@ def fit_latent(
         progress=progress,
         description="Sampling the latent model",
     )
+    acceptance, diverged, energy = run.acceptance.ravel(), run.diverged.ravel(), run.energy.ravel()
     return LatentFit(
-        study=study,
-        priors=priors,
-        settings=settings,
-        seed=seed,
-        draws=latest[0],
-        acceptance=samples.acceptance.ravel(),
-        diverged=samples.diverged.ravel(),
-        diagnostics=samples.diagnostics,
-        pairs=pairs,
-        energy=samples.energy.ravel(),
+        study,
+        priors,
+        settings,
+        seed,
+        latest[0],
+        acceptance,
+        diverged,
+        run.diagnostics,
+        pairs,
+        energy,
     )
 
 
 def _reported(
-    study: Study, categories: Categories, draws: LatentDraws, pairs: tuple[Pair, ...]
+    study: Study, read: np.ndarray, draws: LatentDraws, pairs: tuple[Pair, ...]
 ) -> dict[str, np.ndarray]:
     labels, named = study.modalities, {}
     for kind, aucs in ("AUC", draws.auc), ("tied AUC", draws.tied_auc):
@@ -85,8 +88,10 @@ def _reported(
     # The spread shapes the ROC curves, and so thresholds, and mixes more slowly than their areas.
     for modality, label in enumerate(labels):
         named[f"the spread of positives in {label}"] = draws.modality_spread[:, modality]
-    for modality, reader in np.argwhere(categories.read):
+    for modality, reader in np.argwhere(read):
         name = f"the AUC of reader {study.readers[reader]} in {labels[modality]}"
         named[name] = draws.reader_auc[:, modality, reader]
     # A lone reader who gave one score has a tied AUC of one half in every draw.
-    return {name: x for name, x in named.items() if "tied" not in name[:8] or np.ptp(x) > 1e-5}
+    return {
+        name: x for name, x in named.items() if not name.startswith("the tied") or np.ptp(x) > 1e-5
+    }

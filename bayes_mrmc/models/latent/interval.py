@@ -8,20 +8,20 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import erfcx
 
-BEND = 3.0
-# Q(x) exp(x^2 / 2) / t is smooth in t = BEND / (BEND + x) over all x >= 0, so a short polynomial
+type Readings = Float[Array, "*reading"]
+
+PIVOT = 3.0
+# Q(x) exp(x^2 / 2) / t is smooth in t = PIVOT / (PIVOT + x) over all x >= 0, so a short polynomial
 # in 2t - 1 gives it to float32's precision, with no branch to keep it from being vectorised.
 _COEFFICIENTS = np.polynomial.chebyshev.cheb2poly(
     np.polynomial.chebyshev.chebinterpolate(
-        lambda u: erfcx(BEND * (1 - u) / (1 + u) / math.sqrt(2)) / (1 + u), 9
+        lambda u: erfcx(PIVOT * (1 - u) / (1 + u) / math.sqrt(2)) / (1 + u), 9
     )
 ).tolist()
 
 
 @jax.custom_jvp
-def log_interval_probability(
-    low: Float[Array, "*reading"], high: Float[Array, "*reading"]
-) -> Float[Array, "*reading"]:
+def log_interval_probability(low: Readings, high: Readings) -> Readings:
     """log(Phi(high) - Phi(low)) for finite bounds, with a useful gradient however far out."""
     return _value_and_slopes(low, high)[0]
 
@@ -48,7 +48,7 @@ def _value_and_slopes(low: Array, high: Array) -> tuple[Array, Array, Array]:
 
 def _scaled_tail(x: Array) -> Array:
     """Q(x) exp(x^2 / 2) for x >= 0."""
-    t = BEND / (BEND + x)
+    t = PIVOT / (PIVOT + x)
     u, total = 2 * t - 1, _COEFFICIENTS[-1]
     for coefficient in _COEFFICIENTS[-2::-1]:
         total = total * u + coefficient

@@ -6,7 +6,7 @@ from bayes_mrmc.study import Study
 
 MOST_READINGS = 200_000
 MOST_CURVES = 600
-"""Readers x modalities. Each has up to nine cutpoints, all of whose draws are kept."""
+"""This bounds readers x modalities. Each has up to nine cutpoints, all of whose draws are kept."""
 
 
 def latent_refusal(study: Study) -> str | None:
@@ -22,23 +22,20 @@ def latent_refusal(study: Study) -> str | None:
         )
     seen = np.zeros((*shape, 2), bool)
     seen[study.modality, study.reader, positive.astype(int)] = True
-    for label, informed in zip(study.modalities, seen.all(axis=2).any(axis=1), strict=True):
-        if not informed:
-            return (
-                f"No reader scored both a negative and a positive case in modality {label}, so "
-                "the latent model has no ROC curve to fit there."
-            )
-    return None
+    if (informed := seen.all(axis=2).any(axis=1)).all():
+        return None
+    return (
+        "No reader scored both a negative and a positive case in modality "
+        f"{study.modalities[informed.argmin()]}, so the latent model has no ROC curve to fit there."
+    )
 
 
 def size_refusal(readings: int, curves: int) -> str | None:
-    for count, most, what in (
-        (readings, MOST_READINGS, "readings"),
-        (curves, MOST_CURVES, "readers x modalities"),
-    ):
-        if count > most:
-            return (
-                f"The latent model takes at most {most:,} {what}, and this study has {count:,}. "
-                "Use the summary model."
-            )
+    advice = (
+        "The latent model takes at most {:,} {}, and this study has {:,}. Use the summary model."
+    )
+    if readings > MOST_READINGS:
+        return advice.format(MOST_READINGS, "readings", readings)
+    if curves > MOST_CURVES:
+        return advice.format(MOST_CURVES, "readers x modalities", curves)
     return None

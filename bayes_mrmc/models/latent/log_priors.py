@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_mrmc.models.latent.categories import Categories
 from bayes_mrmc.models.latent.curves import DrawSeries, LatentDraws
-from bayes_mrmc.models.latent.priors import LatentPriors
+from bayes_mrmc.models.latent.priors import READER_SCALES, LatentPriors
 
 
 def log_priors(
@@ -15,22 +15,22 @@ def log_priors(
     The reader and case effects are left out: their normal laws are the model, and scaling them
     would redefine the variance components.
     """
-    own_skill = prior.skill_sd**2 * (1 - prior.skill_correlation)
-    scales = prior.reader_scale, prior.modality_reader_scale, prior.spread_reader_scale
     sds = np.stack([draws.sd_reader, draws.sd_modality_reader, draws.sd_log_spread], axis=1)
     free = draws.shares - prior.least_residual_share * np.eye(4)[-1]
+    anchor = np.maximum(categories.used - 1, 0)[None, ..., None] // 2
+    middle = np.take_along_axis(draws.cutpoint, anchor, axis=-1)[..., 0]
+    middle -= draws.separation / 2 + draws.cut_centre[..., None]
+    scale = draws.cut_scale[:, None, None]
+    gaps = _log(np.diff(draws.cutpoint) / scale[..., None]) - prior.log_gap_mean
+    skill_sds = prior.skill_sd * np.sqrt([prior.skill_correlation, 1 - prior.skill_correlation])
+    spread_sds = prior.spread_sd, prior.spread_modality_sd
     terms = {
-        "skill": _exchangeable(
-            draws.skill - prior.skill_mean, prior.skill_sd**2 - own_skill, own_skill
-        ),
-        "reader_sds": _normal(sds / scales),
-        "spread": _exchangeable(
-            np.log(draws.modality_spread) - prior.spread_mean,
-            prior.spread_sd**2,
-            prior.spread_modality_sd**2,
-        ),
+        "skill": _exchangeable(draws.skill, prior.skill_mean, *skill_sds),
+        "reader_sds": _normal(sds / [getattr(prior, name) for name in READER_SCALES]),
+        "spread": _exchangeable(np.log(draws.modality_spread), prior.spread_mean, *spread_sds),
         "shares": (prior.share_concentration - 1) * _log(free).sum(axis=(1, 2)),
-        "cutpoints": _cutpoints(draws, prior, categories),
+        "cutpoints": _normal(middle / scale / prior.middle_cut_sd)
+        + _normal(gaps / prior.log_gap_sd),
     }
     for name, values, sd in (
         ("variety", np.log(draws.variety), prior.variety_modality_sd),
@@ -51,19 +51,9 @@ def _normal(z: np.ndarray) -> DrawSeries:
     return -np.nansum(z.reshape(len(z), -1) ** 2, axis=1) / 2
 
 
-def _exchangeable(values: np.ndarray, common: float, own: float) -> DrawSeries:
-    covariance = common + own * np.eye(values.shape[1])
-    return _normal(np.linalg.solve(np.linalg.cholesky(covariance), values.T).T)
-
-
-def _cutpoints(draws: LatentDraws, prior: LatentPriors, categories: Categories) -> DrawSeries:
-    cuts = draws.cutpoint
-    anchor = np.maximum(categories.used - 1, 0) // 2
-    middle = np.take_along_axis(cuts, anchor[None, ..., None], axis=-1)[..., 0]
-    scale = draws.cut_scale[:, None, None]
-    centre = draws.separation / 2 + draws.cut_centre[..., None]
-    gaps = (_log(np.diff(cuts) / scale[..., None]) - prior.log_gap_mean) / prior.log_gap_sd
-    return _normal((middle - centre) / scale / prior.middle_cut_sd) + _normal(gaps)
+def _exchangeable(values: np.ndarray, mean: float, shared_sd: float, own_sd: float) -> DrawSeries:
+    covariance = shared_sd**2 + own_sd**2 * np.eye(values.shape[1])
+    return _normal(np.linalg.solve(np.linalg.cholesky(covariance), (values - mean).T).T)
 
 
 def _log(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`fit_latent` as one pure function of a study's scores, to be mapped over many studies."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,11 +11,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.diagnostics import Gate, gate
-from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, Categories, categorise_on_device
-from bayes_mrmc.models.latent.curves import LatentDraws, derive_weighted
+from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, Categories, categorise_curve
+from bayes_mrmc.models.latent.curves import LatentDraws, derive_draws
 from bayes_mrmc.models.latent.limits import size_refusal
-from bayes_mrmc.models.latent.model import SITES, latent_data, latent_model
-from bayes_mrmc.models.latent.packing import Packed, ReadingIndex, pack_readings
+from bayes_mrmc.models.latent.model import latent_data, latent_model
+from bayes_mrmc.models.latent.packing import Packed, ReadingIndex, pack
 from bayes_mrmc.models.latent.priors import LatentPriors
 from bayes_mrmc.models.sampler_core import run_chains
 from bayes_mrmc.models.sampler_settings import MappedSettings
@@ -42,9 +43,10 @@ def fit_scores(
     """Fit one study, under float64. A bound on the number of distinct scores saves time."""
     chain_key, bootstrap_key = jax.random.split(key)
     categories, readings = pack_scores(scores, design, levels)
-    run = run_chains(chain_key, latent_model, latent_data(readings, priors), SITES, settings)
+    data = latent_data(readings, priors)
+    run = run_chains(chain_key, latent_model, data, LatentDraws._fields, settings)
     bootstrap = jax.random.exponential(bootstrap_key, (run.diverged.size, design.readers))
-    return MappedFit(derive_weighted(run.sites, categories, bootstrap), run.diverged)
+    return MappedFit(derive_draws(run.sites, categories, bootstrap), run.diverged)
 
 
 def pack_scores(scores: Scores, design: Design, levels: int) -> tuple[Categories, Packed]:
@@ -52,11 +54,12 @@ def pack_scores(scores: Scores, design: Design, levels: int) -> tuple[Categories
     by_class = np.argsort(design.truth, kind="stable")
     table = jnp.concatenate(scores, axis=-1)[..., np.argsort(by_class)]
     table = jnp.where(design.reads, table, jnp.nan)
-    categories = categorise_on_device(table, design.truth, min(levels, MOST_CATEGORIES))
+    one = partial(categorise_curve, truth=design.truth, most=min(levels, MOST_CATEGORIES))
+    categories = jax.vmap(jax.vmap(one))(table)
     modality, reader, case = np.nonzero(design.reads)
     categories = categories._replace(category=categories.category[modality, reader, case])
     readings = ReadingIndex(modality, reader, case, design.truth, design.cluster)
-    return categories, pack_readings(readings, categories)
+    return categories, pack(readings, categories)
 
 
 class Sampled(NamedTuple):

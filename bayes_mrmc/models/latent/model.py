@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,54 +14,27 @@ from jaxtyping import Array, Float
 from scipy.linalg import helmert
 
 from bayes_mrmc.models.device_forms import look_up
-from bayes_mrmc.models.latent.cases import (
-    SymmetricBeta,
-    case_effects,
-    cluster_effects,
-    normal,
-    sample_moments,
-)
+from bayes_mrmc.models.latent import cases
+from bayes_mrmc.models.latent.cases import ByClass, SymmetricBeta, normal
 from bayes_mrmc.models.latent.curves import total_variance
 from bayes_mrmc.models.latent.interval import log_interval_probability
 from bayes_mrmc.models.latent.packing import CaseBlock, Packed
-from bayes_mrmc.models.latent.priors import LatentPriors
+from bayes_mrmc.models.latent.priors import READER_SCALES, LatentPriors
 
 FAR = 1e4
 """This stands in for an infinite cutpoint."""
-SITES = (
-    "auc",
-    "skill",
-    "sd_reader",
-    "sd_modality_reader",
-    "variety",
-    "shares",
-    "noise",
-    "modality_spread",
-    "separation",
-    "spread",
-    "cutpoint",
-    "cut_scale",
-    "cut_centre",
-    "cluster_shares",
-    "cluster_correlation",
-    "sd_log_spread",
-    "log_likelihood",
-)
-"""These sites are kept of a draw. None of them grows with the number of cases."""
+
+type Prior = Mapping[str, Any]
+type ByCurve = Float[Array, "modality reader"]
 
 
-class LatentData(NamedTuple):
+def latent_data(readings: Packed, priors: LatentPriors) -> tuple[Packed, Prior]:
     """The model's argument. All of it is traced, so other priors need no new compilation."""
-
-    readings: Packed
-    priors: Mapping[str, Any]
+    return readings, {name: np.float32(x) for name, x in asdict(priors).items()}
 
 
-def latent_data(readings: Packed, priors: LatentPriors) -> LatentData:
-    return LatentData(readings, {name: np.float32(x) for name, x in asdict(priors).items()})
-
-
-def latent_model(data: LatentData) -> None:
+@jax.disable_jit()  # Each small function of jax.numpy would be traced apart, which is slower.
+def latent_model(data: tuple[Packed, Prior]) -> None:
     readings, prior = data
     modalities, readers = jnp.shape(readings.used)
     shares = _shares(prior)
@@ -69,12 +42,12 @@ def latent_model(data: LatentData) -> None:
     # which readers merely agree better would seem to separate the classes better.
     noise = _factors("noise", prior["noise_modality_sd"], modalities, 2)
     total_sd = jnp.sqrt(total_variance(shares, noise))
-    clusters = cluster_effects(readings, prior) if readings.clusters else None
+    clusters = cases.cluster_effects(readings, prior) if readings.clusters else None
     effects = [
-        case_effects(number, block, readings.paired, shares, noise, clusters)
+        cases.case_effects(number, block, readings.paired, shares, noise, clusters)
         for number, block in enumerate(readings.blocks)
     ]
-    drift, width = sample_moments(effects, total_sd)
+    drift, width = cases.sample_moments(effects, total_sd)
     separation, spread = _readers(readers, drift, width, prior)
     drift = drift[:, :1] + spread * drift[:, 1:]
     cutpoints = _cutpoints(readings, separation, drift, width[:, :1], prior)
@@ -98,12 +71,7 @@ def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) 
     return [look_up(side, jnp.ravel(block.cell)) for side in (low, high)]
 
 
-def _readers(
-    readers: int,
-    drift: Float[Array, "modality truth"],
-    width: Float[Array, "modality truth"],
-    prior: Mapping[str, Any],
-) -> tuple[Float[Array, "modality reader"], Float[Array, "modality reader"]]:
+def _readers(readers: int, drift: ByClass, width: ByClass, prior: Prior) -> tuple[ByCurve, ByCurve]:
     """The mean and SD of positives on each curve, where negatives have 0 and 1.
 
     The `drift` and `width` are the mean and SD of this study's cases, from `sample_moments`.
@@ -114,19 +82,17 @@ def _readers(
     own_skill, own_spread = jnp.zeros((modalities, 1)), jnp.zeros((1, 1))
     variety = _factors("variety", prior["variety_modality_sd"], modalities)
     if readers > 1:
-        names = "reader_scale", "modality_reader_scale", "spread_reader_scale"
         sds = numpyro.sample("z_sds", dist.HalfNormal(), sample_shape=(3,))
-        sd_reader, sd_interaction, sd_spread = sds * jnp.stack([prior[name] for name in names])
+        sd_reader, sd_interaction, sd_spread = sds * jnp.stack([prior[x] for x in READER_SCALES])
         own_skill = sd_reader * normal("reader", readers)
-        own_skill += (
-            sd_interaction * variety[:, None] * normal("modality_reader", modalities, readers)
-        )
+        own_sd = sd_interaction * variety[:, None]
+        own_skill += own_sd * normal("modality_reader", modalities, readers)
         own_spread = sd_spread * normal("spread_reader", 1, readers)
     # The readings pin down the spread and skill of these readers on these cases, and not the
     # population's. Sampling those and working back leaves the model as it is, and removes ridges.
     offset = own_spread.mean() + jnp.log(width[:, 1] / width[:, 0])
-    basis, common = helmert(modalities, full=True), modalities * prior["spread_sd"] ** 2
-    sds = jnp.sqrt(prior["spread_modality_sd"] ** 2 + common * np.eye(modalities)[0])
+    basis, shared = helmert(modalities, full=True), modalities * prior["spread_sd"] ** 2
+    sds = jnp.sqrt(prior["spread_modality_sd"] ** 2 + shared * np.eye(modalities)[0])
     panel = numpyro.sample("panel_spread", dist.Normal(jnp.sum(basis * offset, axis=1) / sds))
     log_spread = prior["spread_mean"] + jnp.sum(basis.T * sds * panel, axis=1) - offset
     median = numpyro.deterministic("modality_spread", jnp.exp(log_spread))
@@ -134,11 +100,10 @@ def _readers(
     offset = own_skill.mean(axis=1)
     offset += (median * drift[:, 1] - drift[:, 0]) * jax.lax.rsqrt(1 + median**2)
     correlation = prior["skill_correlation"]
-    common = prior["skill_mean"] + prior["skill_sd"] * jnp.sqrt(correlation) * normal("skill")
+    shared = prior["skill_mean"] + prior["skill_sd"] * jnp.sqrt(correlation) * normal("skill")
     unit = jnp.sqrt((width[:, 0] ** 2 + (median * width[:, 1]) ** 2) / (1 + median**2))
-    law = dist.Normal(
-        (common + offset) / unit, prior["skill_sd"] * jnp.sqrt(1 - correlation) / unit
-    )
+    own_sd = prior["skill_sd"] * jnp.sqrt(1 - correlation)
+    law = dist.Normal((shared + offset) / unit, own_sd / unit)
     skill = numpyro.deterministic("skill", unit * numpyro.sample("panel_skill", law) - offset)
     probit_auc, log_spread = skill[:, None] + own_skill, log_spread[:, None] + own_spread
     numpyro.deterministic("sd_reader", sd_reader)
@@ -151,11 +116,7 @@ def _readers(
 
 
 def _cutpoints(
-    readings: Packed,
-    separation: Float[Array, "modality reader"],
-    drift: Float[Array, "modality reader"],
-    width: Float[Array, "modality 1"],
-    prior: Mapping[str, Any],
+    readings: Packed, separation: ByCurve, drift: ByCurve, width: Array, prior: Prior
 ) -> Float[Array, "modality reader cut"]:
     """Cutpoints are built outwards from each curve's middle one. Those that it lacks are idle.
 
@@ -182,7 +143,7 @@ def _cutpoints(
     return numpyro.deterministic("cutpoint", cutpoints)
 
 
-def _shares(prior: Mapping[str, Any]) -> Float[Array, "truth 4"]:
+def _shares(prior: Prior) -> Float[Array, "truth 4"]:
     """A Dirichlet as two rounds of Beta splits, the first for what readers have in common."""
     concentration = prior["share_concentration"] * np.array([2.0, 1.0, 1.0])
     splits = numpyro.sample("splits", SymmetricBeta(concentration), sample_shape=(2,))
@@ -192,14 +153,15 @@ def _shares(prior: Mapping[str, Any]) -> Float[Array, "truth 4"]:
     return numpyro.deterministic("shares", (1 - floor) * free + floor * np.eye(4)[-1])
 
 
-def _factors(name: str, log_sd: Array, *shape: int) -> Float[Array, "modality ..."]:
-    """The factors by which each modality's SD differs from the geometric mean of all."""
-    return numpyro.deterministic(name, jnp.exp(log_sd * _deviations(name, *shape)))
+def _factors(
+    name: str, log_sd: Array, modalities: int, *shape: int
+) -> Float[Array, "modality ..."]:
+    """The factors by which each modality's SD differs from the geometric mean of all.
 
-
-def _deviations(name: str, modalities: int, *shape: int) -> Float[Array, "modality ..."]:
-    """Standard normals less their mean, which has no coordinate: the readings cannot see it."""
+    That mean has no coordinate, since the readings cannot see it.
+    """
     if modalities == 1:
-        return jnp.zeros((1, *shape))
+        return numpyro.deterministic(name, jnp.ones((1, *shape)))
     contrasts = helmert(modalities).reshape(-1, modalities, *(1 for _ in shape))
-    return jnp.sum(contrasts * normal(name, modalities - 1, 1, *shape), axis=0)
+    deviations = jnp.sum(contrasts * normal(name, modalities - 1, 1, *shape), axis=0)
+    return numpyro.deterministic(name, jnp.exp(log_sd * deviations))

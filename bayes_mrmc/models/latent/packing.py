@@ -62,15 +62,15 @@ class Packed:
     modality_clusters: int = field(default=0, metadata={"static": True})
 
 
-def pack(study: Study, categories: Categories) -> Packed:
-    assert study.truth is not None
-    readings = ReadingIndex(study.modality, study.reader, study.case, study.truth, study.cluster)
-    return pack_readings(readings, categories)
-
-
-def pack_readings(readings: ReadingIndex, categories: Categories) -> Packed:
-    """The layout follows from `readings` alone, so the categories may be traced."""
-    modality, reader, case, truth, cluster = readings
+def pack(readings: Study | ReadingIndex, categories: Categories) -> Packed:
+    """The layout follows from who read what, so the categories may be traced."""
+    modality, reader, case, truth = (
+        readings.modality,
+        readings.reader,
+        readings.case,
+        readings.truth,
+    )
+    assert truth is not None
     shape, xp = categories.counts.shape, namespace(categories.category)
     first = np.ravel_multi_index((modality, reader, truth[case].astype(int), 0), shape)
     cell = xp.append(first + categories.category, math.prod(shape)).astype(np.int32)
@@ -81,8 +81,9 @@ def pack_readings(readings: ReadingIndex, categories: Categories) -> Packed:
     within = ["case"] if paired else ["case", "modality"]
     table["column"] = table.groupby(within).reader.rank(method="dense").astype(int) - 1
 
-    cluster = _shared_clusters(cluster)
-    if cluster is not None:
+    cluster = None
+    if readings.cluster is not None and np.bincount(readings.cluster).max() > 1:
+        cluster = readings.cluster.astype(np.int32)
         table["cluster"] = cluster[case]
         table["pair"] = table.groupby(["cluster", "modality"]).ngroup()
 
@@ -126,8 +127,3 @@ def effect_layout(
     variances = variances.round(9) * (takes & ~rest)
     needed = variances.any(axis=1)
     return basis[needed].T, variances[needed], rest
-
-
-def _shared_clusters(cluster: Int[np.ndarray, " case"] | None) -> Int[np.ndarray, " case"] | None:
-    """The cases' clusters, or None unless some cluster holds two cases."""
-    return None if cluster is None or np.bincount(cluster).max() == 1 else cluster.astype(np.int32)

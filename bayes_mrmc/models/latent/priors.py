@@ -11,21 +11,10 @@ from scipy.special import ndtr
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 
 SIGNED = ("skill_mean", "spread_mean", "log_gap_mean")
-MAY_BE_ZERO = (
-    "skill_correlation",
-    "variety_modality_sd",
-    "noise_modality_sd",
-    "cut_scale_sd",
-    "cut_centre_sd",
-)
-WIDENED = (
-    "skill_sd",
-    "reader_scale",
-    "modality_reader_scale",
-    "spread_sd",
-    "spread_modality_sd",
-    "spread_reader_scale",
-)
+FACTOR_SDS = ("variety_modality_sd", "noise_modality_sd", "cut_scale_sd")
+MAY_BE_ZERO = (*FACTOR_SDS, "skill_correlation", "cut_centre_sd")
+READER_SCALES = ("reader_scale", "modality_reader_scale", "spread_reader_scale")
+WIDENED = (*READER_SCALES, "skill_sd", "spread_sd", "spread_modality_sd")
 DIFFUSE_FACTOR = 3.0
 
 
@@ -65,11 +54,8 @@ class LatentPriors:
             elif not math.isfinite(value):
                 raise InputError(f"The prior setting {name} must be finite; got {value}.")
         require_probability("The prior setting least_residual_share", self.least_residual_share)
-        if self.skill_correlation >= 1:
-            raise InputError(
-                "The prior setting skill_correlation must be below 1; got "
-                f"{self.skill_correlation}."
-            )
+        if (value := self.skill_correlation) >= 1:
+            raise InputError(f"The prior setting skill_correlation must be below 1; got {value}.")
 
     def sceptical(self, difference_sd: float = 0.03, auc: float = 0.8) -> Self:
         """These priors, but with a difference of AUCs near `auc` about Normal(0, `difference_sd`).
@@ -95,8 +81,8 @@ class LatentPriors:
         """
         generator, each = np.random.default_rng(seed), (count, modalities)
 
-        def exchangeable(mean: float, common_sd: float, own_sd: float) -> np.ndarray:
-            return generator.normal(generator.normal(mean, common_sd, (count, 1)), own_sd, each)
+        def exchangeable(mean: float, shared_sd: float, own_sd: float) -> np.ndarray:
+            return generator.normal(generator.normal(mean, shared_sd, (count, 1)), own_sd, each)
 
         def factors(log_sd: float, *shape: int) -> np.ndarray:
             logs = generator.normal(0, log_sd, (*each, *shape))
@@ -105,7 +91,7 @@ class LatentPriors:
         parts = np.sqrt([self.skill_correlation, 1 - self.skill_correlation])
         skill = exchangeable(self.skill_mean, *self.skill_sd * parts)
         log_spread = exchangeable(self.spread_mean, self.spread_sd, self.spread_modality_sd)
-        scales = self.reader_scale, self.modality_reader_scale, self.spread_reader_scale
+        scales = [getattr(self, name) for name in READER_SCALES]
         sds = abs(generator.normal(0, scales, (count, 3))) * (readers > 1)
         variety, floor = factors(self.variety_modality_sd), self.least_residual_share
         shares = generator.dirichlet(np.full(4, self.share_concentration), (count, 2))

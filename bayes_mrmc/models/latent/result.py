@@ -1,62 +1,48 @@
 """A fitted latent model, which converts to an ArviZ DataTree and back."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.estimators.ustat import COMPONENTS
+from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.draws import DrawSummary, summarise
+from bayes_mrmc.models.latent import components
 from bayes_mrmc.models.latent.categories import Categories, categorise
 from bayes_mrmc.models.latent.check import PredictiveCheck, predictive_check
-from bayes_mrmc.models.latent.components import (
-    SHARES,
-    as_roe_metz,
-    auc_covariances,
-    central_draw,
-    corrected_tails,
-)
 from bayes_mrmc.models.latent.curves import DrawSeries, LatentDraws
 from bayes_mrmc.models.latent.log_priors import log_priors
 from bayes_mrmc.models.latent.priors import LatentPriors
-from bayes_mrmc.models.netcdf import draws_dataset, json_attributes, read_draws, study_dataset
+from bayes_mrmc.models.power_scaling import prior_sensitivity
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.simulation.roe_metz import RoeMetz
 from bayes_mrmc.study.contrasts import Pair
 from bayes_mrmc.study.study import Study
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset, DataTree
 
 type Modality = int | str
 """A modality's label, or its index in `study.modalities`."""
 
-CURVE = ("modality", "reader")
-DIMENSIONS = {
-    "auc": ("modality",),
-    "tied_auc": ("modality",),
-    "reader_auc": CURVE,
-    "reader_tied_auc": CURVE,
-    "skill": ("modality",),
-    "sd_reader": (),
-    "sd_modality_reader": (),
-    "variety": ("modality",),
-    "shares": ("truth", "term"),
-    "noise": ("modality", "truth"),
-    "modality_spread": ("modality",),
-    "separation": CURVE,
-    "spread": CURVE,
-    "cutpoint": (*CURVE, "cut"),
-    "cut_scale": (),
-    "cut_centre": ("modality",),
-    "sd_log_spread": (),
-    "cluster_shares": ("cluster_term",),
-    "cluster_correlation": (),
+AXES = {
+    name: (get_args(kind) or [kind])[0].dim_str.split()[1:]
+    for name, kind in LatentDraws.__annotations__.items()
+}
+"""The axes of one draw of each field, as its annotation names them."""
+DERIVED_AXES = {
+    "auc_components": ["modality", "component"],
+    "difference": ["contrast"],
+    "tied_difference": ["contrast"],
+    "difference_components": ["contrast", "component"],
+    "empirical_auc": ["curve"],
 }
 
 
@@ -101,33 +87,7 @@ class LatentFit:
         Terms that the design cannot tell apart are summed, under their names joined by " + ".
         One reader has no reader terms.
         """
-        draws, study = self.draws, self.study
-        readers = {"reader": draws.sd_reader**2, "modality_reader": draws.sd_modality_reader**2}
-        terms = readers | dict(zip(SHARES, np.moveaxis(draws.shares, -1, 0), strict=True))
-
-        def levels(*codes: np.ndarray) -> int:
-            return np.unique(np.stack(codes), axis=1).shape[1]
-
-        factors = {
-            "reader": [study.reader],
-            "modality_reader": [study.modality, study.reader],
-            "case": [study.case],
-            "modality_case": [study.modality, study.case],
-            "reader_case": [study.reader, study.case],
-            "residual": [study.modality, study.reader, study.case],
-        }
-        # Two terms are confounded if they divide the readings into the same groups.
-        merged: list[list[str]] = []
-        for name in SHARES if len(study.readers) == 1 else terms:
-            for group in merged:
-                own, other = factors[name], factors[group[0]]
-                comparable = (name in readers) == (group[0] in readers)
-                if comparable and levels(*own) == levels(*other) == levels(*own, *other):
-                    group.append(name)
-                    break
-            else:
-                merged.append([name])
-        return {" + ".join(g): np.sum([terms[name] for name in g], axis=0) for g in merged}
+        return components.latent_components(self.study, self.draws)
 
     def auc_components(
         self, test: Modality, reference: Modality | None = None
@@ -145,12 +105,12 @@ class LatentFit:
         """Equal-tailed intervals of `auc_components`, extended where those would fall short."""
         require_probability("level", level)
         values, central = (self._components(test, reference, each) for each in (False, True))
-        tails = corrected_tails(values, central, level)
+        tails = components.corrected_tails(values, central, level)
         return np.array(list(map(np.quantile, values.T, tails.T)))
 
     def roe_metz(self, draw: int | slice | np.ndarray) -> RoeMetz:
         """A draw as the simulator's parameters. Several draws give each field a leading axis."""
-        return as_roe_metz(self.draws, draw)
+        return components.as_roe_metz(self.draws, draw)
 
     def predictive_check(self, level: float = 0.95) -> PredictiveCheck:
         """Each reader's observed AUC and ROC points beside those that the model predicts."""
@@ -164,68 +124,65 @@ class LatentFit:
         """The fit as ArviZ takes it. The group `observed_data` holds the study's readings."""
         from xarray import Dataset, DataTree
 
-        study, chains = self.study, self.diagnostics.chains
-        names, pairs = study.modalities, self.pairs
-        posterior = {
-            name: (DIMENSIONS[name], draws)
-            for name, draws in self.draws._asdict().items()
-            if draws is not None and name in DIMENSIONS
-        }
-        components = np.stack([self.auc_components(name) for name in names], axis=1)
-        posterior["auc_components"] = ("modality", "component"), components
-        sampled = self.priors.draw(len(self.diverged), len(names), len(study.readers), self.seed)
-        prior = {name: (DIMENSIONS[name], draws) for name, draws in sampled.items()}
-        if pairs:
-            tests, references = np.transpose(pairs)
-            prior["difference"] = (
-                ("contrast",),
-                sampled["auc"][:, tests] - sampled["auc"][:, references],
-            )
-            for name, tied in ("difference", False), ("tied_difference", True):
-                differences = [self.difference(*pair, tied) for pair in pairs]
-                posterior[name] = ("contrast",), np.stack(differences, axis=1)
-            components = np.stack([self.auc_components(*pair) for pair in pairs], axis=1)
-            posterior["difference_components"] = ("contrast", "component"), components
+        study, names, pairs = self.study, self.study.modalities, self.pairs
         check, curves = self.predictive_check(), self.categories.both_classes
-        predictive = {"empirical_auc": (("curve",), check.replicated_auc[:, curves])}
         labels = {
             "curve": [f"{study.readers[r]} in {names[m]}" for m, r in np.argwhere(curves)],
             "modality": names,
             "reader": study.readers,
             "contrast": [f"{names[test]} - {names[reference]}" for test, reference in pairs],
             "truth": ("negative", "positive"),
-            "term": SHARES,
-            "cluster_term": SHARES[:2],
+            "term": components.SHARES,
+            "cluster_term": components.SHARES[:2],
             "component": COMPONENTS,
         }
-        statistics = {"acceptance_rate": ((), self.acceptance), "diverging": ((), self.diverged)}
-        if self.energy is not None:
-            statistics["energy"] = (), self.energy
-        observed = Dataset(
-            {"empirical_auc": ("curve", check.auc.observed[curves])}, {"curve": labels["curve"]}
-        )
-        around_cuts = {
-            "score_below": ((*CURVE, "cut"), self.categories.highest[..., :-1]),
-            "score_above": ((*CURVE, "cut"), self.categories.lowest[..., 1:]),
+
+        def group(draws: Mapping, chains: int = self.diagnostics.chains) -> "Dataset":
+            """A log prior has the name of its parameter, but a single value in each draw."""
+            axes = AXES | DERIVED_AXES
+            found = {
+                k: (axes[k] if x.ndim > 1 else (), x) for k, x in draws.items() if x is not None
+            }
+            return netcdf.draws_dataset(found, chains, labels)
+
+        posterior = self.draws._asdict()
+        del posterior["log_likelihood"]
+        posterior["auc_components"] = np.stack([self.auc_components(m) for m in names], axis=1)
+        prior = self.priors.draw(len(self.diverged), len(names), len(study.readers), self.seed)
+        if pairs:
+            test, reference = np.transpose(pairs)
+            for draws, prefix in (prior, ""), (posterior, ""), (posterior, "tied_"):
+                auc = draws[f"{prefix}auc"]
+                draws[f"{prefix}difference"] = auc[:, test] - auc[:, reference]
+            of_pairs = [self.auc_components(*pair) for pair in pairs]
+            posterior["difference_components"] = np.stack(of_pairs, axis=1)
+        run = {
+            "acceptance_rate": self.acceptance,
+            "diverging": self.diverged,
+            "energy": self.energy,
         }
-        densities = log_priors(self.draws, self.priors, self.categories)
-        log_prior = {name: ((), x) for name, x in densities.items()}
-        log_likelihood = {"total": ((), self.draws.log_likelihood)}
+        observed = {
+            "empirical_auc": ("curve", check.auc.observed[curves]),
+            "curve": labels["curve"],
+        }
+        around_cuts = {
+            "score_below": (AXES["cutpoint"], self.categories.highest[..., :-1]),
+            "score_above": (AXES["cutpoint"], self.categories.lowest[..., 1:]),
+        }
         groups = {
-            "posterior": draws_dataset(posterior, chains, labels),
-            "prior": draws_dataset(prior, chains, labels),
-            "posterior_predictive": draws_dataset(predictive, 1, labels),
-            "sample_stats": draws_dataset(statistics, chains, labels),
-            "log_prior": draws_dataset(log_prior, chains, labels),
-            "log_likelihood": draws_dataset(log_likelihood, chains, labels),
-            "observed_data": study_dataset(study).merge(observed),
-            "constant_data": Dataset(around_cuts, {name: list(labels[name]) for name in CURVE}),
+            "posterior": group(posterior),
+            "prior": group(prior),
+            "posterior_predictive": group({"empirical_auc": check.replicated_auc[:, curves]}, 1),
+            "sample_stats": group(run),
+            "log_prior": group(log_priors(self.draws, self.priors, self.categories)),
+            "log_likelihood": group({"total": self.draws.log_likelihood}),
+            "observed_data": netcdf.study_dataset(study).merge(observed),
+            "constant_data": Dataset(around_cuts, {k: list(labels[k]) for k in AXES["spread"]}),
         }
         tree = DataTree.from_dict(groups)
-        records = json_attributes(
+        tree.attrs = {"seed": self.seed} | netcdf.json_attributes(
             priors=self.priors, settings=self.settings, diagnostics=self.diagnostics
         )
-        tree.attrs = {"seed": self.seed, **records}
         return tree
 
     def _components(
@@ -234,8 +191,8 @@ class LatentFit:
         def covariances(first: Modality, second: Modality) -> np.ndarray:
             key = self._index(first), self._index(second), central
             if key not in self._covariances:
-                draws = central_draw(self.draws) if central else self.draws
-                self._covariances[key] = auc_covariances(draws, *key[:2])
+                draws = components.central_draw(self.draws) if central else self.draws
+                self._covariances[key] = components.auc_covariances(draws, *key[:2])
             return self._covariances[key]
 
         if reference is None:
@@ -253,17 +210,26 @@ class LatentFit:
         return f"LatentFit of {self.study!r}\n{self.diagnostics.verdict}"
 
 
+def power_scaling(fit: LatentFit, quantities: Mapping[str, DrawSeries]) -> dict[str, float]:
+    """How far each posterior moves when the priors are raised to a power near 1. It refits nothing.
+
+    This is `arviz.psense` for any draws of the fit, such as `{"B - A": fit.difference("B", "A")}`.
+    """
+    total = np.sum(list(log_priors(fit.draws, fit.priors, fit.categories).values()), axis=0)
+    return prior_sensitivity(total.reshape(fit.diagnostics.chains, -1), quantities)
+
+
 def from_tree(tree: "DataTree", study: Study, pairs: tuple[Pair, ...]) -> LatentFit:
     """The inverse of `to_datatree`. A lost part raises KeyError, TypeError or ValueError."""
-    posterior = read_draws(tree["posterior"], DIMENSIONS)
-    stored = {name: draws for name, draws in posterior.items() if name in DIMENSIONS}
-    statistics = read_draws(tree["sample_stats"])
+    posterior = netcdf.read_draws(tree["posterior"], AXES)
+    posterior["log_likelihood"] = netcdf.read_draws(tree["log_likelihood"])["total"]
+    statistics = netcdf.read_draws(tree["sample_stats"])
     return LatentFit(
         study=study,
         priors=LatentPriors(**json.loads(tree.attrs["priors"])),
         settings=SamplerSettings(**json.loads(tree.attrs["settings"])),
         seed=int(tree.attrs["seed"]),
-        draws=LatentDraws(**stored, log_likelihood=read_draws(tree["log_likelihood"])["total"]),
+        draws=LatentDraws(**{name: draws for name, draws in posterior.items() if name in AXES}),
         acceptance=statistics["acceptance_rate"],
         diverged=statistics["diverging"],
         diagnostics=Diagnostics(**json.loads(tree.attrs["diagnostics"])),

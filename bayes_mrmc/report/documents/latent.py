@@ -1,21 +1,17 @@
 """A latent fit's tables, figures and methods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
+from bayes_mrmc.models.draws import equal_tailed
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.latent.check import PredictiveCheck
-from bayes_mrmc.report.document import Block, Figure, Section, Table, interval, number, percent
+from bayes_mrmc.report.document import Figure, Section, Table, interval, number, percent
 from bayes_mrmc.report.plots.latent import plot_auc_check, plot_roc_check, plot_shares
 from bayes_mrmc.study.contrasts import Pair
-from bayes_mrmc.tasks.latent_findings import (
-    auc_components,
-    interval_of,
-    named_curves,
-    variance_draws,
-)
+from bayes_mrmc.tasks.latent_findings import auc_components, named_curves, variance_draws
 
 
 def latent_sections(fit: LatentFit, pairs: Sequence[Pair], level: float) -> list[Section]:
@@ -66,22 +62,20 @@ def _components_section(fit: LatentFit, level: float) -> Section:
         "variance, in a typical modality. Terms that this design cannot tell apart are summed."
     )
     table = Table(["Term", "Mean", f"{percent(level)} interval", "ESS"], rows, caption)
-    figure = Figure(
-        partial(plot_shares, fit, level=level), "Where the case variance lies.", (6.4, 3.0)
-    )
-    return Section(title, [table, figure])
+    plot = partial(plot_shares, fit, level=level)
+    return Section(title, [table, Figure(plot, "Where the case variance lies.", (6.4, 3.0))])
 
 
 def _auc_components_section(fit: LatentFit, pairs: Sequence[Pair], level: float) -> Section:
-    def rows() -> Iterator[list[str]]:
-        labels = fit.study.modalities
-        for modalities in [*pairs, *((index,) for index in range(len(labels)))]:
-            name = " - ".join(labels[index] for index in modalities)
-            for component, each in auc_components(fit, level, *modalities).items():
-                if len(fit.study.readers) > 1 or component != "R":
-                    yield [name, component, number(each["mean"], 5), interval(each["interval"], 5)]
-                    name = ""
-
+    labels, rows = fit.study.modalities, []
+    for modalities in [*pairs, *((index,) for index in range(len(labels)))]:
+        name = " - ".join(labels[index] for index in modalities)
+        for component, each in auc_components(fit, level, *modalities).items():
+            if len(fit.study.readers) > 1 or component != "R":
+                rows.append(
+                    [name, component, number(each["mean"], 5), interval(each["interval"], 5)]
+                )
+                name = ""
     caption = (
         "Of the smooth AUC. N is the negative case, D the positive case and R the reader. Each, "
         "over the product of its counts, adds to the variance of a crossed study. The intervals "
@@ -91,7 +85,7 @@ def _auc_components_section(fit: LatentFit, pairs: Sequence[Pair], level: float)
         caption += " The prior divides those terms that this design cannot tell apart."
     if fit.draws.cluster_shares is not None:
         caption += " That sum is for cases from different clusters."
-    table = Table(["", "Component", "Mean", f"{percent(level)} interval"], list(rows()), caption, 2)
+    table = Table(["", "Component", "Mean", f"{percent(level)} interval"], rows, caption, 2)
     return Section("The seven AUC components in the latent model", [table], detail=len(pairs) > 1)
 
 
@@ -100,7 +94,7 @@ def _readers_section(fit: LatentFit, check: PredictiveCheck, level: float) -> Se
     for reader, modality in np.argwhere(fit.categories.read.T):
         draws = fit.draws.reader_auc[:, modality, reader]
         observed, fitted, *predicted = (values[modality, reader] for values in check.auc)
-        smooth = number(draws.mean(), 3), interval(interval_of(draws, level), 3)
+        smooth = number(draws.mean(), 3), interval(equal_tailed(draws, level).tolist(), 3)
         compared = number(observed, 3), number(fitted, 3), interval(predicted, 3)
         rows.append([study.readers[reader], study.modalities[modality], *smooth, *compared])
     columns = ["Reader", "Modality", "Smooth", f"{percent(level)} interval"]
@@ -123,22 +117,15 @@ def _checks_section(fit: LatentFit, check: PredictiveCheck) -> Section:
     )
     if check.auc.outside.any():
         text += f" The AUCs are those of {named_curves(fit, check.auc.outside)}."
+    plots = {
+        plot_auc_check: "Readers' observed and fitted AUCs. A bar that meets the diagonal fits.",
+        plot_roc_check: "Observed ROC points, joined to the fitted ones. Ringed: out of range.",
+    }
     labels = fit.study.modalities
-    blocks: list[Block] = [
-        fit.diagnostics.verdict,
-        text,
-        Figure(
-            partial(plot_auc_check, check, labels),
-            "Each reader's observed and fitted AUC. A bar that meets the diagonal fits.",
-            (4.6, 4.6),
-        ),
-        Figure(
-            partial(plot_roc_check, check, labels),
-            "Observed ROC points, with lines to the fitted ones. Rings mark those out of range.",
-            (4.6, 4.6),
-        ),
+    figures = [
+        Figure(partial(plot, check, labels), said, (4.6, 4.6)) for plot, said in plots.items()
     ]
-    return Section("Checks of the latent model", blocks)
+    return Section("Checks of the latent model", [fit.diagnostics.verdict, text, *figures])
 
 
 def _diagnostics_section(fit: LatentFit) -> Section:

@@ -1,26 +1,25 @@
 """The latent model's variance components and predictive check."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_mrmc.models.draws import equal_tailed
+from bayes_mrmc.models.latent import LatentFit
+from bayes_mrmc.models.latent.check import PredictiveCheck
 from bayes_mrmc.report.plots.labels import legend
 from bayes_mrmc.tasks.latent_findings import term_name
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from matplotlib.axes import Axes
 
-    from bayes_mrmc.models.latent import LatentFit
-    from bayes_mrmc.models.latent.check import Prediction, PredictiveCheck
 
-
-def plot_shares(fit: "LatentFit", axes: "Axes", level: float = 0.95) -> "Axes":
+def plot_shares(fit: LatentFit, axes: "Axes", level: float = 0.95) -> "Axes":
     """Each term's share of the latent variance in each truth class, with its interval."""
     shares = {key: draws for key, draws in fit.latent_components().items() if draws.ndim == 2}
     draws = np.stack(list(shares.values()), axis=-1)
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    low, high = equal_tailed(draws, level)
     markers = []
     for truth, (marker, colour) in enumerate([("o", "0.55"), ("s", "0.1")]):
         heights = np.arange(len(shares)) + 0.3 * (truth - 0.5)
@@ -32,7 +31,7 @@ def plot_shares(fit: "LatentFit", axes: "Axes", level: float = 0.95) -> "Axes":
     return axes
 
 
-def plot_auc_check(check: "PredictiveCheck", modalities: "Sequence[str]", axes: "Axes") -> "Axes":
+def plot_auc_check(check: PredictiveCheck, modalities: Sequence[str], axes: "Axes") -> "Axes":
     """Each reader's observed AUC against the fitted one. A bar that meets the diagonal fits."""
     markers = []
     for index in range(len(modalities)):
@@ -46,14 +45,12 @@ def plot_auc_check(check: "PredictiveCheck", modalities: "Sequence[str]", axes: 
     return axes
 
 
-def plot_roc_check(check: "PredictiveCheck", modalities: "Sequence[str]", axes: "Axes") -> "Axes":
+def plot_roc_check(check: PredictiveCheck, modalities: Sequence[str], axes: "Axes") -> "Axes":
     """Each observed ROC point, joined by a line to where the model puts it."""
-    rates: tuple[Prediction, ...] = check.false_positive_rate, check.true_positive_rate
+    rates = check.false_positive_rate, check.true_positive_rate
     markers = []
     for index in range(len(modalities)):
-        x, y = (
-            np.stack([each.observed[index].ravel(), each.fitted[index].ravel()]) for each in rates
-        )
+        x, y = (np.reshape([each.observed[index], each.fitted[index]], (2, -1)) for each in rates)
         axes.plot(x, y, color=f"C{index}", linewidth=0.7, alpha=0.6)
         markers += axes.plot(x[0], y[0], "o", color=f"C{index}", markersize=3)
     outside = rates[0].outside | rates[1].outside

@@ -9,7 +9,7 @@ from bayes_mrmc.report.plots.labels import legend
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from bayes_mrmc.models.latent.population import Band
+    from bayes_mrmc.models.latent.curves import Band
 
 
 def plot_roc(

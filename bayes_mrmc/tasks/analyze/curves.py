@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from bayes_mrmc.models.latent import LatentFit
-    from bayes_mrmc.models.latent.population import Band
+    from bayes_mrmc.models.latent.curves import Band
 
 
 def reader_curves(study: Study) -> dict[str, dict[str, RocCurve]]:
@@ -53,7 +53,7 @@ class RocCurves:
         """The latent model's reader population; empty where that model was not fitted."""
         if self.latent is None:
             return {}
-        from bayes_mrmc.models.latent.population import population_curve
+        from bayes_mrmc.models.latent.curves import population_curve
 
         return {
             label: population_curve(self.latent.draws, index, self.level)
