@@ -1,7 +1,6 @@
 """Who read what, in a word and a sentence. No estimate depends on this classification."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,23 +8,13 @@ from jaxtyping import Bool, Int
 
 from bayes_mrmc.study.study import Study
 
-type Kind = Literal[
-    "fully crossed",
-    "missing reads",
-    "split-plot",
-    "cross-over",
-    "unpaired readers",
-    "unpaired cases",
-    "irregular",
-]
-
 _MOST_GROUPS = 100
 _SHARED_TO_JOIN_GROUP = 0.75
 
 
 @dataclass(frozen=True)
 class DetectedDesign:
-    kind: Kind
+    kind: str
     sentence: str
     reader_group: tuple[int, ...]
     """The split-plot group of each reader; all 0 in other designs."""
@@ -49,7 +38,7 @@ def detect_design(study: Study) -> DetectedDesign:
     if made < 0.8 * planned and (found := _reader_groups(reader, case)) is not None:
         in_blocks, block_cases = 0, 0
         for index in range(found.max() + 1):
-            block = np.unique(case[found[reader] == index])
+            block = pd.unique(case[found[reader] == index])
             members = readers_due[:, found == index]
             in_blocks += int(members.sum(axis=1) @ cases_due[:, block].sum(axis=1))
             block_cases += len(block)
@@ -59,9 +48,9 @@ def detect_design(study: Study) -> DetectedDesign:
         if convincing if overlapping else made >= 0.5 * in_blocks:
             group, overlap, planned = found, block_cases / n_cases - 1, in_blocks
 
-    kinds: dict[Kind, bool] = {  # the first that applies
+    kinds = {  # the first that applies
         "irregular": made < 0.5 * planned,
-        "split-plot": bool(group.any()),
+        "split-plot": group.any(),
         "cross-over": crossing_over,
         "unpaired readers": not paired_readers,
         "unpaired cases": not paired_cases,
@@ -119,25 +108,21 @@ def _reader_groups(
     return None
 
 
-def _opening(kind: Kind, study: Study, group: Int[np.ndarray, " reader"], overlap: float) -> str:
-    match kind:
-        case "fully crossed":
-            who = "one reader" if len(study.readers) == 1 else "every reader"
-            where = "one modality" if len(study.modalities) == 1 else "every modality"
-            return f"Fully crossed: {who} scored every case in {where}."
-        case "missing reads":
-            return "Crossed, with missing reads."
-        case "cross-over":
-            return "Cross-over: readers scored each case once, some in each modality."
-        case "split-plot":
-            sizes = np.bincount(group)
-            size = f"{sizes.min()}" + (f" to {sizes.max()}" if np.ptp(sizes) else "")
-            cases = "their own cases" + (", with a few in common" if overlap else "")
-            cases = "overlapping sets of cases" if overlap > 0.05 else cases
-            plural = "s" if sizes.max() > 1 else ""
-            return f"Split-plot: {len(sizes)} groups of {size} reader{plural} scored {cases}."
-        case "unpaired readers" | "unpaired cases":
-            which = "the" if len(study.modalities) == 2 else "some"
-            return f"{kind.capitalize()}: {which} modalities share no {kind.split()[1]}."
-        case "irregular":
-            return "Irregular: the readers scored different sets of cases, in no regular groups."
+def _opening(kind: str, study: Study, group: Int[np.ndarray, " reader"], overlap: float) -> str:
+    who = "one reader" if len(study.readers) == 1 else "every reader"
+    where = "one modality" if len(study.modalities) == 1 else "every modality"
+    which = "the" if len(study.modalities) == 2 else "some"
+    sizes = np.bincount(group)
+    size = f"{sizes.min()} to {sizes.max()}" if np.ptp(sizes) else sizes[0]
+    groups = f"{len(sizes)} groups of {size} reader{'s' if sizes.max() > 1 else ''}"
+    cases = "their own cases" + (", with a few in common" if overlap else "")
+    cases = "overlapping sets of cases" if overlap > 0.05 else cases
+    return {
+        "fully crossed": f"Fully crossed: {who} scored every case in {where}.",
+        "missing reads": "Crossed, with missing reads.",
+        "cross-over": "Cross-over: readers scored each case once, some in each modality.",
+        "split-plot": f"Split-plot: {groups} scored {cases}.",
+        "unpaired readers": f"Unpaired readers: {which} modalities share no readers.",
+        "unpaired cases": f"Unpaired cases: {which} modalities share no cases.",
+        "irregular": "Irregular: the readers scored different sets of cases, in no regular groups.",
+    }[kind]

@@ -27,9 +27,8 @@ def oriented(study: Study, low_modalities: Sequence[str] | None, options: ReadOp
         note = "Low scores mean disease, so the scores were negated."
         if partly := len(low) < len(study.modalities):
             note = f"Low scores mean disease only in {quoted(low)}, so those scores were negated."
-        score = np.where(
-            np.isin(study.modalities, low)[study.modality], 0 - study.score, study.score
-        )
+        turn = np.isin(study.modalities, low)[study.modality]
+        score = np.where(turn, 0 - study.score, study.score)
         study = study.noting(note, score=score, negated=not partly, partly_negated=partly)
     if not options.allow_below_chance:
         return replace(study, direction_settled=False)
@@ -66,13 +65,10 @@ def _mirrored(study: Study, names: Sequence[str]) -> Study:
 
 def _named_readings(study: Study, name: str) -> Bool[np.ndarray, " reading"]:
     """Those of READER:MODALITY, in which either may be * or, where it is clear, left out."""
-    readers, modalities = np.array([study.readers], object), np.array([study.modalities], object).T
-    as_reader, as_modality = (
-        (readers == name)[0, study.reader],
-        (modalities == name)[study.modality, 0],
-    )
-    spelled = (readers + ":" + modalities == name) | (readers + ":*" == name)
-    spelled |= "*:" + modalities == name
+    as_reader = (np.array(study.readers) == name)[study.reader]
+    as_modality = (np.array(study.modalities) == name)[study.modality]
+    forms = [[(f"{r}:{m}", f"{r}:*", f"*:{m}") for r in study.readers] for m in study.modalities]
+    spelled = (np.array(forms) == name).any(axis=2)
     rows = as_reader | as_modality | spelled[study.modality, study.reader]
     if not rows.any():
         raise InputError(
@@ -110,7 +106,7 @@ def _below_chance(study: Study) -> dict[str, str]:
         """Against permutations of the truth, which allows for readings that share a case."""
         rows = cells[cell]
         total = np.bincount(study.case[rows], rank[rows], len(truth))
-        share = truth[np.unique(study.case[rows])].mean()
+        share = truth[pd.unique(study.case[rows])].mean()
         return float(total @ truth / max(np.sqrt(total @ total * share * (1 - share)), 1e-9))
 
     def is_reversed(cells: Bool[np.ndarray, " cell"], limit: float) -> bool:

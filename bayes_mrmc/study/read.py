@@ -14,11 +14,10 @@ from bayes_mrmc.spelling import option
 from bayes_mrmc.study.build import build_study
 from bayes_mrmc.study.columns import with_distinct_headers
 from bayes_mrmc.study.direction import oriented
-from bayes_mrmc.study.formats import delimited, frames, iowa, workbook
-from bayes_mrmc.study.guesses import refuse_unlikely
+from bayes_mrmc.study.formats import delimited, frames, imrmc, iowa, workbook
+from bayes_mrmc.study.guesses import refuse_missing_codes, refuse_unlikely
 from bayes_mrmc.study.labels import is_among
 from bayes_mrmc.study.limits import require_within_limit
-from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.options import ReadOptions, listed
 from bayes_mrmc.study.roles import FILE_COLUMN, find_roles, use_truth_file
 from bayes_mrmc.study.study import Study
@@ -97,8 +96,8 @@ def _load_file(path: PathLike, options: ReadOptions) -> RawTable:
         raise InputError(f"{name} is empty.")
     if suffix == ".lrc":
         return iowa.read_iowa(text, name)
-    if "begin data" in text.lower() and delimited.BEGIN_DATA.search(text):  # the first is quicker
-        return delimited.read_imrmc(text, name)
+    if "begin data" in text.lower() and imrmc.BEGIN_DATA.search(text):  # the first is quicker
+        return imrmc.read_imrmc(text, name)
     if suffix == ".imrmc":
         raise InputError(f"{name} lacks the line `BEGIN DATA:` of an iMRMC file.")
     return delimited.read_delimited(text, name, options)

@@ -9,10 +9,10 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import columns
 from bayes_mrmc.study.columns import assign_roles, find_column
+from bayes_mrmc.study.formats.imrmc import split_truth_rows
 from bayes_mrmc.study.labels import is_among, quoted
 from bayes_mrmc.study.options import ReadOptions, listed
 from bayes_mrmc.study.table import RawTable, row_texts
-from bayes_mrmc.study.truth import split_truth_rows
 from bayes_mrmc.study.wide import proposed_template, wide_columns
 
 FILE_COLUMN = "file"

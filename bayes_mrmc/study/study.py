@@ -114,7 +114,7 @@ class Study:
         modalities, modality = _recode(self.modalities, self.modality[rows])
         readers, reader = _recode(self.readers, self.reader[rows])
         cases, case = _recode(self.cases, self.case[rows])
-        kept_cases = np.unique(self.case[rows])
+        kept_cases = np.flatnonzero(np.bincount(self.case[rows]))
         clusters, cluster, replicate = self.clusters, self.cluster, self.replicate
         if cluster is not None:
             clusters, cluster = _recode(clusters, cluster[kept_cases])

@@ -21,7 +21,7 @@ type Wide = dict[str, dict[str, str]]
 """For each column of scores in a wide sheet, the labels that its header gives, by role."""
 
 _MOST_PLACES = 6
-_WHOLE_NUMBERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,17})\n)++")
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 _SUMMARIES = frozenset({"total", "total:", "grandtotal", "sum", "mean", "average"})
 
 
@@ -96,13 +96,13 @@ def first_rows(codes: Int[np.ndarray, " row"]) -> Int[np.ndarray, " code"]:
 
 def code_labels(column: pd.Series, role: str) -> Labelled:
     """The column's labels in natural order, unless one is empty or is another's misspelling."""
-    texts, codes = distinct_texts(column)
     # Plain whole numbers have no slips to look for, and there may be millions of them.
-    if _WHOLE_NUMBERS.fullmatch(lines := "\n".join([*texts, ""])) and lines.count("\n") == len(
-        texts
-    ):
-        order = np.argsort(np.array(texts, np.int64))
-        return tuple(np.array(texts, object)[order]), np.argsort(order)[codes]
+    if column.dtype == np.int64 and (column >= 0).all():
+        codes, numbers = pd.factorize(column, sort=True)
+        return tuple(map(str, numbers.tolist())), codes
+    texts, codes = distinct_texts(column)
+    if all(map(_WHOLE_NUMBER.fullmatch, texts)):
+        return code_labels(pd.Series(np.array(texts, np.int64)[codes]), role)
     texts = [unicodedata.normalize("NFC", text) for text in texts]
     folded = pd.Index([folded_label(text) for text in texts], object)
     refuse_rows(column, (folded == "")[codes], f"the {role} is empty.")

@@ -1,4 +1,4 @@
-"""Truth codes as booleans, and truth that is kept in rows, on a sheet or in a file of its own."""
+"""Truth codes as booleans, and truth that is kept apart from the readings."""
 
 import re
 from collections.abc import Sequence
@@ -10,19 +10,11 @@ from jaxtyping import Int
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.spelling import option
-from bayes_mrmc.study.labels import MISSING, call_meaning, folded_label, is_among, quoted
+from bayes_mrmc.study.labels import MISSING, call_meaning, folded_label, quoted
 from bayes_mrmc.study.options import ReadOptions, listed
-from bayes_mrmc.study.table import (
-    Labelled,
-    RawTable,
-    code_labels,
-    distinct_texts,
-    first_rows,
-    place,
-)
+from bayes_mrmc.study.table import Labelled, code_labels, distinct_texts, first_rows, place
 
 CLASSES = ("negative", "positive")
-TRUTH_READERS = ("truth", "-1")
 _MOST_CODES = 20
 _UNKNOWN = re.compile(
     r"-\d+|9+|8{2,}|[?-]+|unk(nown)?|missing|pending|indeterminate|equivocal|uncertain|unclear|"
@@ -97,22 +89,6 @@ def _not_negative(code: str, positives: Sequence[str]) -> bool:
         return meaning and any(map(call_meaning, positives))
     misspelled = get_close_matches(code, positives, cutoff=0.85)
     return any(re.findall(r"\d", each) == re.findall(r"\d", code) for each in misspelled)
-
-
-def split_truth_rows(table: RawTable, expected: bool = True) -> None:
-    """Set apart the rows that give truth as the score of a reader called `truth` or -1."""
-    cells, roles = table.cells, table.roles
-    labels, reader = distinct_texts(cells[roles["reader"]])
-    is_truth = np.array([is_among(label, TRUTH_READERS) for label in labels], bool)[reader]
-    if is_truth.any() and not expected:
-        # Where no such rows are expected, that reader is real, unless it has a modality to itself.
-        if "modality" not in roles or is_truth.all():
-            return
-        _, modality = distinct_texts(cells[roles["modality"]])
-        is_truth &= not np.isin(modality[is_truth], modality[~is_truth]).any()
-    if is_truth.any():
-        truth = cells.loc[is_truth, [roles["case"], roles["score"]]]
-        table.cells, table.truth = cells[~is_truth], truth.set_axis(["case", "truth"], axis=1)
 
 
 def join_truth(

@@ -14,12 +14,11 @@ from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.columns import assign_roles
 from bayes_mrmc.study.design import detect_design
-from bayes_mrmc.study.formats.delimited import IMRMC_COLUMNS
+from bayes_mrmc.study.formats.imrmc import IMRMC_COLUMNS, TRUTH_READERS
+from bayes_mrmc.study.guesses import refuse_missing_codes
 from bayes_mrmc.study.labels import is_among, quoted
-from bayes_mrmc.study.missing import refuse_missing_codes
 from bayes_mrmc.study.read import source_paths
 from bayes_mrmc.study.text import as_csv, write_text
-from bayes_mrmc.study.truth import TRUTH_READERS
 from bayes_mrmc.tasks.result import Result
 
 type Format = Literal["tidy", "imrmc"]
@@ -73,9 +72,8 @@ def convert(
     try:
         refuse_missing_codes(study)
     except InputError:
-        warnings.append(
-            f"A score looks like a code: read it with {option('missing_code', 'none')}."
-        )
+        fix = option("missing_code", "none")
+        warnings.append(f"The file has a score that looks like a code: give {fix}.")
     text = _as_imrmc(study, warnings) if to == "imrmc" else as_csv(_tidy(study, warnings))
     with whole_file(out) as scratch:
         write_text(text, scratch)

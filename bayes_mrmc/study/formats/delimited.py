@@ -1,6 +1,4 @@
-"""Text whose fields are parted by commas, semicolons, tabs, bars or spaces: a table with a header,
-or iMRMC's free text, `BEGIN DATA:` and rows of reader, case, modality and score.
-"""
+"""Text tables whose fields are separated by commas, semicolons, tabs, bars or spaces."""
 
 import csv
 import io
@@ -15,21 +13,10 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.study import columns
 from bayes_mrmc.study.limits import require_within_limit
 from bayes_mrmc.study.options import ReadOptions
-from bayes_mrmc.study.table import (
-    RawTable,
-    distinct_texts,
-    located,
-    place,
-    row_texts,
-    without_blank_rows,
-)
+from bayes_mrmc.study.table import RawTable, located, place, without_blank_rows
 from bayes_mrmc.study.text import ESCAPE
-from bayes_mrmc.study.truth import split_truth_rows
 
-BEGIN_DATA = re.compile(r'^[ \t"]*BEGIN DATA(?::.*|[ \t",;]*)$', re.IGNORECASE | re.MULTILINE)
-IMRMC_COLUMNS = ["reader", "case", "modality", "score"]
-_COUNT = re.compile(r'^[ "]*(N0|N1|NR|NM) *: *(\d{1,12})\b', re.IGNORECASE | re.MULTILINE)
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _LONGEST_TOP = 100_000  # characters; below the csv module's limit on one field
 # The whole numbers 01, +1 and -0 are labels that parsing would change, but 1e-01 is none.
 _UNUSUAL_INTEGERS = (r"0(?<![\w.]0)(?<![eE][-+]0)\d", r"\+(?<![eE]\+)\d", r"-0(?![.\d])")
@@ -39,20 +26,21 @@ _EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("3.0.") 
 
 def read_delimited(text: str, name: str, options: ReadOptions) -> RawTable:
     def best_header(separator: str) -> tuple[int, int]:
-        return max(columns.header_fit(row, options) for row in _top_rows(text, separator))
+        return max(columns.header_fit(row, options) for row in top_rows(text, separator))
 
-    present = [each for each in _SEPARATORS if each in text[:_LONGEST_TOP]]
+    present = [each for each in SEPARATORS if each in text[:_LONGEST_TOP]]
     separator = max(present or [" "], key=best_header)
-    grid = _Grid(text, separator, name)
-    top = grid.parse(text, 1, rows=columns.HEADER_SEARCH_ROWS)
+    parser = GridParser(text, separator, name)
+    top = parser.parse(text, 1, rows=columns.HEADER_SEARCH_ROWS)
     start, headers = columns.find_header(top, options)
+    # The rows below are parsed apart from the header, which may have line breaks in its cells.
     lines = start + 1 + "".join(top.iloc[: start + 1].to_numpy().flat).count("\n")
     below = [*text.split("\n", lines), ""][lines].rstrip("\n")
 
     kinds = _number_kinds(top.iloc[start + 1 :], headers, below, separator, options)
-    body = grid.parse(below, start + 2, numeric=kinds)
+    body = parser.parse(below, start + 2, numeric=kinds)
     if failed := {index for index in kinds if body[index].dtype.kind not in kinds[index]}:
-        body = grid.parse(below, start + 2, numeric=kinds.keys() - failed)
+        body = parser.parse(below, start + 2, numeric=kinds.keys() - failed)
     named = max((index + 1 for index, header in enumerate(headers) if header), default=0)
     if len(surplus := without_blank_rows(body.iloc[:, named:])):
         raise InputError(
@@ -82,14 +70,14 @@ def _number_kinds(
     return kinds
 
 
-class _Grid:
+class GridParser:
     """Parses parts of a text as cells, with rows numbered as a spreadsheet numbers them."""
 
     def __init__(self, text: str, separator: str, name: str) -> None:
         self.separator, self.name = separator, name
         self.spaced = separator == " " or f'{separator} "' in text
         # A spare column lets a row with a cell too many through, to be judged by what it holds.
-        self.width = max(map(len, _top_rows(text, separator))) + 1
+        self.width = max(map(len, top_rows(text, separator))) + 1
         lines = text.count("\n")
         require_within_limit("rows", lines - 1, name)
         require_within_limit("cells", lines * (self.width - 1), name)
@@ -119,7 +107,7 @@ class _Grid:
         return located(grid, self.name, range(first_row, first_row + len(grid)))
 
 
-def _top_rows(text: str, separator: str) -> list[list[str]]:
+def top_rows(text: str, separator: str) -> list[list[str]]:
     lines = text[:_LONGEST_TOP].split("\n")[: columns.HEADER_SEARCH_ROWS]
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
@@ -130,40 +118,3 @@ def _explained(message: str, name: str, first_row: int) -> str:
     if match := re.search(r"inside string starting at row (\d+)", message):
         return f"{name}, row {int(match[1]) + first_row - 1}: a quotation mark is never closed."
     return f"{name} cannot be read as a table: {message.strip()}"
-
-
-def read_imrmc(text: str, name: str) -> RawTable:
-    preamble, body = BEGIN_DATA.split(text, maxsplit=1)
-    separator = max(_SEPARATORS, key=lambda s: sum(len(row) > 3 for row in _top_rows(body, s)))
-    grid = _Grid(body, separator, name).parse(body, preamble.count("\n") + 1)
-    if grid.shape[1] <= 4:
-        raise InputError(f"{name}: BEGIN DATA must be followed by reader, case, modality, score.")
-    table = RawTable(columns.under_headers(grid, IMRMC_COLUMNS), semicolons=separator == ";")
-    if count := len(surplus := without_blank_rows(grid.iloc[:, 4:])):
-        if separator == "," and _split_at_decimal_commas(grid):
-            raise InputError(
-                f"{place(surplus, range(count))}: more cells than reader, case, modality, score, "
-                "as if scores had decimal commas. Write them with points or, if the fifth cell is "
-                "something else, remove it."
-            )
-        table.notes.append(f"Cells after the score were ignored, as by iMRMC, in {count:,} rows.")
-    table.roles = {role: role for role in IMRMC_COLUMNS}
-    split_truth_rows(table)
-    readers, modalities = (distinct_texts(table.cells[role])[0] for role in ("reader", "modality"))
-    found = {"NR": len(readers), "NM": len(modalities), "N0": 0, "N1": 0}
-    if table.truth is not None:
-        truth = pd.to_numeric(table.truth.drop_duplicates("case")["truth"], errors="coerce")
-        found |= {"N0": (truth == 0).sum(), "N1": (truth == 1).sum()}
-    for key, stated in _COUNT.findall(preamble):
-        if int(stated) != (count := found[key.upper()]):
-            table.notes.append(f"The file states {key}: {stated}, but its rows give {count}.")
-    return table
-
-
-def _split_at_decimal_commas(grid: pd.DataFrame) -> bool:
-    """Whole scores, then digits that make sense only as decimals: -0,3 or 1,05 or always ,5."""
-    whole, digits = (pd.Series(row_texts(grid[index])) for index in (3, 4))
-    given = digits[digits != ""]
-    if given.empty or not (whole.str.fullmatch(r"-?\d*").all() and given.str.isdigit().all()):
-        return False
-    return bool((whole == "-0").any() or given.str.match(r"0\d").any() or (given == "5").all())
