@@ -3,7 +3,8 @@
     python benchmarks agreement_algorithm [STUDIES]
 
 Five readers and the algorithm score 100 cases on 20 slides. The algorithm's score is a bias, plus a
-slope times the case's level, plus its own error. Log-normal scores are exp(score / 2).
+slope times the case's level, plus its own error. Log-normal scores are exp(score / 2). Without
+arguments, the command writes the table of the manual.
 """
 
 import sys
@@ -11,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from agreement_coverage import fit_lightly
-from harness import hardware, print_table
+from agreement_coverage import fit_lightly, show
 
 READERS, SLIDES, REGIONS = 5, 20, 5
 SD_SLIDE, SD_REGION, SD_READER, NOISE = 1.0, 1.0, 0.3, 0.8
@@ -52,13 +52,13 @@ class Algorithm(NamedTuple):
 
 
 ALGORITHMS = {
-    "like a reader": Algorithm(0.3, 1.0, 0.8),
-    "flattens": Algorithm(0.0, 0.4, 0.2),
-    "flattens, log-normal": Algorithm(0.2, 0.7, 0.5, lognormal=True),
+    "Like a reader": Algorithm(0.3, 1.0, 0.8),
+    "Slope 0.4, little noise": Algorithm(0.0, 0.4, 0.2),
+    "Slope 0.7, log-normal scores": Algorithm(0.2, 0.7, 0.5, lognormal=True),
 }
 
 
-def measure(name: str, studies: int) -> list[str]:
+def measure(name: str, studies: int) -> dict[str, object]:
     algorithm, generator, intervals = ALGORITHMS[name], np.random.default_rng(1), []
     for study in range(studies):
         fit = fit_lightly(algorithm.study(generator), study)
@@ -67,14 +67,15 @@ def measure(name: str, studies: int) -> list[str]:
         intervals.append(np.quantile(draws, [0.025, 0.975], axis=1))
     (low, high), truth = np.swapaxes(intervals, 0, 1), algorithm.truth()
     held = np.mean((low <= truth) & (truth <= high), axis=0)
-    rates = (f"{100 * x:.0f} ± {100 * np.sqrt(x * (1 - x) / studies):.0f}" for x in held)
-    return [name, f"{truth[0]:.2f}", *rates, f"{100 * np.mean(high[:, 0] < truth[0]):.0f}"]
+    rates = zip(("Ratio", "Bias", "RMS error", "Slope"), held, strict=True)
+    return {
+        "Algorithm": name,
+        "True ratio": f"{truth[0]:.2f}",
+        **{column: f"{100 * share:.0f}" for column, share in rates},
+        "Ratio understated": f"{100 * np.mean(high[:, 0] < truth[0]):.0f}",
+    }
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
-    print(f"{hardware()}; {count} studies each; coverage in %")
-    print_table(
-        ["Algorithm", "True ratio", "Ratio", "Bias", "RMS error", "Slope", "Ratio understated"],
-        (measure(name, count) for name in ALGORITHMS),
-    )
+    count, published = (int(sys.argv[1]), 0) if sys.argv[1:] else (100, 6)
+    show([measure(name, count) for name in ALGORITHMS], published)

@@ -4,7 +4,8 @@
 
 Each study is fitted as `agreement` would fit it, choice of scale included, but with shorter chains.
 No fit is dropped. A rate pools both limits and the four comparisons of a study, and its Monte Carlo
-error is taken over studies. A fit takes about half a second.
+error is taken over studies. A fit takes about half a second. Without arguments, the command
+writes the table of the manual.
 """
 
 import sys
@@ -15,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from harness import hardware, print_table
+from harness import hardware, print_table, write_table
 from jaxtyping import Bool, Float
 
 from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, fit_quantitative
@@ -80,6 +81,19 @@ SCENARIOS: dict[str, tuple[Measurer, Plan]] = {
 }
 BY_LEVEL = ("lognormal", "changes", "proportional")
 """Where the limits at a level are judged too. Rounded scores have too few values at one level."""
+PAGE = "agreement-accuracy.md"
+PUBLISHED = {
+    "wen-gallas": (100, ""),
+    "wen-gallas-beta": (100, ""),
+    "negative": (200, ": normal scores near -50, constant spread"),
+    "lognormal": (100, ""),
+    "bounded": (100, ""),
+    "counts": (40, ": Poisson"),
+    "proportional": (40, ": slopes 1.2 and 0.8"),
+    "changes": (40, ": a spread that grows on both sides of zero"),
+    "blunders": (40, ": one reading in 50 errs by five times the noise"),
+}
+"""The number of studies and the description of each scenario in the manual."""
 JUDGED = COMPARISONS[:4]
 LIGHT = replace(
     SETTINGS, chains=2, warmup=150, draws=200, most_draws=400, most_rhat=1.05, least_ess=100
@@ -117,7 +131,7 @@ def rate(held: Bool[np.ndarray, "study ..."]) -> str:
     return f"{100 * by_study.mean():.1f} ± {100 * by_study.std(ddof=1) / len(held) ** 0.5:.1f}"
 
 
-def measure(name: str, studies: int) -> list[object]:
+def measure(name: str, studies: int) -> dict[str, object]:
     model, plan = SCENARIOS[name]
     population = true_differences(model)
     truth = population.quantities[: len(JUDGED)]
@@ -132,22 +146,31 @@ def measure(name: str, studies: int) -> list[object]:
         following += fit.follows_level
         unconverged += not fit.diagnostics.converged
     limits = np.array(held)[..., 1:]
-    return [
-        name,
-        *(rate(limits[:, places]) for places in (slice(None), [0], [1, 2], [3])),
-        rate(np.array(held)[:, 0, 0]),
-        rate(np.array(held_by_level)) if held_by_level else "",
-        following,
-        unconverged,
-    ]
+    return {
+        "Scenario": f"`{name}`{PUBLISHED[name][1]}",
+        "Studies": studies,
+        "Overall limits": rate(limits),
+        "Limits at three levels": rate(np.array(held_by_level)) if held_by_level else "",
+        "Same reader": rate(limits[:, 0]),
+        "Two readers": rate(limits[:, 1:3]),
+        "Two readers, two modalities": rate(limits[:, 3]),
+        "Mean difference": rate(np.array(held)[:, 0, 0]),
+        "Followed level": following,
+        "Unconverged": unconverged,
+    }
+
+
+def show(rows: list[dict[str, object]], published: int) -> None:
+    """Print the rows, and write so many of their columns to the manual."""
+    columns, cells = list(rows[0]), [list(row.values()) for row in rows]
+    print(hardware())
+    print_table(columns, cells)
+    if published:
+        write_table(PAGE, columns[:published], [row[:published] for row in cells])
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 100
-    print(f"{hardware()}; {count} studies of 5 readers and 50 cases each; coverage in %")
-    kinds = ["Same reader", "Two readers", "Two readers, two modalities"]
-    rest = ["Mean difference", "By level", "Followed level", "Unconverged"]
-    print_table(
-        ["Scenario", "Limits", *kinds, *rest],
-        (measure(name, count) for name in sys.argv[2:] or SCENARIOS),
-    )
+    if sys.argv[1:]:
+        show([measure(name, int(sys.argv[1])) for name in sys.argv[2:] or PUBLISHED], 0)
+    else:
+        show([measure(name, studies) for name, (studies, _) in PUBLISHED.items()], 4)

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from agreement_coverage import LIGHT
-from harness import hardware, print_table, public_file
+from agreement_coverage import LIGHT, PAGE
+from harness import hardware, print_table, public_file, write_table
 
 from bayes_mrmc.quantitative.classical import classical_limits
 from bayes_mrmc.quantitative.findings import held_pairs
@@ -21,6 +21,7 @@ from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, make_pane
 from bayes_mrmc.study import Study, read_study
 
 FOLDS = 4
+COLUMNS = ["Pairs", "Number", "Posterior limits", "Classical limits"]
 
 
 def cross_validate(study: Study) -> pd.DataFrame:
@@ -60,15 +61,15 @@ def row(name: str, pairs: pd.DataFrame) -> list[str]:
     return [name, f"{len(pairs):,}", share(pairs["posterior"]), share(pairs["classical"])]
 
 
+def by_level(pairs: pd.DataFrame) -> list[list[str]]:
+    """The rows of the manual's table: all pairs, and each third of their levels."""
+    thirds, (_, low, high, _) = pd.qcut(pairs["level"].to_numpy(), 3, labels=False, retbins=True)
+    names = f"Mean score up to {low:g}", f"Above {low:g}, up to {high:g}", f"Above {high:g}"
+    return [row("All", pairs), *(row(name, pairs[thirds == x]) for x, name in enumerate(names))]
+
+
 if __name__ == "__main__":
     found = cross_validate(read_study(public_file("htt_pilot.csv")))
-    tertile = pd.qcut(found["level"], 3, precision=1)
     print(f"{hardware()}; {FOLDS} folds; % of pairs held, with the standard error over slides")
-    print_table(
-        ["Pairs", "Number", "Posterior limits", "Classical limits"],
-        [
-            row("all", found),
-            *(row(f"mean score in {name}", each) for name, each in found.groupby(tertile.array)),
-            *(row(str(name), each) for name, each in found.groupby("platform")),
-        ],
-    )
+    print_table(COLUMNS, [row(str(name), each) for name, each in found.groupby("platform")])
+    write_table(PAGE, COLUMNS, by_level(found))

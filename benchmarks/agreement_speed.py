@@ -1,20 +1,25 @@
 """Quantitative studies simulated and analysed per second: the engine beside batched NumPy.
 
-    python benchmarks agreement_speed [cpu|cuda]
+    python benchmarks agreement_speed [cpu|cuda|one-core]
 
 Both draw Wen and Gallas' default model and find the mean difference and the variance of one
 difference of each kind. NumPy runs on one core, at the best of three batch sizes.
-On CUDA, every quantitative preset must first give the CPU's results, study by study.
+On CUDA, every quantitative preset must first give the CPU's results, study by study. On the CPU,
+the command writes the table of the manual.
 """
 
 import os
 import sys
 import time
 
+if sys.argv[1:] == ["one-core"]:
+    os.environ["JAX_NUM_CPU_DEVICES"] = "1"
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(os.cpu_count()))
 
 import numpy as np
-from harness import hardware, print_table
+from harness import hardware, print_table, run_python, write_table
 from jaxtyping import Float
 
 from bayes_mrmc.quantitative.trial import AgreementTrial
@@ -79,7 +84,7 @@ def compare(readers: int, cases: int, device: str) -> list[str]:
     return [
         f"{readers} x {cases}",
         f"{plain:,.0f}",
-        f"{run.studies_per_second:,.0f} ({run.devices[0].platform})",
+        f"{run.studies_per_second:,.0f}",
         f"{run.studies_per_second / plain:.1f}",
         f"{plain_variance:.3f}, {variance:.3f}",
     ]
@@ -98,12 +103,21 @@ def require_as_on_cpu(device: str) -> None:
         print(f"{name}: {share:.1%} of the limits are those of the CPU.")
 
 
+def main(device: str) -> None:
+    print(hardware(), device)
+    if device != "cpu":
+        require_as_on_cpu(device)
+    rows = [compare(*size, device) for size in SIZES]
+    columns = ["Readers x cases", "NumPy", "Engine", "Ratio"]
+    print_table([*columns, "Variance by each (true: 2.444)"], rows)
+    if device == "cpu":
+        ratios = run_python(__file__, "one-core").output.split()
+        rows = [[*row[:-1], ratio] for row, ratio in zip(rows, ratios, strict=True)]
+        write_table("agreement-accuracy.md", [*columns, "Ratio on one core"], rows)
+
+
 if __name__ == "__main__":
-    chosen = device_name(sys.argv[1] if sys.argv[1:] else None)
-    print(hardware())
-    if chosen != "cpu":
-        require_as_on_cpu(chosen)
-    print_table(
-        ["Readers x cases", "NumPy", "Engine", "Ratio", "Variance by each (true: 2.444)"],
-        (compare(*size, chosen) for size in SIZES),
-    )
+    if sys.argv[1:] == ["one-core"]:
+        print(*(compare(*size, "cpu")[3] for size in SIZES))
+    else:
+        main(device_name(sys.argv[1] if sys.argv[1:] else None))

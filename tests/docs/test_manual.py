@@ -41,11 +41,9 @@ def files(tmp_path_factory):
     model = sim.make_ratings(sim.preset("HH-1.5"), [-0.5, 0.4, 1.1, 2.0], 0.05)
     study = sim.simulate_table(model, sim.make_design(5, 50, 50))
     scores = sim.simulate_table(sim.preset("HH-1.5"), sim.make_design(1, 100, 100))
-    measured = bayes_mrmc.simulate("wen-gallas", 1, readers=4, cases=30, progress=False).study(0)
     write_csv(study, folder / "study.csv")
     write_csv(study, folder / "pilot.csv")
     write_csv(scores.query("modality == 'A'")[["score", "truth"]], folder / "scores.csv")
-    write_csv(measured, folder / "measurements.csv")
     return folder
 
 
