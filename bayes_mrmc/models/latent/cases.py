@@ -24,7 +24,7 @@ readers those coordinates gain nothing, and more trajectories diverge.
 INFORMATION = 0.5
 """A category tells about this share of what the latent score would."""
 
-type ByClass = Float[Array, "modality truth"]
+type ByTruth = Float[Array, "modality truth"]
 
 
 def normal(name: str, *shape: int) -> Array:
@@ -78,7 +78,7 @@ class CaseEffects(NamedTuple):
 
     shared: Float[Array, " reading"]
     """What a reading shares with others, in SDs of the rest."""
-    precision: ByClass
+    precision: ByTruth
     """The reciprocal of that SD."""
     sums: Float[Array, "modality_slot truth"]
     """The effects, averaged over readers and summed over the cases of a class."""
@@ -92,7 +92,7 @@ def case_effects(
     block: CaseBlock,
     paired: bool,
     shares: Float[Array, "truth 4"],
-    noise: ByClass,
+    noise: ByTruth,
     clusters: ClusterEffects | None,
 ) -> CaseEffects:
     rows, columns, cases = jnp.shape(block.cell)
@@ -105,7 +105,7 @@ def case_effects(
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
 
-    def by_row(values: ByClass) -> Float[Array, "modality_slot case"]:
+    def by_row(values: ByTruth) -> Float[Array, "modality_slot case"]:
         return look_up(values.ravel(), block.kind)
 
     of_case, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
@@ -163,7 +163,7 @@ def _reflect(
     return product(product(z, mirror.T), mirror) - z
 
 
-def sample_moments(blocks: Sequence[CaseEffects], total_sd: ByClass) -> tuple[ByClass, ByClass]:
+def sample_moments(blocks: Sequence[CaseEffects], total_sd: ByTruth) -> tuple[ByTruth, ByTruth]:
     """About the mean and SD of this study's latent scores, where the population's are 0 and 1.
 
     They only steer the sampler's coordinates, so an approximation leaves the posterior as it is.

@@ -15,7 +15,7 @@ from scipy.linalg import helmert
 
 from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.models.latent import cases
-from bayes_mrmc.models.latent.cases import ByClass, SymmetricBeta, normal
+from bayes_mrmc.models.latent.cases import ByTruth, SymmetricBeta, normal
 from bayes_mrmc.models.latent.curves import total_variance
 from bayes_mrmc.models.latent.interval import log_interval_probability
 from bayes_mrmc.models.latent.packing import CaseBlock, Packed
@@ -71,7 +71,7 @@ def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) 
     return [look_up(side, jnp.ravel(block.cell)) for side in (low, high)]
 
 
-def _readers(readers: int, drift: ByClass, width: ByClass, prior: Prior) -> tuple[ByCurve, ByCurve]:
+def _readers(readers: int, drift: ByTruth, width: ByTruth, prior: Prior) -> tuple[ByCurve, ByCurve]:
     """The mean and SD of positives on each curve, where negatives have 0 and 1.
 
     The `drift` and `width` are the mean and SD of this study's cases, from `sample_moments`.
