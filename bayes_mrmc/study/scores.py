@@ -148,7 +148,8 @@ def _from_text(
     if decimal != "comma" and not semicolons:
         with suppress(TypeError, ValueError):  # plain numbers, the usual case, are read at once
             if "_" not in "".join(cells):  # Python would take 1_0 for 10
-                return np.where(cells == "", "nan", cells).astype(float)
+                missing = column.isin([*MISSING, *map(str.upper, MISSING)])
+                return np.where(missing, "nan", cells).astype(float)
     # A workbook's numbers are not spelled in any way, so only its text has a decimal mark.
     numeric = np.fromiter((isinstance(cell, float) for cell in cells), bool)
     scores, column = np.where(numeric, cells, np.nan).astype(float), column[~numeric]
