@@ -56,7 +56,7 @@ def model_priors(
 
 
 def prior_settings(texts: list[str] | None, names: list[str]) -> dict[str, float]:
-    """From the values of --prior."""
+    """Parse the values of --prior, each of which must set one of `names` once."""
     found = {}
     for text in texts or ():
         name, _, value = text.partition("=")

@@ -16,7 +16,7 @@ SHORT_TABLE = 16
 def product(
     left: Float[ArrayLike, "row inner"], right: Float[ArrayLike, "inner column"]
 ) -> Float[Array, "row column"]:
-    """Of small matrices. A GPU fuses plain sums with their neighbours, and keeps all of float32."""
+    """Multiply small matrices. A GPU fuses plain sums, and keeps all of float32's precision."""
     if runtime.for_cpu():
         return jnp.matmul(left, right)
     return (jnp.expand_dims(left, 2) * right).sum(axis=1)
@@ -57,7 +57,7 @@ def _end_to_end(function: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _gradient(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, None]:
-    """Summed in whole numbers: a GPU adds in any order, and a chain magnifies any rounding."""
+    """Sum in whole numbers, since a GPU adds in any order and a chain magnifies any rounding."""
     table, index = saved
     unit = jnp.maximum(abs(slopes).sum(), 1e-20) / 2**30
     whole = jnp.round(slopes / unit).astype(jnp.int32)

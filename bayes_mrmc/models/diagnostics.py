@@ -117,7 +117,7 @@ def rank_rhat(draws: Chains) -> Float[Any, "*quantity"]:
 
 
 def bulk_ess(draws: Chains) -> Float[Any, "*quantity"]:
-    """It uses Geyer's initial monotone sequence, and is NaN for a quantity that never moved."""
+    """The effective sample size, by Geyer's monotone sequence. It is NaN if nothing moved."""
     xp, scores = namespace(draws), _normal_scores(_split(draws))
     chains, length = scores.shape[-2:]
     means = scores.mean(axis=-1)

@@ -112,7 +112,7 @@ def as_roe_metz(draws: LatentDraws, index: Index) -> RoeMetz:
 
 
 def _loadings(draws: LatentDraws, index: Index) -> Float[np.ndarray, "... modality truth"]:
-    """What carries each class's terms to SDs of a positive less a negative."""
+    """The factors that put each class's terms in SDs of a positive less a negative."""
     xp, spread = namespace(draws.skill), draws.modality_spread[index]
     variance = total_variance(draws.shares[index], draws.noise[index])
     sds = xp.stack([xp.ones_like(spread), spread], axis=-1)

@@ -28,7 +28,7 @@ class LatentDraws(NamedTuple):
     auc: Float[np.ndarray, "draw modality"]
     """The reader population's AUC under the smooth curve."""
     tied_auc: Float[np.ndarray, "draw modality"]
-    """Its AUC for scores as tied as the study's, which the empirical AUC estimates."""
+    """The population's AUC for scores as tied as the study's, which the empirical AUC estimates."""
     reader_auc: Float[np.ndarray, "draw modality reader"]
     reader_tied_auc: Float[np.ndarray, "draw modality reader"]
     skill: Float[np.ndarray, "draw modality"]

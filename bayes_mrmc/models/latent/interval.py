@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.special import erfcx
 
-type Bounds = Float[Array, "*reading"]
+type IntervalEnds = Float[Array, "*reading"]
 
 PIVOT = 3.0
 # Q(x) exp(x^2 / 2) / t is smooth in t = PIVOT / (PIVOT + x) over all x >= 0, so a short polynomial
@@ -21,7 +21,7 @@ _COEFFICIENTS = np.polynomial.chebyshev.cheb2poly(
 
 
 @jax.custom_jvp
-def log_interval_probability(low: Bounds, high: Bounds) -> Array:
+def log_interval_probability(low: IntervalEnds, high: IntervalEnds) -> Array:
     """log(Phi(high) - Phi(low)) for finite bounds, with a useful gradient however far out."""
     return _value_and_slopes(low, high)[0]
 

@@ -50,7 +50,7 @@ def fit_scores(
 
 
 def pack_scores(scores: Scores, design: Design, levels: int) -> tuple[Categories, Packed]:
-    """What `categorise` and `pack` make of the study's table."""
+    """Categorise and pack simulated scores, just as a user's fit does with their table."""
     by_class = np.argsort(design.truth, kind="stable")
     table = jnp.concatenate(scores, axis=-1)[..., np.argsort(by_class)]
     table = jnp.where(design.reads, table, jnp.nan)

@@ -25,7 +25,7 @@ class LatentPriors:
     skill_mean: float = 1.0
     skill_sd: float = 1.5
     skill_correlation: float = 0.0
-    """This is between modalities. Near 1, the prior doubts that they differ."""
+    """This is the correlation between modalities. Near 1, the prior expects them to be alike."""
     reader_scale: float = 0.3
     modality_reader_scale: float = 0.3
     """At half this, intervals for differences miss up to 10% of the time with three readers."""
