@@ -41,11 +41,11 @@ class Procedure:
 
     endpoint: Endpoint = field(default_factory=Auc)
     targets: tuple[Target, ...] = ((1, 0),)
-    """(test, reference) or (modality, None). A prior on the difference is about the first."""
+    """Each is (test, reference) or (modality, None). Any prior difference is about the first."""
     claim: Claim = field(default_factory=Claim)
     priors: SummaryPriors = field(default_factory=SummaryPriors)
     covariance: str | None = None
-    """For Obuchowski-Rockette. By default the jackknife, or DeLong's where cases are clustered."""
+    """Obuchowski-Rockette takes the jackknife by default, or DeLong's for clustered cases."""
     fixed: str | None = None
     """Which of "readers" and "cases" Obuchowski-Rockette is to take as fixed."""
 
@@ -114,18 +114,17 @@ class Procedure:
             posterior = [posterior_of(study, each, self.priors, first) for each in self.targets]
         return Answers(ustat, anova, posterior)
 
-    def covariance_for(self, clustered: bool) -> str:
+    def obuchowski_rockette(self, study: Statistics) -> ObuchowskiRockette:
+        clustered = study.layout.clustered
+        if self.fixed == "cases" and not study.layout.cells.sampled.any():
+            raise InputError("With one reader and fixed cases, nothing is left to vary.")
         if clustered and self.covariance not in (None, "delong"):
             raise InputError(
                 f"The {self.covariance} covariance takes cases as independent, and these are "
                 "clustered. Leave the covariance at its default, Obuchowski's form of DeLong's."
             )
-        return self.covariance or ("delong" if clustered else "jackknife")
-
-    def obuchowski_rockette(self, study: Statistics) -> ObuchowskiRockette:
-        if self.fixed == "cases" and not study.layout.cells.sampled.any():
-            raise InputError("With one reader and fixed cases, nothing is left to vary.")
-        return study.obuchowski_rockette(self.covariance_for(study.layout.clustered), self.fixed)
+        usual = "delong" if clustered else "jackknife"
+        return study.obuchowski_rockette(self.covariance or usual, self.fixed)
 
     def _by_target(self, anova: ObuchowskiRockette) -> list[Estimate]:
         return [anova.single(a) if b is None else anova.difference(a, b) for a, b in self.targets]

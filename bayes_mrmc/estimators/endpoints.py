@@ -41,10 +41,8 @@ class Cell(NamedTuple):
     values: Sequence[Values]
 
 
-class CellEstimate(NamedTuple):
-    cell: Cell
-    estimate: float
-    influence: Sequence[Values]
+type CellEstimate = tuple[Cell, float, Sequence[Values]]
+"""A cell, its estimate, and the influence values of each stratum."""
 
 
 def distinct_scores(study: Study) -> list[Values]:
@@ -112,7 +110,7 @@ class Endpoint(ABC):
         """Measure each cell by itself, unless the endpoint sets cells against each other."""
         for cell in cells:
             measure = self.measure if cell.sampled else self.measure_alone
-            yield CellEstimate(cell, *measure(cell.values))
+            yield cell, *measure(cell.values)
 
     def ranking(self, study: Study) -> Sample | None:
         """A sample whose AUC or mean is this endpoint, or None if it is no such U-statistic."""

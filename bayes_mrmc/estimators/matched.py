@@ -51,7 +51,7 @@ class MatchedSensitivity(Endpoint):
             if modality in highest:
                 for cell in own:
                     called = [(each == highest[modality]) * 1.0 for each in cell.values]
-                    yield CellEstimate(cell, *self.measure(called))
+                    yield cell, *self.measure(called)
                 continue
             matched = [
                 estimate
@@ -153,7 +153,7 @@ def _match(
     discord = false_calls - _called(negative, negative, count)
     influence = slope * (discord - discord.mean()), found - found.mean()
     cell = scores._replace(reader=calls.reader if per_reader else scores.reader, cases=cases)
-    return CellEstimate(cell, max(found.mean(), 0.0), influence)
+    return cell, max(found.mean(), 0.0), influence
 
 
 def _called(scores: Values, negative: Values, false_positives: float) -> Values:

@@ -181,7 +181,7 @@ class _WithinClass(Proportion):
         return Sample((self.decisions(study) == self.truth).astype(float), stratum)
 
     def ranking(self, study: Study) -> Sample:
-        """As iMRMC's authors do it, where every reader read both classes.
+        """Make the proportion an AUC, as iMRMC's authors do, if every reader read both classes.
 
         With the other class scored one half the AUC is this proportion, and readers weigh as they
         do in the study's AUC. Otherwise the cases of the one class are used alone.

@@ -1,6 +1,6 @@
 """The endpoints by name, from which the command line and saved analyses take theirs.
 
-They are imported only when one is used, so that `--help` can list them without loading NumPy.
+They are imported only when one is used, so that the help can list them without loading NumPy.
 """
 
 from collections.abc import Mapping

@@ -89,28 +89,26 @@ class UStatistics:
         xp, own = namespace(self.products), self.covariance(test, test, mle)
         variance = _of_difference(lambda a, b: self.covariance(a, b, mle).value, test, reference)
         # Rounding must not give perfect readers an interval.
-        variance = xp.where(
-            abs(variance) < _ROUNDING * own.moment_weights[:-1].sum(), 0.0, variance
-        )
+        rounding = _ROUNDING * own.moment_weights[:-1].sum()
+        variance = xp.where(abs(variance) < rounding, 0.0, variance)
 
-        squares, shared = self._main_effects
+        # These are the MLE's components N, D and R, and the pairs that have each in common.
+        moments, shared = self._covariances[True][1], self.terms[..., _ONE_SHARED]
+        squares = xp.where(shared > 0, moments[..., _ONE_SHARED] - moments[..., -1:], 0.0)
         with np.errstate(divide="ignore"):
-            counts = np.maximum(np.floor(1 / shared - 0.5), 1)
+            counts = np.maximum(np.floor(1 / (shared / self.terms[..., -1:]) - 0.5), 1)
         estimate, fewest = self.estimate(test), counts[test, test]
         spread = squares[test, test] ** 2 / fewest**3
         if (other := reference) is not None:
-            estimate, fewest = (
-                estimate - self.estimate(other),
-                np.minimum(fewest, counts[other, other]),
-            )
+            estimate -= self.estimate(other)
+            fewest = np.minimum(fewest, counts[other, other])
             paired = _of_difference(lambda a, b: squares[a, b], test, other) ** 2 / fewest**3
             # A source that the modalities do not share adds two independent mean squares.
             unpaired = spread + squares[other, other] ** 2 / counts[other, other] ** 3
             spread = xp.where(shared[test, other] > 0, paired, unpaired)
         df = variance**2 / xp.where(spread.sum() > 0, spread.sum(), np.inf)
-        return Estimate(
-            estimate, variance, xp.where(variance > 0, xp.maximum(df, fewest.min()), np.nan)
-        )
+        df = xp.where(variance > 0, xp.maximum(df, fewest.min()), np.nan)
+        return Estimate(estimate, variance, df)
 
     @cached_property
     def _covariances(self) -> list[tuple[Any, Any, np.ndarray]]:
@@ -123,13 +121,6 @@ class UStatistics:
             (xp.where(weights != 0, weights * (m - m[..., -1:]), 0.0).sum(axis=-1), m, weights)
             for m in (exact, _ratio(self.products, self.terms))
         ]
-
-    @cached_property
-    def _main_effects(self) -> tuple[Any, Float[np.ndarray, "modality modality 3"]]:
-        """The MLE's components N, D and R, and the share of all pairs that have each in common."""
-        moments, shared = self._covariances[True][1], self.terms[..., _ONE_SHARED]
-        gaps = moments[..., _ONE_SHARED] - moments[..., -1:]
-        return namespace(gaps).where(shared > 0, gaps, 0.0), shared / self.terms[..., -1:]
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,7 +119,7 @@ def interim(
 
     Args:
         study: The readings so far.
-        negatives, positives: The planned total, with those that have been read so far.
+        negatives, positives: The planned total, with those read so far; 0 for a class left out.
 
     Rule:
         cutoff: The posterior probability that the finished study must exceed. Default: 0.975.

@@ -7,8 +7,9 @@ import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from itertools import cycle
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -98,3 +99,20 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def from_plain(kind: Any, value: Any) -> Any:
+    """The value of this type that JSON holds. A number or a text of another type is a TypeError."""
+    parts = [each for each in get_args(kind) if each is not ...]
+    if type(None) in parts:
+        return None if value is None else from_plain(parts[0], value)
+    if dataclasses.is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{name: from_plain(hints[name], value[name]) for name in hints.keys() & value})
+    if get_origin(kind) is dict:
+        return {name: from_plain(parts[1], each) for name, each in value.items()}
+    if get_origin(kind) is tuple:
+        return tuple(map(from_plain, cycle(parts), value))
+    if kind in (str, int, float) and not isinstance(value, str if kind is str else int | float):
+        raise TypeError(f"{value!r} is no {kind.__name__}")
+    return value

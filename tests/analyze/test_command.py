@@ -1,5 +1,6 @@
 """The `analyze` command with both models, and the files that it writes."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -95,6 +96,21 @@ def test_a_cut_or_foreign_file_is_no_saved_analysis(run, tmp_path):
     for path in tmp_path / "cut.nc", STUDY, tmp_path / "absent.nc":
         with pytest.raises(InputError, match=path.name):
             load_analysis(path)
+
+
+@pytest.mark.parametrize(("old", "new"), [('"level": 0.95', '"level": "x"'), ("per_reader", "x")])
+def test_a_saved_analysis_with_altered_findings_is_refused(old, new, tmp_path):
+    tree = analyze(STUDY, model="summary").to_datatree()
+    tree.attrs["findings"] = tree.attrs["findings"].replace(old, new)
+    tree.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+    with pytest.raises(InputError, match="lost or altered"):
+        load_analysis(tmp_path / "fit.nc")
+
+
+def test_the_function_shows_and_describes_every_option():
+    parameters = inspect.signature(analyze).parameters
+    assert list(parameters)[:2] == ["study", "model"]
+    assert [name for name in parameters if f"  {name}: " not in analyze.__doc__] == []
 
 
 def test_a_failure_to_converge_is_said_first():

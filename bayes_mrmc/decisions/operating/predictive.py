@@ -101,6 +101,6 @@ def _regressed(error: Any, variance: Draws, later: Draws, z: Draws) -> Draws:
 
 
 def _chi_square(df: float, z: Draws) -> Draws:
-    """By Wilson and Hilferty's cube root."""
+    """Chi-square variates from normal ones, by Wilson and Hilferty's cube root."""
     spread = 2 / (9 * df) if df else 0.0
     return df * namespace(z).maximum(1 - spread + z * spread**0.5, 0.0) ** 3

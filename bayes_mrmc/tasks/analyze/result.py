@@ -1,16 +1,20 @@
 """The result of `analyze`."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.models.netcdf import save_tree
+from bayes_mrmc.estimators.registry import endpoint_classes, name_of
+from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.study import Study
@@ -19,13 +23,15 @@ from bayes_mrmc.tasks import latent_findings
 from bayes_mrmc.tasks.analyze import storage
 from bayes_mrmc.tasks.analyze.curves import RocCurves
 from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings, centre_and_spread
-from bayes_mrmc.tasks.result import Result, in_report
+from bayes_mrmc.tasks.result import Result, from_plain, in_report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from xarray import DataTree
 
     from bayes_mrmc.models.latent import LatentFit
+
+KIND, VERSION = "analysis", 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,13 +101,23 @@ class Analysis(Result):
 
         The summary model's are in `summary_posterior`, or else in `posterior`.
         """
-        return storage.as_tree(
-            self.study, self.columns_used, self.endpoint, self.findings, self.summary, self.latent
-        )
+        from xarray import DataTree
+
+        start = DataTree() if self.latent is None else self.latent.to_datatree()
+        groups = {name: group.to_dataset() for name, group in start.children.items()}
+        readings = netcdf.study_dataset(self.study, self.columns_used)
+        groups["observed_data"] = readings.assign(groups.get("observed_data", {}))
+        if self.summary is not None:
+            name = "summary_posterior" if self.latent else "posterior"
+            groups[name] = storage.summary_draws(self.summary, self.findings)
+            groups["summary_fit"] = storage.marginals_dataset(self.summary.marginals)
+        endpoint = (key, vars(self.endpoint)) if (key := name_of(self.endpoint)) else ("metric", {})
+        records = netcdf.json_attributes(findings=self.findings, endpoint=endpoint)
+        return netcdf.make_tree(groups, KIND, VERSION, **start.attrs | records)
 
     def save(self, path: PathLike) -> None:
         """Write netCDF. It holds every reading with its labels, so share it as you would them."""
-        save_tree(self.to_datatree(), path)
+        netcdf.save_tree(self.to_datatree(), path)
 
     def _content(self) -> Mapping[str, Any]:
         design, level = detect_design(self.study), self.findings.settings.level
@@ -125,5 +141,27 @@ class Analysis(Result):
 
 
 def load_analysis(path: PathLike) -> Analysis:
-    """An analysis saved by `Analysis.save` or `analyze --save`. Nothing is fitted again."""
-    return Analysis(*storage.read_parts(path))
+    """Open a saved analysis. Nothing is fitted again."""
+    tree, latent = netcdf.load_tree(path, KIND, VERSION), None
+    try:
+        study = netcdf.study_from_dataset(tree["observed_data"].to_dataset())
+        record, (key, settings) = (json.loads(tree.attrs[n]) for n in ("findings", "endpoint"))
+        if is_old := tree.attrs[netcdf.VERSION_ATTRIBUTE] == 1:
+            storage.upgrade_findings(record)
+        findings = from_plain(Findings, record)
+        if key == "metric":
+            endpoint = Metric(_unsaved, findings.endpoint.name, findings.endpoint.largest)
+        else:
+            endpoint = from_plain(endpoint_classes()[key], settings)
+        summary = storage.read_summary(tree, findings, endpoint.limits, is_old)
+        if "sample_stats" in tree.children:
+            from bayes_mrmc.models.latent.result import from_tree
+
+            latent = from_tree(tree, study, findings.pairs)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
+    return Analysis(study, endpoint, findings, summary, latent)
+
+
+def _unsaved(*_: np.ndarray) -> NoReturn:
+    raise InputError("A saved analysis holds no Python code: pass the metric's function again.")

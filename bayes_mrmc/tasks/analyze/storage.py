@@ -1,114 +1,42 @@
-"""An analysis as an ArviZ DataTree, and back from netCDF."""
+"""The summary model's part of a saved analysis, and the reading of what 0.1.0 saved in format 1."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import is_dataclass
-from itertools import cycle
-from typing import TYPE_CHECKING, Any, NoReturn, get_args, get_origin, get_type_hints
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
-from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.curve_endpoints import Metric
-from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import endpoint_classes, name_of
-from bayes_mrmc.models import netcdf
-from bayes_mrmc.models.summary import SummaryFit
+from bayes_mrmc.models.netcdf import draws_dataset, read_draws
+from bayes_mrmc.models.summary import Posterior, SummaryFit, SummaryPriors
 from bayes_mrmc.models.summary.distributions import Histogram, Marginal, Mixture
 from bayes_mrmc.models.summary.fit import DRAWS
-from bayes_mrmc.output import PathLike
-from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
-from bayes_mrmc.tasks.analyze import migration
 from bayes_mrmc.tasks.analyze.findings import Findings
 
 if TYPE_CHECKING:
     from xarray import Dataset, DataTree
 
-    from bayes_mrmc.models.latent import LatentFit
-
-KIND, VERSION = "analysis", 2
 CHAINS = 4
 
 
-def as_tree(
-    study: Study,
-    columns: Sequence[str],
-    endpoint: Endpoint,
-    findings: Findings,
-    summary: SummaryFit | None,
-    latent: LatentFit | None,
-) -> DataTree:
-    from xarray import DataTree
-
-    start = DataTree() if latent is None else latent.to_datatree()
-    groups = {name: group.to_dataset() for name, group in start.children.items()}
-    readings = netcdf.study_dataset(study, columns)
-    groups["observed_data"] = readings.assign(groups.get("observed_data", {}))
-    if summary is not None:
-        groups["summary_posterior" if latent else "posterior"] = _summary_draws(summary, findings)
-        groups["summary_fit"] = _marginals_dataset(summary.marginals)
-    key = name_of(endpoint) or "metric"
-    settings = {} if key == "metric" else vars(endpoint)
-    records = netcdf.json_attributes(findings=findings, endpoint=[key, settings])
-    return netcdf.make_tree(groups, KIND, VERSION, **start.attrs | records)
+def read_summary(
+    tree: DataTree, findings: Findings, limits: tuple[float, float], is_old: bool
+) -> SummaryFit | None:
+    if (priors := findings.summary_priors) is None:
+        return None
+    draws = read_draws(tree.children.get("summary_posterior", tree["posterior"]))
+    marginals = _from_draws(findings, draws) if is_old else _marginals(tree["summary_fit"])
+    priors = priors if findings.summary_inputs else _given_priors(priors)
+    return SummaryFit(marginals, draws["mean"], {}, priors, limits, draws)
 
 
-def read_parts(
-    path: PathLike,
-) -> tuple[Study, Endpoint, Findings, SummaryFit | None, LatentFit | None]:
-    tree = netcdf.load_tree(path, KIND, VERSION)
-    try:
-        study = netcdf.study_from_dataset(tree["observed_data"].to_dataset())
-        record = json.loads(tree.attrs["findings"])
-        if is_old := tree.attrs[netcdf.VERSION_ATTRIBUTE] == 1:
-            migration.upgrade_findings(record)
-        findings = _rebuilt(Findings, record)
-        key, settings = json.loads(tree.attrs["endpoint"])
-        if key == "metric":
-            endpoint = Metric(_unsaved, findings.endpoint.name, findings.endpoint.largest)
-        else:
-            endpoint = _rebuilt(endpoint_classes()[key], settings)
-        summary, latent, priors = None, None, findings.summary_priors
-        if priors is not None:
-            draws = netcdf.read_draws(tree.children.get("summary_posterior", tree["posterior"]))
-            marginals = (
-                migration.posteriors(findings, draws)
-                if is_old
-                else _marginals(tree["summary_fit"].to_dataset())
-            )
-            priors = priors if findings.summary_inputs else migration.given_priors(priors)
-            summary = SummaryFit(marginals, draws["mean"], {}, priors, endpoint.limits, draws)
-        if "sample_stats" in tree.children:
-            from bayes_mrmc.models.latent.result import from_tree
-
-            latent = from_tree(tree, study, findings.pairs)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is a saved analysis with a part lost or altered.") from error
-    return study, endpoint, findings, summary, latent
-
-
-def _rebuilt(kind: Any, value: Any) -> Any:
-    """The value of this type that JSON holds. A number or a text of another type is a TypeError."""
-    parts = [each for each in get_args(kind) if each is not ...]
-    if type(None) in parts:
-        return None if value is None else _rebuilt(parts[0], value)
-    if is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{name: _rebuilt(hints[name], value[name]) for name in hints.keys() & value})
-    if get_origin(kind) is dict:
-        return {name: _rebuilt(parts[1], each) for name, each in value.items()}
-    if get_origin(kind) is tuple:
-        return tuple(map(_rebuilt, cycle(parts), value))
-    if kind in (str, int, float) and not isinstance(value, str if kind is str else int | float):
-        raise TypeError(f"{value!r} is no {kind.__name__}")
-    return value
-
-
-def _marginals_dataset(marginals: Mapping[Target, Marginal]) -> Dataset:
+def marginals_dataset(marginals: Mapping[Target, Marginal]) -> Dataset:
     """Each posterior as the arrays of its distribution, filled up with NaN."""
     from xarray import Dataset
 
@@ -119,8 +47,11 @@ def _marginals_dataset(marginals: Mapping[Target, Marginal]) -> Dataset:
     return Dataset(arrays, {"quantity": list(map(json.dumps, marginals))})
 
 
-def _marginals(group: Dataset) -> dict[Target, Marginal]:
-    saved, found = {name: each.to_numpy() for name, each in group.variables.items()}, {}
+def _marginals(group: DataTree) -> dict[Target, Marginal]:
+    saved, found = (
+        {name: each.to_numpy() for name, each in group.to_dataset().variables.items()},
+        {},
+    )
     for row, target in enumerate(saved["quantity"]):
         form = Histogram if np.isnan(saved["weight"][row, 0]) else Mixture
         mean, sd, *arrays = (x[~np.isnan(x)] for x in (saved[name][row] for name in form._fields))
@@ -128,7 +59,7 @@ def _marginals(group: Dataset) -> dict[Target, Marginal]:
     return found
 
 
-def _summary_draws(summary: SummaryFit, findings: Findings) -> Dataset:
+def summary_draws(summary: SummaryFit, findings: Findings) -> Dataset:
     """Independent draws, cut into chains only because ArviZ expects them."""
     draws = dict(summary.saved_draws)
     if not draws:
@@ -140,10 +71,68 @@ def _summary_draws(summary: SummaryFit, findings: Findings) -> Dataset:
             draws["difference"] = np.transpose([summary.draws(*p)[:DRAWS] for p in findings.pairs])
     axes = {"mean": ("modality",), "difference": ("contrast",)}
     labels = {"modality": [*findings.modalities], "contrast": [c.label for c in findings.contrasts]}
-    return netcdf.draws_dataset(
-        {name: (axes.get(name, ()), x) for name, x in draws.items()}, CHAINS, labels
-    )
+    variables = {name: (axes.get(name, ()), each) for name, each in draws.items()}
+    return draws_dataset(variables, CHAINS, labels)
 
 
-def _unsaved(*_: np.ndarray) -> NoReturn:
-    raise InputError("A saved analysis holds no Python code: pass the metric's function again.")
+def upgrade_findings(findings: dict[str, Any]) -> None:
+    """Bring format 1 up to date. Every figure stays, and so does the direction of each contrast."""
+    settings, findings["latent_decides_on"] = findings["settings"], "latent"
+    settings["subgroup_columns"] = [settings["subgroup"]] if settings["subgroup"] else []
+    for contrast in findings["contrasts"]:
+        contrast["reference_basis"] = "plain order" if settings["reference"] is None else "named"
+        if contrast["borrowing"]:
+            contrast["borrowing"]["vague_sd"] = 0.25 * findings["endpoint"]["largest"]
+    for groups in findings["subgroups"].values():
+        for group in groups:
+            group["column"] = settings["subgroup"]
+
+
+def _from_draws(findings: Findings, draws: Mapping[str, np.ndarray]) -> dict[Target, Marginal]:
+    """The posterior of every modality and every pair, of which format 1 held only draws."""
+    level, margin, means = findings.settings.level, findings.settings.margin, draws["mean"].T
+    chance, marginals = findings.endpoint.chance, {}
+    for index, (pair, each) in enumerate(zip(findings.pairs, findings.contrasts, strict=True)):
+        claims = (each.margin or {}).get("posterior")
+        above = {-margin: claims.probability_non_inferior} if margin and claims else {}
+        marginals[pair] = _tabulated(
+            draws["difference"][:, index], each.posterior, level, 0.0, above
+        )
+    for a, b in combinations(range(len(means)), 2):
+        if not {(a, b), (b, a)} & marginals.keys():
+            marginals[b, a] = _tabulated(means[b] - means[a], None, level, None, {})
+    for index, each in enumerate(findings.modalities.values()):
+        marginals[index, None] = _tabulated(means[index], each.posterior, level, chance, {})
+    return marginals
+
+
+def _given_priors(priors: SummaryPriors) -> SummaryPriors:
+    """Format 1 filled in the default scales. Unlike typed ones, they have endless digits."""
+
+    def typed(scale: float | None) -> float | None:
+        return scale if scale and abs(float(f"{scale:.6g}") / scale - 1) < 1e-12 else None
+
+    reader, interaction = typed(priors.reader_scale), typed(priors.modality_reader_scale)
+    return replace(priors, reader_scale=reader, modality_reader_scale=interaction)
+
+
+def _tabulated(
+    draws: Float[np.ndarray, " draw"],
+    held: Posterior | None,
+    level: float,
+    null: float | None,
+    above: Mapping[float, float | None],
+) -> Histogram:
+    """The draws' distribution, made to keep the interval and the probabilities that were held."""
+    edges = np.sort(draws)
+    if held is None:
+        return Histogram(draws.mean(), draws.std(), edges, np.diff(np.linspace(0, 1, edges.size)))
+    chances = [(null, held.probability_greater), *above.items()]
+    known = {at: 1 - p for at, p in chances if at is not None and p is not None}
+    known |= dict(zip(held.interval, ((1 - level) / 2, (1 + level) / 2), strict=True))
+    points = np.array(sorted(known))
+    edges = np.union1d(edges, [points[0] - held.sd, *points, points[-1] + held.sd])
+    probabilities = np.maximum.accumulate([0, *map(known.get, points), 1])
+    places = np.r_[0, edges.searchsorted(points), edges.size - 1]
+    cumulative = np.interp(np.arange(edges.size), places, probabilities)
+    return Histogram(np.asarray(held.mean), np.asarray(held.sd), edges, np.diff(cumulative))

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from bayes_mrmc.errors import listing
 from bayes_mrmc.models.draws import DrawSummary
+from bayes_mrmc.models.latent.priors import DIFFUSE_FACTOR
+from bayes_mrmc.models.power_scaling import SENSITIVE
 from bayes_mrmc.models.summary import Posterior
 from bayes_mrmc.report.document import (
     Block,
@@ -199,6 +201,36 @@ def _margin(findings: Findings, margin: float) -> Section:
     )
     table = Table(["", "Method", "Non-inferior", "", "Equivalent", ""], rows, label_columns=2)
     return Section("Non-inferiority and equivalence", [meaning, table])
+
+
+def sensitivity_section(findings: Findings) -> Iterator[Section]:
+    if (found := findings.prior_sensitivity) is None:
+        return
+    text = f"Diffuse: priors {DIFFUSE_FACTOR:g} times as wide, and nothing borrowed."
+    if (sceptic := found.sceptical) is not None:
+        text += f" Sceptical: each difference is Normal({sceptic.mean:g}, {sceptic.sd:.3g})."
+        if sceptic.mean and "latent" in found.power_scaling:
+            text += " The latent model has no such prior at a margin."
+    rows = []
+    for each in found.results:
+        row = {"": each.quantity, "Model": each.model, "Prior": each.prior}
+        row["Mean"] = number(each.mean, 3)
+        row[f"{percent(findings.settings.level)} interval"] = interval(each.interval, 3)
+        if each.lies is not None:
+            row[f"P(> {found.null:.3g})"] = probability(each.probability_greater)
+            row["Interval lies"] = each.lies
+        rows.append(row)
+    scaling = [
+        [label, model, number(value, 3), "yes" if value >= SENSITIVE else "no"]
+        for model, values in found.power_scaling.items()
+        for label, value in values.items()
+    ]
+    caption = (
+        "Power-scaling (ArviZ): how far the posterior moves when the default priors are "
+        f"strengthened or weakened a little. From {SENSITIVE:g} on, they inform the result."
+    )
+    table = Table(["", "Model", "Sensitivity", "Informative"], scaling, caption, label_columns=2)
+    yield Section("Sensitivity to the priors", [text, Table.of(rows, label_columns=3), table])
 
 
 def _verdict(holds: bool, chance: float | None, p: float | None) -> tuple[str, str]:

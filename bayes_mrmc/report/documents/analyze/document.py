@@ -49,7 +49,7 @@ def document(result: Analysis) -> Document:
         *_readers(findings),
         _components(findings),
         Section("ROC curves", [*_curves(result)] if len(result.endpoint.strata) == 2 else []),
-        *methods.sensitivity_section(findings),
+        *claims.sensitivity_section(findings),
         *methods.prior_section(findings),
     ]
     if latent is not None:

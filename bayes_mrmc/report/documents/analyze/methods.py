@@ -2,24 +2,21 @@
 
 from collections.abc import Iterator
 
-from bayes_mrmc.models.latent.priors import DIFFUSE_FACTOR
-from bayes_mrmc.models.power_scaling import SENSITIVE
 from bayes_mrmc.models.summary.reader_variance import LOWER_SCALES, UPPER_SCALE
-from bayes_mrmc.report.document import (
-    Block,
-    Section,
-    Table,
-    interval,
-    number,
-    percent,
-    probability,
-    significant,
-)
+from bayes_mrmc.report.document import Block, Section, Table, percent, significant
 from bayes_mrmc.report.documents.analyze.summary_methods import summary_methods
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.analyze.findings import Findings
-from bayes_mrmc.tasks.analyze.migration import METHODS_OF_VERSION_1
 
+_METHODS_OF_VERSION_1 = (
+    "The primary analysis was made by bayes-mrmc 0.1.0, whose manual states its model. It modelled "
+    "all readers' estimates jointly, as a modality mean plus normal reader and modality x reader "
+    "effects plus an error whose covariance was pooled from per-case influence values, by "
+    "quadrature over the two reader SDs, with a tempered likelihood for two unlike modalities. "
+    "Single modalities, and contrasts among three or more, took their spread from their own "
+    "readers. Intervals of single modalities were carried to Wilson's scale. Those of differences "
+    "combined two such intervals (MOVER), but for a plain comparison of AUCs without a margin."
+)
 _REFERENCES = {
     "Gallas et al. 2009": "Gallas BD, Bandos A, Samuelson FW, Wagner RF (2009). A framework for "
     "random-effects ROC analysis: biases with the bootstrap and other variance estimators. "
@@ -37,36 +34,6 @@ _REFERENCES = {
     "statistical inference. Journal of the American Statistical Association 22:209-212.",
 }
 """Each is listed where the methods contain its key."""
-
-
-def sensitivity_section(findings: Findings) -> Iterator[Section]:
-    if (found := findings.prior_sensitivity) is None:
-        return
-    text = f"Diffuse: priors {DIFFUSE_FACTOR:g} times as wide, and nothing borrowed."
-    if (sceptic := found.sceptical) is not None:
-        text += f" Sceptical: each difference is Normal({sceptic.mean:g}, {sceptic.sd:.3g})."
-        if sceptic.mean and "latent" in found.power_scaling:
-            text += " The latent model has no such prior at a margin."
-    rows = []
-    for each in found.results:
-        row = {"": each.quantity, "Model": each.model, "Prior": each.prior}
-        row["Mean"] = number(each.mean, 3)
-        row[f"{percent(findings.settings.level)} interval"] = interval(each.interval, 3)
-        if each.lies is not None:
-            row[f"P(> {found.null:.3g})"] = probability(each.probability_greater)
-            row["Interval lies"] = each.lies
-        rows.append(row)
-    scaling = [
-        [label, model, number(value, 3), "yes" if value >= SENSITIVE else "no"]
-        for model, values in found.power_scaling.items()
-        for label, value in values.items()
-    ]
-    caption = (
-        "Power-scaling (ArviZ): how far the posterior moves when the default priors are "
-        f"strengthened or weakened a little. From {SENSITIVE:g} on, they inform the result."
-    )
-    table = Table(["", "Model", "Sensitivity", "Informative"], scaling, caption, label_columns=2)
-    yield Section("Sensitivity to the priors", [text, Table.of(rows, label_columns=3), table])
 
 
 def prior_section(findings: Findings) -> Iterator[Section]:
@@ -102,7 +69,7 @@ def methods_section(study: Study, findings: Findings, latent_methods: str | None
     if findings.summary_inputs:
         blocks, text = [" ".join(text), *summary_methods(findings)], []
     elif findings.summary_priors is not None:
-        text.append(METHODS_OF_VERSION_1)
+        text.append(_METHODS_OF_VERSION_1)
     if findings.subgroups:
         text.append(
             "Subgroups were fitted alone, then pooled in part under a normal model of their means "
