@@ -84,7 +84,7 @@ class PartialAuc(CurveEndpoint):
         return (0.5, within) if self.over == "sensitivity" else (within, 0.5)
 
     def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:
-        def credit(*place: ByCase) -> ByCase:
+        def credit(*place: Any) -> ByCase:
             return _area(1 - self.low, *place) - _area(1 - self.high, *place)
 
         if self.over == "specificity":

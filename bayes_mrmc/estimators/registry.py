@@ -56,5 +56,6 @@ def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> 
     for setting in given:
         users = [name for name, kind in classes.items() if setting in signature(kind).parameters]
         if endpoint not in users:
-            raise InputError(f"{option(setting)} applies only to the {' or '.join(users)}.")
+            names = " or ".join(users)
+            raise InputError(f"{option(setting)} applies only to the endpoint {names}.")
     return classes[endpoint](**given) if isinstance(endpoint, str) else endpoint
