@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
-from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.errors import InputError, require_choice, require_count
 
 if TYPE_CHECKING:
     import jax
@@ -73,8 +73,7 @@ def for_cpu() -> bool:
 
 def require_seed(seed: int) -> None:
     # Without float64 JAX keeps 32 bits of a seed, so larger ones would collide in silence.
-    if not 0 <= seed < 2**32:
-        raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}; got {seed}.")
+    require_count("seed", seed, 0, 2**32 - 1)
 
 
 def key_from_seed(seed: int) -> "jax.Array":

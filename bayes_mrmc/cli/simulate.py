@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from bayes_mrmc.cli.declared import command, option
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.simulation_options import GROUPS, Config, Hosts, open_config
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 
 
 @command("simulate/front.py", **GROUPS)
@@ -31,14 +31,14 @@ def simulate(
 
     Presets for scores without truth: wen-gallas, wen-gallas-beta, random-effects and bounded.
     """
-    from bayes_mrmc.simulation.scores import require_study_number
+    from bayes_mrmc.simulation.scores import MOST_STUDIES
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks.simulate import simulate
 
     checkpoint = options.get("checkpoint")
     source = open_config(config, output, checkpoint, per_study=per_study, study=write_study)
     if study_number is not None:
-        require_study_number(study_number)
+        require_count("--study-number", study_number, 0, MOST_STUDIES - 1)
         if write_study is None:
             raise InputError("--study-number needs --write-study.")
     run = partial(simulate, source, per_study=per_study is not None, **priors, **options)

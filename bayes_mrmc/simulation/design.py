@@ -9,16 +9,16 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Int
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.study.study import Study
 
 MOST_READINGS = 50_000_000
-"""Modalities x readers x cases of one simulated study, read or not."""
+"""This limits modalities x readers x cases of one simulated study, read or not."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
-    """A mask of readings. `make_design` builds the usual ones.
+    """A design is a mask of readings. `make_design` builds the usual ones.
 
     It is static under `jit`: equal designs share one compilation.
     """
@@ -26,7 +26,7 @@ class Design:
     reads: Bool[np.ndarray, "modality reader case"]
     truth: Bool[np.ndarray, " case"]
     cluster: Int[np.ndarray, " case"] | None = None
-    """The patient of each case, numbered from 0; None where cases are independent."""
+    """It numbers each case's patient from 0, or is None where cases are independent."""
 
     def __post_init__(self) -> None:
         reads, truth = np.array(self.reads, bool), np.array(self.truth, bool)
@@ -146,12 +146,9 @@ def make_design(
     """
     sizes = {"readers": readers, "negatives": negatives, "positives": positives}
     for name, size in (sizes | {"groups": groups, "modalities": modalities}).items():
-        if not isinstance(size, int | np.integer) or size < 1:
-            raise InputError(f"{name} must be a whole number, at least 1; got {size!r}.")
+        require_count(name, size, 1, MOST_READINGS)
     if modalities * readers * (negatives + positives) > MOST_READINGS:
-        raise InputError(
-            f"A simulated study may have at most {MOST_READINGS:,} modalities x readers x cases."
-        )
+        raise InputError(f"Modalities x readers x cases may be at most {MOST_READINGS:,}.")
     paired = paired_readers, paired_negatives, paired_positives
     reader, negative, positive = (
         _share_out(name, size, groups, modalities, is_paired)
@@ -180,11 +177,7 @@ def _share_out(
 def _patients(group: Int[np.ndarray, "modality case"], patients: int) -> Int[np.ndarray, " case"]:
     """Cases that are read together share patients, in proportion to their number."""
     _, block, sizes = np.unique(group, axis=1, return_inverse=True, return_counts=True)
-    if not isinstance(patients, int | np.integer) or not sizes.size <= patients <= block.size:
-        raise InputError(
-            f"patients must be a whole number from {sizes.size} to {block.size}, the number of "
-            f"cases; got {patients!r}."
-        )
+    require_count("patients", patients, sizes.size, block.size)
     spare = np.cumsum(sizes - 1) * (patients - sizes.size) // max(block.size - sizes.size, 1)
     counts = 1 + np.diff(spare, prepend=0)
     patient = np.empty(block.size, int)

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import jax
-import numpy as np
 from jaxtyping import PyTree
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.runtime import computing, progress_bar, usable_cores
 from bayes_mrmc.simulation import checkpoint
@@ -39,10 +38,6 @@ class Execution:
     """So many studies run at once on each core or GPU. By default they fill its memory."""
     request: Mapping[str, object] | None = None
     """What the user asked for, by which a checkpoint of another computation is recognised."""
-
-    def __post_init__(self) -> None:
-        if self.batch is not None and self.batch < 1:
-            raise InputError(f"batch must be at least 1; got {self.batch}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +94,9 @@ def run_sweep(
 def run_jobs(jobs: Sequence[Job], studies: int, execution: Execution | None = None) -> list[Run]:
     """Run any jobs, such as those of several designs, under one bar and one checkpoint."""
     execution = execution or Execution()
-    if not isinstance(studies, int | np.integer) or not 1 <= studies <= MOST_STUDIES:
-        raise InputError(f"studies must be a whole number from 1 to 2^32; got {studies}.")
+    require_count("studies", studies, 1, MOST_STUDIES)
+    if execution.batch is not None:
+        require_count("batch", execution.batch, 1, MOST_STUDIES)
     studies = int(studies)
     with computing(execution.device) as device:
         workers = [Worker(job, studies, device, execution.batch) for job in jobs]

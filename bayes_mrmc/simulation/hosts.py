@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
 
 
 def join_hosts(coordinator: str, hosts: int, host: int) -> None:
@@ -20,8 +20,7 @@ def join_hosts(coordinator: str, hosts: int, host: int) -> None:
     address = re.fullmatch(r".+:(\d{1,5})", coordinator)
     if address is None or not 0 < int(address[1]) < 2**16:
         raise InputError(f"The coordinator must be host 0's ADDRESS:PORT; got {coordinator!r}.")
-    if not 0 <= host < hosts:
-        raise InputError(f"host must be from 0 to one less than hosts; got {host} of {hosts}.")
+    require_count("host", host, 0, hosts - 1)
     # This service would swallow SIGTERM, which is how a scheduler asks a run to end.
     jax.config.update("jax_enable_preemption_service", False)
     jax.distributed.initialize(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import require_count
 from bayes_mrmc.runtime import key_from_seed
 from bayes_mrmc.simulation.design import Design
 
@@ -59,14 +59,9 @@ def layers(model: Any) -> list[Any]:
     return [model, *layers(model[0])] if wraps else [model]
 
 
-def require_study_number(study: int) -> None:
-    if not 0 <= study < MOST_STUDIES:
-        raise InputError(f"Studies are numbered from 0 to {MOST_STUDIES - 1:,}; got {study}.")
-
-
 def study_key(seed: int, study: int = 0) -> PRNGKeyArray:
     """Return the key that the engine gives to this study, whatever the batches and devices."""
-    require_study_number(study)
+    require_count("The study's number", study, 0, MOST_STUDIES - 1)
     return jax.random.fold_in(key_from_seed(seed), study)
 
 

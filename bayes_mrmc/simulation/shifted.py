@@ -17,7 +17,7 @@ class Shifted(NamedTuple):
     base: Simulator
     shift: Float[ArrayLike, "modality truth"]
     auc_gain: Float[ArrayLike, " modality"]
-    """What the shift adds to the AUC of `base`, for which there is no general formula."""
+    """The shift adds this to the AUC of `base`, for which there is no general formula."""
     spacing: float = 1.0
 
     modalities = of_wrapped("modalities")

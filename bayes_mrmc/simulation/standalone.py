@@ -16,7 +16,7 @@ from bayes_mrmc.simulation.variants import Clustered, HiddenLesions, Ratings
 
 
 class WithAlgorithms(NamedTuple):
-    """Two simulators score the same cases. The second gives the modalities that stand alone."""
+    """Both simulators score the same cases. The second gives the standalone modalities."""
 
     readers: Simulator
     algorithms: Simulator

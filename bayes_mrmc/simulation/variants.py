@@ -95,7 +95,7 @@ type Latent = RoeMetz | Clustered | HiddenLesions
 
 
 class Ratings(NamedTuple):
-    """Latent scores cut into ratings 1, 2, ..., or by a single cutpoint into decisions 0 and 1.
+    """Latent scores are cut into ratings 1, 2, ..., or by one cutpoint into decisions 0 and 1.
 
     Each reader takes one style at random, and moves all its cutpoints by a normal shift.
     """
@@ -104,7 +104,7 @@ class Ratings(NamedTuple):
     cutpoints: Float[Array, "style modality cut"]
     """They ascend. Infinite ones stand for ratings that a style never uses."""
     shift: Float[Array, ""]
-    """The variance of a reader's shift."""
+    """This is the variance of a reader's shift."""
 
     modalities = of_wrapped("modalities")
     tied = True

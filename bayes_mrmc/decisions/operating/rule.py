@@ -93,33 +93,14 @@ def require_cutoff(cutoff: float) -> None:
         raise InputError(f"The cutoff must lie between 0.5 and 1, as 0.975 does; got {cutoff}.")
 
 
-@dataclass(frozen=True)
-class SuccessRule:
-    """A study must exceed this cut-off, or else the one that holds this type I error."""
-
-    cutoff: float | None = None
-    type_one_error: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.cutoff is not None:
-            require_cutoff(self.cutoff)
-            if self.type_one_error is not None:
-                raise InputError("Give either a cut-off or the type I error that it is to hold.")
-        if (error := self.type_one_error) is not None and not 0 < error < 0.5:
-            raise InputError(f"The type I error must lie between 0 and 0.5; got {error}.")
-
-    def require_studies(self, studies: int) -> None:
-        if (error := self.type_one_error) and studies < (least := math.ceil(LEAST_ERRORS / error)):
-            raise InputError(
-                f"Finding the cut-off for a type I error of {error:g} takes at least {least:,} "
-                f"studies; got {studies:,}."
-            )
-
-    def cutoff_from(self, nulls: list[StudyProbabilities]) -> Cutoff:
-        """`nulls` are the studies at the claim's boundaries, if a cut-off is to be found."""
-        if self.type_one_error is None:
-            return Cutoff(self.cutoff or DEFAULT_CUTOFF)
-        return max(calibrate(each.non_binding, self.type_one_error) for each in nulls)
+def require_calibration(type_one_error: float, studies: int) -> None:
+    if not 0 < type_one_error < 0.5:
+        raise InputError(f"The type I error must lie between 0 and 0.5; got {type_one_error}.")
+    if studies < (least := math.ceil(LEAST_ERRORS / type_one_error)):
+        raise InputError(
+            f"Finding the cut-off for a type I error of {type_one_error:g} takes at least "
+            f"{least:,} studies; got {studies:,}."
+        )
 
 
 def calibrate(evidence: Float[np.ndarray, " study"], type_one_error: float) -> Cutoff:

@@ -17,7 +17,7 @@ from bayes_mrmc.report.document import (
     with_error,
 )
 from bayes_mrmc.report.documents.interim import interim_sentence, rule_sentence
-from bayes_mrmc.report.documents.simulated import gate_warning, setup_sections
+from bayes_mrmc.report.documents.simulate import gate_warning, setup_sections
 from bayes_mrmc.report.plots.operating import Curve, plot_success
 from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.operating.result import EvaluatedDesign, OperatingCharacteristics

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayes_mrmc.decisions.claims import Claim
-from bayes_mrmc.decisions.operating.rule import Interim, SuccessRule
+from bayes_mrmc.decisions.operating import rule
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -42,7 +42,7 @@ def operating(
     equivalence: bool = False,
     cutoff: float | None = None,
     type_one_error: float | None = None,
-    interim: Interim | None = None,
+    interim: rule.Interim | None = None,
     model: Literal["summary", "latent"] = "summary",
     endpoint: str | Endpoint | None = None,
     positive_from: PositiveFrom | None = None,
@@ -90,7 +90,11 @@ def operating(
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
-    claim, rule = Claim(margin, equivalence), SuccessRule(cutoff, type_one_error)
+    claim = Claim(margin, equivalence)
+    if cutoff is not None:
+        rule.require_cutoff(cutoff)
+        if type_one_error is not None:
+            raise InputError("Give either a cut-off or the type I error that it is to hold.")
     if model == "latent" and (interim or summary_priors):
         raise InputError("An interim look and the summary model's priors need the summary model.")
     if load_quantitative(configuration) is not None:
@@ -102,7 +106,8 @@ def operating(
     )
     pair = setup.direction(reference, test).one_pair(test, "The chance of success")
     studies = setup.studies(studies, "interim" if interim else model)
-    rule.require_studies(studies)
+    if type_one_error is not None:
+        rule.require_calibration(type_one_error, studies)
     sizes = {"readers": readers, "negatives": negatives, "positives": positives, "groups": groups}
     designs = _designs(setup, design, sizes)
     methods = ("latent" if model == "latent" else "posterior",)
@@ -121,12 +126,15 @@ def operating(
     asked = {"design": designs, "contrasts": pair, "effects": [*jobs], "equivalence": equivalence}
     runs = setup.run([*jobs.values()], studies, interim=look, **asked)
 
-    found: list[tuple[Any, Any]] = [*zip(jobs, (run.per_study for run in runs), strict=True)]
+    found: dict[Any, Any] = dict(zip(jobs, (run.per_study for run in runs), strict=True))
     plans = []
     for index, trial in enumerate(trials):
-        nulls = [each for (at, _, calibrates), each in found if at == index and calibrates]
-        own = {effect: x for (at, effect, calibrates), x in found if at == index and not calibrates}
-        plans.append(evaluate(trial, len(setup.standalone), rule.cutoff_from(nulls), own))
+        chosen = rule.Cutoff(cutoff or rule.DEFAULT_CUTOFF)
+        if type_one_error is not None:
+            nulls = (found[index, boundary, True].non_binding for boundary in claim.boundaries)
+            chosen = max(rule.calibrate(evidence, type_one_error) for evidence in nulls)
+        own = {effect: found[index, effect, False] for at, effect, _ in found if at == index}
+        plans.append(evaluate(trial, len(setup.standalone), chosen, own))
     return OperatingCharacteristics(
         setup=setup,
         test=setup.labels[pair[0]],
