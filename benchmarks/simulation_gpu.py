@@ -2,7 +2,8 @@
 
     python benchmarks simulation_gpu [--profile FOLDER]
 
-Both ways of counting successes are timed. The exit status is 1 if the devices disagree.
+Both ways of counting successes are timed. The exit status is 1 if the devices disagree. The table
+of operations needs no GPU, and is written first.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-from harness import hardware, print_table
+from harness import hardware, print_table, write_table
 
 from bayes_mrmc import Auc, InputError
 from bayes_mrmc.decisions.trial import Scenario, Trial
@@ -31,15 +32,27 @@ def operations(readers: int, cases: int) -> dict[str, int]:
     pairs, readings = cases**2, 2 * readers * 2 * cases
     return {
         # Threefry's 20 rounds and key schedule, a uniform, the inverse error function, the mixing.
-        "draws": 2 * (readers + 1) * (2 * cases + 2) * (77 + 4 + 30 + 4),
+        "Draws": 2 * (readers + 1) * (2 * cases + 2) * (77 + 4 + 30 + 4),
         # A comparison and three sums for each modality, and the products between modalities.
-        "counts": 2 * readers * pairs * 4 + readers * pairs * 2 + 3 * pairs,
-        "covariances": 2 * readings * 8,
+        "Counting": 2 * readers * pairs * 4 + readers * pairs * 2 + 3 * pairs,
+        "Covariances": 2 * readings * 8,
         # Two t quantiles, each a series of 41 cosines.
-        "intervals": 2 * 2 * 41 * 30,
+        "t quantiles": 2 * 2 * 41 * 30,
         # Three logarithms, two exponentials and four normal probabilities at each node.
-        "posterior": NODES * 9 * 30,
+        "Posterior": NODES * 9 * 30,
     }
+
+
+def write_operations(limit: float) -> None:
+    counts = [operations(*size) for size in TARGETS]
+    totals = [sum(each.values()) for each in counts]
+    table = [[step, *(f"{round(each[step], -3):,}" for each in counts)] for step in counts[0]]
+    table.append(["In all", *(f"{round(total, -3):,}" for total in totals)])
+    table.append(["Ceiling, studies a second", *(f"{limit / x / 1e6:.0f} million" for x in totals)])
+    aims = zip(TARGETS.values(), totals, strict=True)
+    table.append(["Aim", *(f"{aim / 1e6:.0f} million ({aim * x / limit:.0%})" for aim, x in aims)])
+    sizes = [f"{readers} readers, {cases} + {cases}" for readers, cases in TARGETS]
+    write_table("simulation-speed.md", ["Operations a study", *sizes], table)
 
 
 def disagreement(found: Run, expected: Run) -> tuple[float, float]:
@@ -111,6 +124,7 @@ def main() -> None:
         help="instructions a second; default: 132 multiprocessors x 128 lanes x 1.98 GHz",
     )
     options, failures = parser.parse_args(), []
+    write_operations(options.limit)
     try:
         print(f"{local_devices(options.device)[0].device_kind}; {hardware()}\n")
     except InputError as error:

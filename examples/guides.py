@@ -23,8 +23,22 @@ def write_study(path: Path, readers: int, cases_per_class: int) -> Path:
     return path
 
 
+def draw_simulated_intervals(path: Path) -> None:
+    """Draw the posterior intervals of the first 100 simulated studies, and mark the misses."""
+    result = bayes_mrmc.simulate("HH-1.5", 2000, per_study=True)
+    print(result, end="\n\n")
+    rows = result.per_study().query("method == 'posterior' and study < 100")
+    figure = Figure((6.4, 3.0), layout="constrained")
+    axes = figure.subplots()
+    axes.vlines(rows.study, rows.low, rows.high, np.where(rows.misses, "C3", "0.6"))
+    axes.axhline(result.quantities[0].truth, color="black", linewidth=1)
+    axes.set(xlabel="Simulated study", ylabel="Difference in AUC, B - A")
+    figure.savefig(path, dpi=100)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
+    draw_simulated_intervals(folder / "simulate.png")
     study = write_study(folder / "study.csv", readers=10, cases_per_class=100)
     pilot = write_study(folder / "pilot.csv", readers=5, cases_per_class=50)
     scores = simulate_table(preset("HH-1.5"), make_design(1, 200, 200)).query("modality == 'A'")
