@@ -1,15 +1,13 @@
 """Computed power against a configuration's own simulated studies, and the formula alone.
 
-python benchmarks sizing_endpoints [WORD IN THE SETTING]
+python benchmarks sizing_endpoints
 """
 
-import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from harness import hardware, print_table
+from harness import hardware, write_table
 
 from bayes_mrmc import Accuracy, Metric, PartialAuc, SensitivityAtSpecificity, Specificity, size
 
@@ -25,71 +23,57 @@ AIDED = {"aided": {}}
 OTHER_AID = {"aided": {"boost": 2.0, "accept_reader": 0.8, "flag_cut": 1.5}}
 WEAK_AID = {"aided": {"boost": 0.7, "accept_reader": 0.5, "flag_separation": 2.2}}
 USUAL = {"readers": 8, "cases": 200}
-POSTERIOR = {"rule": "posterior"}
 SENSITIVITY = {"endpoint": "sensitivity", "positive_from": 0.5}
-SETTINGS: list[tuple[str, Any, dict[str, Any]]] = [
+THIRTY = {"readers": 6, "cases": 30}
+AT_SPECIFICITY = {"endpoint": SensitivityAtSpecificity(0.9)}
+POSTERIOR: list[tuple[str, Any, dict[str, Any]]] = [
     (
-        "aided, effect 0.04",
+        "Aided reading, effect 0.04",
         AIDED,
-        {"readers": 12, "negatives": 34, "positives": 12, "effect": 0.04} | POSTERIOR,
+        {"readers": 12, "negatives": 34, "positives": 12, "effect": 0.04},
     ),
+    ("A stronger aid", OTHER_AID, {"readers": 10}),
+    ("The same, effect 0.05", OTHER_AID, {"readers": 20, "cases": 30, "effect": 0.05}),
+    ("The same aid, sensitivity", OTHER_AID, {"readers": 7} | SENSITIVITY),
+    ("A weaker aid, sensitivity", WEAK_AID, {"readers": 12} | SENSITIVITY),
+    ("HH-2.5, margin 0.05", "HH-2.5", {"readers": 5, "cases": 100, "effect": 0, "margin": 0.05}),
+    ("LL-2.5, margin 0.02", "LL-2.5", {"readers": 9, "effect": 0, "margin": 0.02}),
+    ("LH-2.5, margin 0.07", "LH-2.5", THIRTY | {"effect": 0, "margin": 0.07}),
+    ("Ratings, 2 groups, effect 0.13", RATINGS, THIRTY | {"groups": 2, "effect": 0.13}),
+    ("Clusters of two", CLUSTERS, {"readers": 5, "cases": 120}),
+    ("A standalone algorithm", SCORES, USUAL | {"standalone": "B"}),
+]
+CLASSICAL: list[tuple[str, Any, dict[str, Any]]] = [
+    ("Aided reading", AIDED, {}),
+    ("Ratings, accuracy", RATINGS, {"endpoint": Accuracy(3)}),
     (
-        "HH-2.5, margin 0.05",
-        "HH-2.5",
-        {"readers": 5, "cases": 100, "effect": 0, "margin": 0.05} | POSTERIOR,
-    ),
-    ("another aid, solved", OTHER_AID, {"readers": 10} | POSTERIOR),
-    ("another aid", OTHER_AID, {"readers": 20, "cases": 30, "effect": 0.05} | POSTERIOR),
-    ("another aid, solved", OTHER_AID, {"readers": 7} | SENSITIVITY | POSTERIOR),
-    (
-        "LL-2.5, margin 0.02, solved",
-        "LL-2.5",
-        {"readers": 9, "effect": 0, "margin": 0.02} | POSTERIOR,
-    ),
-    (
-        "LH-2.5, margin 0.07",
-        "LH-2.5",
-        {"readers": 6, "cases": 30, "effect": 0, "margin": 0.07} | POSTERIOR,
-    ),
-    (
-        "ratings, 2 groups",
-        RATINGS,
-        {"readers": 6, "cases": 30, "groups": 2, "effect": 0.13} | POSTERIOR,
-    ),
-    ("clusters of two", CLUSTERS, {"readers": 5, "cases": 120} | POSTERIOR),
-    ("a standalone algorithm", SCORES, USUAL | {"standalone": "B"} | POSTERIOR),
-    ("a weak aid, solved", WEAK_AID, {"readers": 12} | SENSITIVITY | POSTERIOR),
-    ("aided", AIDED, USUAL),
-    ("ratings", RATINGS, USUAL | {"endpoint": Accuracy(3)}),
-    (
-        "near 0.93, margin 0.05",
+        "Specificity near 0.93, margin 0.05",
         SCORES,
-        USUAL | {"endpoint": Specificity(1.5), "effect": 0, "margin": 0.05},
+        {"endpoint": Specificity(1.5), "effect": 0, "margin": 0.05},
     ),
-    ("scores", SCORES, USUAL | {"endpoint": PartialAuc(), "confirm": 4000}),
-    ("scores", SCORES, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
-    ("ratings", RATINGS, USUAL | {"endpoint": SensitivityAtSpecificity(0.9), "confirm": 4000}),
+    ("Partial AUC", SCORES, {"endpoint": PartialAuc()}),
+    ("Sensitivity at specificity 0.9", SCORES, AT_SPECIFICITY),
+    ("The same on ratings", RATINGS, AT_SPECIFICITY),
     (
-        "ratings",
+        "A `Metric` on ratings, which is not calibrated",
         RATINGS,
-        USUAL | {"endpoint": Metric(balanced_accuracy, "a Metric"), "confirm": 2000},
+        {"endpoint": Metric(balanced_accuracy, "a Metric"), "confirm": 2000},
     ),
 ]
 
 
-def rows(word: str) -> Iterator[list[str]]:
-    for name, source, options in SETTINGS:
-        if word not in name:
-            continue
-        result = size(source, **{"confirm": 20_000} | options)
-        scenario, sizes, check = result.scenario, result.sizes, result.confirmation
-        alone = replace(scenario, calibrations=()).assurance(sizes)
-        design = f"{sizes.readers} x {sizes.negatives}+{sizes.positives}"
-        figures = (f"{each:.3f}" for each in (alone, check.computed, check.simulated, check.error))
-        yield [name, scenario.procedure.endpoint.name, scenario.rule, design, *figures]
+def cells(source: Any, options: dict[str, Any]) -> list[str]:
+    result = size(source, **{"confirm": 20_000} | options)
+    sizes, check = result.sizes, result.confirmation
+    alone = replace(result.scenario, calibrations=()).assurance(sizes)
+    figures = (f"{each:.3f}" for each in (alone, check.computed, check.simulated))
+    return [f"{sizes.readers} x {sizes.negatives}+{sizes.positives}", *figures]
 
 
 if __name__ == "__main__":
     print(f"{hardware()}\n")
-    columns = "Setting", "Endpoint", "Rule", "Design", "Formula alone", "Computed", "Simulated"
-    print_table([*columns, "Its error"], rows("".join(sys.argv[1:])))
+    page, columns = "size-accuracy.md", ["Formula alone", "Calibrated", "Simulated"]
+    rows = [[name, *cells(source, own | {"rule": "posterior"})] for name, source, own in POSTERIOR]
+    write_table(page, ["Posterior rule", "Readers x cases", *columns], rows)
+    rows = [[name, *cells(source, USUAL | own)[1:]] for name, source, own in CLASSICAL]
+    write_table(page, ["Classical rule, 8 x 100+100", *columns], rows)

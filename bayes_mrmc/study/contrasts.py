@@ -138,7 +138,7 @@ class Direction:
         place = {label: index for index, label in enumerate(self.declared)}
         declared = [place.get(label, len(place)) for label in self.labels]
         alone = [index in self.standalone for index in range(len(self.labels))]
-        return list(zip(declared, alone, _device_ranks(self.labels), strict=True))
+        return list(zip(declared, alone, device_ranks(self.labels), strict=True))
 
 
 def of_targets(
@@ -148,7 +148,7 @@ def of_targets(
     return namespace(values).stack(each, axis=-1)
 
 
-def _device_ranks(labels: Sequence[str]) -> list[int]:
+def device_ranks(labels: Sequence[str]) -> list[int]:
     """Of two modalities, the one with the lower rank is the control. Equal ranks say nothing."""
     texts = [_words(label) for label in labels]
     signed = [_normalised(label) for label in labels]

@@ -5,13 +5,12 @@ import pytest
 
 from bayes_mrmc import Auc, OrComponents, Sizes, UStatComponents, analyze, size
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.sizing import solve
 from bayes_mrmc.decisions.sizing.configured import from_simulator
-from bayes_mrmc.decisions.sizing.plug_in import plug_in, u_statistic_variance
-from bayes_mrmc.decisions.sizing.power import make_scenario
-from bayes_mrmc.decisions.sizing.published import from_published
+from bayes_mrmc.decisions.sizing.plug_in import plug_in_power, plug_in_variance
+from bayes_mrmc.decisions.sizing.power import make_problem
 from bayes_mrmc.decisions.sizing.sizes import SOURCES, Sampling, with_cases
 from bayes_mrmc.simulation import design_weights, make_design, make_roe_metz
+from bayes_mrmc.tasks.size.findings import solve_by_plug_in
 from tests.support import reference, study_file
 
 RJAFROC = reference("vandyke")["rjafroc"]
@@ -24,35 +23,32 @@ def vandyke():
 
 
 @pytest.fixture(scope="module", params=["components", "pilot"])
-def variability(request):
-    if request.param == "pilot":
-        return size(request.getfixturevalue("vandyke"), readers=5, cases=114).scenario.variability
+def sized(request):
     components = RJAFROC["or_jackknife"]["variance_components"]
-    return from_published(OrComponents(**components, negatives=69, positives=45), Auc())
+    source = OrComponents(**components, negatives=69, positives=45)
+    if request.param == "pilot":
+        source = request.getfixturevalue("vandyke")
+    return size(source, readers=5, cases=114, effect=0.05)
 
 
-def scenario_for(variability, row):
-    return make_scenario(
-        variability, Procedure(fixed=FIXED[row["analysis"]]), effect=row["effect_size"]
-    )
+def problem_for(sized, row):
+    procedure = Procedure(fixed=FIXED[row["analysis"]])
+    return make_problem(sized.scenario.variability, procedure, effect=row["effect_size"])
 
 
-def test_plug_in_power_is_rjafrocs(variability):
+def test_plug_in_power_is_rjafrocs(sized):
     for row in RJAFROC["power"]:
         sizes = with_cases(Sizes(row["n_readers"], 0, 0), row["n_cases"], 45 / 114, whole=False)
-        found = plug_in(scenario_for(variability, row), sizes)
-        assert found.power == pytest.approx(row["power"], abs=1e-8)
-        assert found.df == pytest.approx(row["df2"] or np.inf)
+        problem = problem_for(sized, row)
+        assert plug_in_power(problem, sizes) == pytest.approx(row["power"], abs=1e-8)
+        assert plug_in_variance(problem, sizes)[1] == pytest.approx(row["df2"] or np.inf)
 
 
-def test_plug_in_case_counts_are_rjafrocs(variability):
+def test_plug_in_case_counts_are_rjafrocs(sized):
     for row in RJAFROC["cases_needed"]:
-        scenario, base = scenario_for(variability, row), Sizes(row["n_readers"], 0, 0)
-        designs = solve.family(
-            base, "cases", 45 / 114, variability.sampling, solve.Limits(), whole=False
-        )
-        found = solve.solve(lambda sizes, of=scenario: plug_in(of, sizes).power, designs, 0.8)
-        assert found.count[0] == row["n_cases_needed"]
+        request = sized.request.for_cases(Sizes(row["n_readers"], 0, 0), 45 / 114)
+        (found,) = solve_by_plug_in(problem_for(sized, row), request)
+        assert found.sizes.cases == row["n_cases_needed"]
 
 
 def test_van_dyke_needs_163_cases_by_plug_in_and_more_by_assurance(vandyke):
@@ -67,15 +63,19 @@ def test_van_dyke_needs_163_cases_by_plug_in_and_more_by_assurance(vandyke):
 @pytest.mark.parametrize("name", ["vandyke", "viper_screening_med", "crossed_ratings"])
 def test_u_statistic_variances_are_imrmcs(name):
     control = "SFM" if name.startswith("viper") else None
-    scenario = size(study_file(name), readers=8, cases=200, effect=0.05, reference=control).scenario
     rows = [row for row in reference(name)["imrmc_java_sizing"] if row["moments"] == "unbiased"]
     assert rows
-    for row in rows:
-        counts = (
-            row[key] for key in ("n_readers", "n_negative", "n_positive", "split_plot_groups")
+    designs = [
+        Sizes(
+            *(row[key] for key in ("n_readers", "n_negative", "n_positive", "split_plot_groups")),
+            tuple(each for each in SOURCES if not row[f"paired_{each}"]),
         )
-        sizes = Sizes(*counts, tuple(each for each in SOURCES if not row[f"paired_{each}"]))
-        assert u_statistic_variance(scenario, sizes) == pytest.approx(row["variance"], rel=1e-9)
+        for row in rows
+    ]
+    options = {"effect": 0.05, "reference": control, "compare": designs}
+    result = size(study_file(name), readers=8, cases=200, **options)
+    for row, design in zip(rows, result.findings.comparison, strict=True):
+        assert design.standard_error.ustat**2 == pytest.approx(row["variance"], rel=1e-9)
 
 
 def test_published_u_statistic_components_give_imrmcs_standard_error():

@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_mrmc import PartialAuc, Sizes, SummaryPriors, analyze, operating, size
-from bayes_mrmc.decisions.sizing.confirm import confirm
+from bayes_mrmc import PartialAuc, Sizes, SummaryPriors, analyze, operating, read_study, size
+from bayes_mrmc.decisions.sizing.confirm import calibrated, confirm
+from bayes_mrmc.decisions.sizing.strata import aided_changes
+from bayes_mrmc.decisions.sizing.variability import KURTOSIS
+from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.simulation import make_design, simulate_table
 from tests.support import FALSE_ALARM, study_file
 
 EFFECT = {"preset": "HL-1.5", "roe_metz": {"separation": [1.5, 1.95]}}
@@ -16,6 +21,22 @@ PROMISE = 0.02
 def assert_confirmed(check):
     allowed = PROMISE + stats.norm.isf(FALSE_ALARM / 2) * check.error
     assert abs(check.simulated - check.computed) < allowed
+
+
+def powers_from_pilots(result):
+    """Power by the formula alone and then with each of six pilots of the result's configuration.
+
+    All take the configuration's components, so that a pilot's error in those does not enter.
+    """
+    known = result.scenario.variability
+    bare = replace(known, configured=None, sd_slope=None, kurtosis=KURTOSIS)
+    problem = replace(result.scenario, variability=bare, calibrations=())
+    yield problem.assurance(result.sizes)
+    for index in range(6):
+        table = simulate_table(known.configured.simulator, make_design(20, 200, 200), study=index)
+        changes = aided_changes(measure(read_study(table), known.endpoint), (1, 0))
+        from_pilot = replace(problem, variability=replace(bare, changes=changes))
+        yield calibrated(from_pilot, result.request, progress=False).assurance(result.sizes)
 
 
 def test_assurance_is_the_mean_of_power_and_that_of_simulated_studies(fit):
@@ -110,7 +131,12 @@ def test_the_posterior_rule_has_the_power_that_operating_finds(source, options):
     sizes, effect = vars(result.sizes), result.scenario.effect
     design = {name: sizes[name] for name in ("readers", "negatives", "positives")}
     table = operating(source, 40_000, effects=[effect], margin=options.get("margin"), **design)
-    assert result.assurance.value == pytest.approx(table.to_frame()["success"].max(), abs=PROMISE)
+    simulated = table.to_frame()["success"].max()
+    assert result.assurance.value == pytest.approx(simulated, abs=PROMISE)
+    if "aided" in source:
+        formula, *resampled = powers_from_pilots(result)
+        assert abs(formula - simulated) > 2 * PROMISE
+        assert np.mean(resampled) == pytest.approx(simulated, abs=PROMISE)
 
 
 @pytest.mark.slow

@@ -93,7 +93,7 @@ def test_no_plan_is_written_for_a_target_out_of_reach_or_past_the_limit(fit, tmp
 )
 def test_a_plan_of_one_class_is_refused(fit, endpoint, counted, other):
     options = {"endpoint": endpoint, "positive_from": 3, "readers": 8, "effect": 0.1, counted: 90}
-    with pytest.raises(InputError, match=f"Give --{other} too"):
+    with pytest.raises(InputError, match=f"Give `{other}` too"):
         size(fit, **options).reading_plan()
     assert len(size(fit, **options, **{other: 30}).reading_plan().key) == 120
 

@@ -7,10 +7,9 @@ from scipy import stats
 from bayes_mrmc import Accuracy, Auc, OrComponents, Sensitivity, Sizes, read_study, size
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.sizing import rules
+from bayes_mrmc.decisions.sizing import success
 from bayes_mrmc.decisions.sizing.pilot import sampling_of
-from bayes_mrmc.decisions.sizing.uniforms import uniforms
-from bayes_mrmc.decisions.sizing.variability import draw_variance
+from bayes_mrmc.decisions.sizing.variability import draw_variance, uniforms
 from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.models.summary.model import flat_posterior
@@ -47,7 +46,7 @@ def test_a_planned_estimand_is_that_of_a_study_with_those_sizes(sizes, algorithm
     design = make_design(sizes.readers, sizes.negatives, sizes.positives, sizes.groups, **paired)
     study = read_study(simulate_table(preset("HL-1.5"), design_with_algorithms(design, algorithms)))
     measured = measure(study, endpoint)
-    planned = rules.planned_estimand(sizes, sampling_of(study, measured, (1, 0)), endpoint)
+    planned = sampling_of(study, measured, (1, 0)).estimand(sizes, endpoint)
     expected, _ = StudyStatistics(measured).about((1, 0))
     np.testing.assert_allclose(np.hstack(planned[:6]), np.hstack(expected[:6]), atol=1e-12)
 
@@ -84,13 +83,13 @@ def test_each_rule_demands_what_its_analysis_does(fit, level, readers):
         Procedure(claim=Claim(level=level)),
     )
     estimand, evidence = about = statistics.about((1, 0))
-    only_just = evidence._replace(estimate=rules.posterior_distance(*about, procedure))
+    only_just = evidence._replace(estimate=success.posterior_distance(*about, procedure))
     lower = flat_posterior(estimand, only_just, procedure.priors).quantile((1 - level) / 2)
     assert abs(lower) < 0.01 * only_just.estimate
     (classical,) = procedure(statistics).obuchowski_rockette
     # The planned study has DeLong's covariance, which is close to the jackknife's.
     half_width = stats.t.isf((1 - level) / 2, classical.df) * classical.variance**0.5
-    assert rules.classical_distance(*about, procedure) == pytest.approx(half_width, rel=0.02)
+    assert success.classical_distance(*about, procedure) == pytest.approx(half_width, rel=0.02)
 
 
 def test_the_effect_is_the_pilots_posterior_or_the_prior_given(fit):

@@ -94,7 +94,7 @@ def test_accuracy_needs_no_truth(fit):
     design = {"endpoint": "accuracy", "readers": 8, "cases": 200, "effect": 0.05}
     expected = size(fit, **design, positive_from=3).assurance.value
     assert size(right, **design).assurance.value == pytest.approx(expected)
-    with pytest.raises(InputError, match="--positive-cost"):
+    with pytest.raises(InputError, match="as that of a positive"):
         size(right, **design, costs=Costs(negative=1))
 
 
@@ -178,14 +178,14 @@ def test_published_components_with_their_studys_size_act_as_that_pilot(fit):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Give --readers"),
+        ({}, "Give `readers`"),
         ({"readers": 1}, "at least 2 readers"),
         ({"readers": 2.5}, "whole number"),
         ({"readers": 10**6}, "whole number from 1 to 1,000"),
         ({"readers": 4, "groups": 5}, "one for each group"),
         ({"readers": 5, "unpaired": "readers"}, "even number"),
         ({"readers": 6, "unpaired": "modalities"}, "unpaired must be"),
-        ({"readers": 6, "cases": 100, "positives": 30}, "neither --cases"),
+        ({"readers": 6, "cases": 100, "positives": 30}, "neither `cases`"),
         ({"readers": 6, "cases": 3}, "at least 2 cases"),
         ({"readers": 6, "positive_share": 1}, "share of positives"),
         ({"readers": 6, "target": 80}, "between 0 and 1"),
@@ -211,7 +211,7 @@ def test_bad_requests_are_refused(fit, options, message):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        ("HH-1.5", {"effect": None}, "give --effect"),
+        ("HH-1.5", {"effect": None}, "give `effect`"),
         ("HH-1.5", {"effect": 0.2}, "only, not 0.2"),
         ({"aided": {}}, {"effect": 0.2}, "only, not 0.2"),
         ("HH-1.5", {"model": "latent"}, "needs a pilot"),

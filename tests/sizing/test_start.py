@@ -8,7 +8,6 @@ from bayes_mrmc import analyze, size
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import DifferencePrior, SummaryPriors
-from bayes_mrmc.simulation import make_aided_reading, make_design, simulate_table
 from bayes_mrmc.tasks.latent_findings import latent_warnings
 
 DESIGN = {"readers": 10, "cases": 300}
@@ -43,13 +42,6 @@ def test_a_third_modality_changes_nothing(fit, test, reference, endpoint):
         result.scenario.variability.draws, expected.scenario.variability.draws
     )
     np.testing.assert_allclose(result.scenario.effect_draws, expected.scenario.effect_draws)
-
-
-def test_aided_reading_is_warned_of_in_a_pilot(fit):
-    pilot = simulate_table(make_aided_reading(), make_design(6, 45, 35))
-    for source, warned in (pilot, 1), (fit, 0):
-        warnings = size(source, **DESIGN, effect=0.02).warnings
-        assert sum("aided reading" in each for each in warnings) == warned
 
 
 @pytest.mark.slow

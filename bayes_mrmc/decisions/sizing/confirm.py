@@ -1,30 +1,35 @@
-"""Check a design's assurance by brute force: simulate whole studies and analyse each one."""
+"""Simulate whole studies of a design, to calibrate the power formula or to confirm its answer."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from scipy import optimize
 
 from bayes_mrmc.decisions import trial
 from bayes_mrmc.decisions.sizing.configured import with_own_algorithms
-from bayes_mrmc.decisions.sizing.matching import match_simulators
-from bayes_mrmc.decisions.sizing.power import SizingProblem
-from bayes_mrmc.decisions.sizing.rules import RULES
-from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
-from bayes_mrmc.decisions.sizing.variability import IS_READER
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.decisions.sizing.matching import SIMULATORS, matched, stand_in
+from bayes_mrmc.decisions.sizing.power import RULES, Calibration, SizingProblem
+from bayes_mrmc.decisions.sizing.resampling import resampled_size, resampled_studies
+from bayes_mrmc.decisions.sizing.search import Request, choose
+from bayes_mrmc.decisions.sizing.sizes import SOURCES, Sampling, Sizes
+from bayes_mrmc.decisions.sizing.variability import Series
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Sensitivity
-from bayes_mrmc.runtime import computing
-from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
-from bayes_mrmc.simulation.engine import Run
+from bayes_mrmc.runtime import progress_bar
+from bayes_mrmc.simulation import Design, Execution, Simulator, make_design, run_studies
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
-_DRAWS = 256
-_STAND_IN_LEVEL = 0.7
-_STAND_IN_VARIANCE = {False: 0.14, True: 0.21}
-"""Of one reading's influence at that level, summed over the strata: of an AUC, of a proportion."""
+_ROUNDS = 4
+_SIMILAR = 0.04
+"""A design whose variance is within this share of a calibrated one's is not simulated."""
+_FACTORS = 0.25, 4.0
+_FEWEST, _FEWEST_RESAMPLED, _MOST = 1500, 4096, 20_000
+_WORK, _RESAMPLING_WORK = 3e8, 2e6
+"""What one round may cost, in simulated readings or in numbers drawn from a pilot."""
+_PAIRS_PER_READING, _READINGS_PER_CALL, _CURVE_OVER_AUC = 100, 5000, 1.4
+"""The relative costs of an AUC's comparisons, a call of a user's function, and a curve endpoint."""
 
 
 @dataclass(frozen=True)
@@ -37,174 +42,168 @@ class Confirmation:
     computed: float
     """The assurance that it is to be compared with."""
     matched: float
-    """That computed from the simulators' own components, which a Roe-Metz model cannot always
-    make those of the draws."""
+    """The assurance at the simulators' own components, which cannot always be the draws'."""
     simulators: str
     stand_in: bool
     """Whether another endpoint, of independent cases, was simulated in this one's place."""
 
 
-class Studies(NamedTuple):
-    """Planned studies as the engine runs them. Study i takes row i of the simulators, in turn."""
+class _Batch(NamedTuple):
+    """The studies that are to be simulated."""
 
-    design: Design
-    simulators: Simulator
-    measured_by: Endpoint
-
-    def run(
-        self, scenario: SizingProblem, count: int, seed: int, progress: bool, keep: bool = False
-    ) -> Run:
-        """Analyse them by the scenario's procedure: classically, and by its own rule."""
-        methods = tuple(dict.fromkeys([RULES["classical"], RULES[scenario.rule]]))
-        study = trial.Trial(self.design, scenario.procedure, methods, measured_by=self.measured_by)
-        # Only success is counted, which does not depend on the truth that a trial is told.
-        truth = np.zeros((len(jax.tree.leaves(self.simulators)[0]), 1))
-        execution = Execution(device=scenario.device, progress=progress)
-        rows = trial.Scenario(self.simulators, truth=truth)
-        return run_studies(
-            study, rows, count, seed=seed, keep=keep, cycle=True, execution=execution
-        )
+    count: int
+    seed: int
+    progress: bool
+    keep: bool = False
 
 
-def share_of_successes(scenario: SizingProblem, run: Run) -> tuple[float, float]:
-    """The share of the studies that made the claim, and its Monte Carlo error."""
-    verdicts = run.tally[RULES[scenario.rule]]
-    made = verdicts.equivalent if scenario.claim.equivalence else verdicts.succeeds
-    share, error = made[0].mean
-    return float(share), float(error)
+type _Outcome = tuple[float, tuple[Series, Series] | None]
+"""The share of studies that made the claim and, if kept, each one's estimate and its variance."""
 
 
 def confirm(
-    scenario: SizingProblem, sizes: Sizes, studies: int = 10_000, progress: bool = True
+    problem: SizingProblem, sizes: Sizes, studies: int = 10_000, progress: bool = True
 ) -> Confirmation:
     """Each study has new readers and cases, and its own draw of the components and the effect."""
-    require_confirmable(scenario)
-    computed, variability = float(scenario.assurance(sizes)), scenario.variability
-    stand_in, matched, words = False, computed, "the configuration"
-    if variability.configured is not None:
-        planned = own_studies(scenario, sizes)
+    variability, batch = problem.variability, _Batch(studies, problem.seed, progress)
+    computed = of_simulators = float(problem.assurance(sizes))
+    is_stand_in = False
+    if _has_own_studies(problem, sizes):
+        words, (share, _) = variability.population, _own_studies(problem, sizes, batch)
     else:
-        words = "Roe-Metz simulators matched to the draws"
-        is_clustered = variability.sampling.cluster_size is not None
-        endpoint = variability.endpoint
-        if stand_in := is_clustered or not (endpoint.is_auc or endpoint.counts_calls):
-            scenario, sizes = _stand_in(scenario, sizes)
+        words, endpoint = "Roe-Metz simulators matched to the draws", variability.endpoint
+        can_match = endpoint.is_auc or endpoint.counts_calls
+        if is_stand_in := bool(variability.sampling.cluster_size) or not can_match:
+            problem, sizes = stand_in(problem, sizes)
             words = (
-                f"stand-ins: {words}, with the {scenario.variability.endpoint.name} of "
+                f"stand-ins: {words}, with the {problem.variability.endpoint.name} of "
                 "independent cases rescaled to this endpoint's variance components"
             )
-        planned, matched = _matched(scenario, sizes)
-    run = planned.run(scenario, studies, scenario.seed, progress)
-    simulated, error = share_of_successes(scenario, run)
-    return Confirmation(studies, simulated, error, computed, matched, words, stand_in)
+        models, of_simulators = matched(problem, sizes)
+        sampling = problem.variability.sampling
+        algorithms = np.flatnonzero(sampling.standalone[::-1]).tolist()
+        design = design_with_algorithms(_design(sizes, sampling, sampling.pooled), algorithms)
+        measured_by = Sensitivity(0.0) if sampling.pooled else Auc()
+        share, _ = _on_engine(problem, design, models, measured_by, batch)
+    error = _error(share, studies)
+    return Confirmation(studies, share, error, computed, of_simulators, words, is_stand_in)
 
 
-def own_studies(scenario: SizingProblem, sizes: Sizes) -> Studies:
-    """Those of a configuration, at the effect or at quantiles of its prior."""
-    configured = scenario.variability.configured
-    assert configured is not None
+def calibrated(problem: SizingProblem, request: Request, progress: bool) -> SizingProblem:
+    """Tie the formula to the source's own studies, if it has any, at the design that it chooses.
+
+    Variance components do not say how an estimate goes with its own estimated variance, nor on how
+    few cases the modalities differ. Both matter in aided reading and in small studies.
+    """
+    if not _has_own_studies(problem, request.base) or problem.procedure.fixed is not None:
+        return problem
+    for _ in range(_ROUNDS):
+        sizes = choose(problem, request)[0].sizes
+        studies, variance = min(_affordable(problem, sizes), _MOST), problem.typical_variance(sizes)
+        gaps = (abs(each.variance - variance) for each in problem.calibrations)
+        if studies < _FEWEST or any(gap <= _SIMILAR * variance for gap in gaps):
+            break
+        # These random numbers are not those of a confirmation, which is thus a fair check.
+        batch = _Batch(studies, (problem.seed + 2**31) % 2**32, progress, keep=True)
+        problem = _calibrated_at(problem, sizes, batch)
+    return problem
+
+
+def _calibrated_at(problem: SizingProblem, sizes: Sizes, batch: _Batch) -> SizingProblem:
+    simulated, kept = _own_studies(problem, sizes, batch)
+    assert kept is not None
+    covariance, slope = np.cov(*kept), np.nan
+    if problem.effect_source == "fixed" and covariance[0, 1]:
+        slope = float(problem.sides[0] * covariance[0, 1] / covariance[0, 0] / kept[1].mean() / 2)
+
+    def with_factor(factor: float) -> SizingProblem:
+        new = Calibration(float(problem.typical_variance(sizes)), factor, slope)
+        return replace(problem, calibrations=(*problem.calibrations, new))
+
+    def excess(factor: float) -> float:
+        return float(with_factor(factor).assurance(sizes)) - simulated
+
+    # A power near 0 or 1 says little about the factor, so only a clear gap moves it.
+    is_clear = abs(excess(1.0)) > _error(simulated, batch.count) + 1 / batch.count
+    if not is_clear or np.prod([excess(each) for each in _FACTORS]) >= 0:
+        return with_factor(1.0)
+    return with_factor(optimize.brentq(excess, *_FACTORS, xtol=1e-4))
+
+
+def _affordable(problem: SizingProblem, sizes: Sizes) -> int:
+    if problem.variability.configured is None:
+        return max(int(_RESAMPLING_WORK / resampled_size(problem, sizes)), _FEWEST_RESAMPLED)
+    endpoint, cost = problem.procedure.endpoint, sizes.cases
+    if not endpoint.has_dense_form:
+        # The influence values of a user's function take a call for each case.
+        cost += _READINGS_PER_CALL * sizes.cases
+    elif not endpoint.counts_calls:
+        cost += sizes.negatives * sizes.positives / _PAIRS_PER_READING
+        cost *= 1 if endpoint.is_auc else _CURVE_OVER_AUC
+    return int(_WORK / (2 * sizes.readers * cost))
+
+
+def _has_own_studies(problem: SizingProblem, sizes: Sizes) -> bool:
+    """A configuration has them, and so has an aided pilot where all is paired."""
+    can_resample = problem.variability.changes is not None and not sizes.unpaired
+    return can_resample or problem.variability.configured is not None
+
+
+def _own_studies(problem: SizingProblem, sizes: Sizes, batch: _Batch) -> _Outcome:
+    """Resample a pilot, or simulate a configuration at the effect or at quantiles of its prior."""
+    if (configured := problem.variability.configured) is None:
+        successes, done, kept = 0, 0, []
+        with progress_bar("Resampling the pilot", batch.progress) as advance:
+            for made, *estimates in resampled_studies(problem, sizes, batch.count, batch.seed):
+                successes, done = successes + int(made.sum()), done + made.size
+                kept += [estimates] if batch.keep else []
+                advance(done, batch.count)
+        return successes / done, tuple(np.hstack(kept)) if kept else None
     models = [configured.simulator]
-    if scenario.effect_source == "prior":
-        effects = np.quantile(scenario.effect_draws, (np.arange(_DRAWS) + 0.5) / _DRAWS)
+    if problem.effect_source == "prior":
+        effects = np.quantile(problem.effect_draws, (np.arange(SIMULATORS) + 0.5) / SIMULATORS)
         models = list(map(configured.effects().near, effects))
-    two = _design(sizes, scenario.variability.sampling, one_class=False)
+    two = _design(sizes, problem.variability.sampling, one_class=False)
     # Any further modality is read as the reference is, and is not analysed.
     is_test = np.arange(configured.simulator.modalities) == configured.pair[0]
-    design = Design(two.reads[is_test * 1], two.truth, two.cluster)
+    design = Design(two.reads[is_test.astype(int)], two.truth, two.cluster)
     design = with_own_algorithms(design, configured.simulator)
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *models)
-    return Studies(design, stacked, configured.measure(design))
+    return _on_engine(problem, design, stacked, configured.measure(design), batch)
 
 
-def require_confirmable(scenario: SizingProblem) -> None:
-    if scenario.procedure.fixed is not None:
-        raise InputError(
-            "Simulated studies draw new readers and cases, so --confirm does not go with --fixed."
-        )
-
-
-def _matched(scenario: SizingProblem, sizes: Sizes) -> tuple[Studies, float]:
-    """Studies from the leading draws, and the assurance that their simulators' components imply."""
-    variability, sampling = scenario.variability, scenario.variability.sampling
-    with computing(scenario.device):
-        models, components = jax.device_get(
-            match_simulators(
-                variability.draws[:_DRAWS],
-                scenario.levels[::-1, :_DRAWS].T,
-                scenario.variance_weights(sizes),
-                sampling.pooled,
-                sampling.standalone[::-1],
-            )
-        )
-        reference_level = np.asarray(jax.vmap(RoeMetz.auc)(models))[:, 0].mean()
-    cycle = np.arange(len(variability.draws)) % _DRAWS
-    theirs = replace(
-        scenario,
-        variability=replace(variability, draws=components[cycle], reference_level=reference_level),
-        effect_draws=scenario.effect_draws[cycle],
+def _on_engine(
+    problem: SizingProblem, design: Design, models: Simulator, measured_by: Endpoint, batch: _Batch
+) -> _Outcome:
+    """The studies take the rows of `models` in turn, and are analysed as planned."""
+    methods = tuple(dict.fromkeys([RULES["classical"], RULES[problem.rule]]))
+    study = trial.Trial(design, problem.procedure, methods, measured_by=measured_by)
+    # Only success is counted, which does not depend on the truth that a trial is told.
+    rows = trial.Scenario(models, truth=np.zeros((len(jax.tree.leaves(models)[0]), 1)))
+    execution = Execution(device=problem.device, progress=batch.progress)
+    run = run_studies(
+        study, rows, batch.count, seed=batch.seed, keep=batch.keep, cycle=True, execution=execution
     )
-    design = _design(sizes, sampling, sampling.pooled)
-    design = design_with_algorithms(design, np.flatnonzero(sampling.standalone[::-1]).tolist())
-    measured_by = Sensitivity(0.0) if sampling.pooled else Auc()
-    return Studies(design, models, measured_by), float(theirs.assurance(sizes))
-
-
-def _stand_in(scenario: SizingProblem, sizes: Sizes) -> tuple[SizingProblem, Sizes]:
-    """The same problem on the scale of an endpoint whose simulators can be matched.
-
-    A cluster becomes one case, and the margin and any given priors are rescaled with the rest.
-    """
-    variability, sampling = scenario.variability, scenario.variability.sampling
-    per_unit = np.where(IS_READER, 1, 1 / (sampling.cluster_size or 1))
-    draws = variability.draws * per_unit
-    own = np.median(draws.sum(axis=1) / 4, axis=0)
-    scale = np.sqrt(_STAND_IN_VARIANCE[sampling.pooled] / own.sum())
-    if sampling.cluster_size is not None:
-        unpaired = {*sizes.unpaired} & {"readers"} | (
-            {"negatives", "positives"} if sampling.counted[0] in sizes.unpaired else set()
-        )
-        sizes = replace(
-            sizes, negatives=0, positives=sampling.counted_clusters(sizes), unpaired=(*unpaired,)
-        )
-        sampling = replace(
-            sampling, counted=("positives",), cluster_size=None, cases_per_cluster=None
-        )
-    endpoint = Sensitivity() if sampling.pooled else Auc()
-    claim, priors = scenario.claim, scenario.procedure.priors
-    margin, reader, interaction = (
-        each and each * scale
-        for each in (claim.margin, priors.reader_scale, priors.modality_reader_scale)
-    )
-    priors = replace(priors, reader_scale=reader, modality_reader_scale=interaction)
-    claim = replace(claim, margin=margin)
-    procedure = replace(scenario.procedure, endpoint=endpoint, claim=claim, priors=priors)
-    rescaled = replace(
-        variability,
-        endpoint=endpoint,
-        draws=draws * scale**2,
-        sampling=sampling,
-        reference_level=_STAND_IN_LEVEL,
-    )
-    return replace(
-        scenario,
-        variability=rescaled,
-        procedure=procedure,
-        effect_draws=scenario.effect_draws * scale,
-    ), sizes
+    verdicts = run.tally[methods[-1]]
+    made = verdicts.equivalent if problem.claim.equivalence else verdicts.succeeds
+    kept = run.per_study and run.per_study[methods[0]]
+    return float(made[0].mean.value), kept and (kept.estimate[:, 0], kept.variance[:, 0])
 
 
 def _design(sizes: Sizes, sampling: Sampling, one_class: bool) -> Design:
     """Modality 1 is the test. One stratum is simulated as positives, beside token negatives."""
-    paired = {
-        f"paired_{name}": name not in sizes.unpaired
-        for name in ("readers", "negatives", "positives")
-    }
+    paired = {f"paired_{name}": name not in sizes.unpaired for name in SOURCES}
     negatives, positives = (max(n, 2 * sizes.groups) for n in (sizes.negatives, sizes.positives))
     if one_class:
         negatives, positives = sizes.groups, sum(getattr(sizes, name) for name in sampling.counted)
-        paired |= {"paired_positives": paired[f"paired_{sampling.counted[0]}"]}
-        paired |= {"paired_negatives": True}
-    patients = sampling.counted_clusters(sizes) if one_class else sampling.clusters(sizes)
+        paired.update(
+            paired_negatives=True, paired_positives=paired[f"paired_{sampling.counted[0]}"]
+        )
+    patients = sampling.clusters(sizes)
     return make_design(
         sizes.readers, negatives, positives, sizes.groups, patients=patients, **paired
     )
+
+
+def _error(share: float, studies: int) -> float:
+    return (share * (1 - share) / (studies - 1)) ** 0.5

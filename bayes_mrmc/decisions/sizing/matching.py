@@ -5,6 +5,7 @@ squares. It also ties one modality's variance to its AUC. With unpaired cases th
 decides the power, so there both AUCs may move together, keeping their difference.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import jax
@@ -13,27 +14,73 @@ import numpy as np
 from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array, Float
 
+from bayes_mrmc.decisions.sizing.power import SizingProblem
+from bayes_mrmc.decisions.sizing.sizes import Sizes
+from bayes_mrmc.decisions.sizing.variability import IS_READER, difference_and_sum
+from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.proportions import Sensitivity
+from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import RoeMetz, exact_components
 
+SIMULATORS = 256
+
+_STAND_IN_LEVEL = 0.7
+_STAND_IN_VARIANCE = {False: 0.14, True: 0.21}
+"""The variance of one reading's influence at that level, for an AUC and for a proportion."""
 _STEPS = 25
-_HOLD = 0.2
+_MOVE_WEIGHT = 0.2
 """What moving the AUCs by one probit weighs, against a variance that is out by a factor of e."""
-_LOOSELY = 0.05
+_SUM_WEIGHT = 0.05
 """What a component of the sum weighs, against one that the power depends on directly."""
 # The terms of both classes at once are small, and count half with each class: N, D, R, NR, DR.
-_SOURCES = np.array(
-    [
-        [1, 0, 0.5, 0, 0, 0, 0],
-        [0, 1, 0.5, 0, 0, 0, 0],
-        [0, 0, 0, 1, 0, 0, 0],
-        [0, 0, 0, 0, 1, 0, 0.5],
-        [0, 0, 0, 0, 0, 1, 0.5],
-    ]
-).T
+_POOLING = np.eye(7)[:, [0, 1, 3, 4, 5]]
+_POOLING[2, :2] = _POOLING[6, 3:] = 0.5
+
+
+def matched(problem: SizingProblem, sizes: Sizes) -> tuple[RoeMetz, float]:
+    """Simulators for the leading draws, and the assurance that their own components imply."""
+    variability, sampling = problem.variability, problem.variability.sampling
+    draws, levels = variability.draws[:SIMULATORS], problem.levels[::-1, :SIMULATORS].T
+    weights, standalone = problem.variance_weights(sizes), sampling.standalone[::-1]
+    with computing(problem.device):
+        models, own = jax.device_get(_match(draws, levels, weights, sampling.pooled, standalone))
+        reference_level = np.asarray(jax.vmap(RoeMetz.auc)(models))[:, 0].mean()
+    cycle = np.arange(len(variability.draws)) % SIMULATORS
+    variability = replace(variability, draws=own[cycle], reference_level=reference_level)
+    theirs = replace(problem, variability=variability, effect_draws=problem.effect_draws[cycle])
+    return models, float(theirs.assurance(sizes))
+
+
+def stand_in(problem: SizingProblem, sizes: Sizes) -> tuple[SizingProblem, Sizes]:
+    """The same problem on the scale of an endpoint whose simulators can be matched.
+
+    A cluster becomes one case, and the margin and any given priors are rescaled with the rest.
+    """
+    variability, sampling = problem.variability, problem.variability.sampling
+    draws = variability.draws / np.where(IS_READER, 1, sampling.cluster_size or 1)
+    own = np.median(draws.sum(axis=1) / 4, axis=0).sum()
+    scale = np.sqrt(_STAND_IN_VARIANCE[sampling.pooled] / own)
+    if sampling.cluster_size is not None:
+        counted = sum(getattr(sizes, source) for source in sampling.counted)
+        clusters = int(np.ceil(counted / sampling.cluster_size - 1e-9))
+        sizes = replace(sizes, negatives=0, positives=clusters)
+        sampling = replace(
+            sampling, counted=("positives",), cluster_size=None, cases_per_cluster=None
+        )
+    endpoint, priors = Sensitivity() if sampling.pooled else Auc(), problem.procedure.priors
+    given = problem.claim.margin, priors.reader_scale, priors.modality_reader_scale
+    margin, reader, interaction = (each and each * scale for each in given)
+    priors = replace(priors, reader_scale=reader, modality_reader_scale=interaction)
+    claim = replace(problem.claim, margin=margin)
+    procedure = replace(problem.procedure, endpoint=endpoint, claim=claim, priors=priors)
+    variability = replace(variability, endpoint=endpoint, reference_level=_STAND_IN_LEVEL)
+    variability = replace(variability, draws=draws * scale**2, sampling=sampling)
+    problem = replace(problem, variability=variability, procedure=procedure)
+    return replace(problem, effect_draws=problem.effect_draws * scale), sizes
 
 
 @partial(jax.jit, static_argnames=("one_class", "standalone"))
-def match_simulators(
+def _match(
     components: Float[Array, "draw 2 7"],
     levels: Float[Array, "draw modality"],
     weights: Float[Array, "2 7"],
@@ -55,39 +102,24 @@ def match_simulators(
         reader, own_reader = variances[:2, None] * np.array([0.0, 1.0])
         case, own_case, reader_case, residual = variances[2:].reshape(4, 2) * by_class
         shared = has_readers.min()
-        model = RoeMetz(
-            jnp.zeros(2),
-            shared * reader,
-            case,
-            shared * reader_case,
-            has_readers * own_reader,
-            jnp.stack([own_case, own_case]),
-            has_readers * residual,
-        )
+        by_modality = has_readers * own_reader, jnp.stack([own_case] * 2), has_readers * residual
+        model = RoeMetz(jnp.zeros(2), shared * reader, case, shared * reader_case, *by_modality)
         return model._replace(separation=ndtri(level) * jnp.sqrt(model.score_variance.sum(axis=1)))
 
     def components_of(model: RoeMetz) -> Array:
-        matrix = exact_components(model)
-        own, cross = matrix[0, 0] + matrix[1, 1], 2 * matrix[0, 1]
-        return jnp.maximum(jnp.stack([own - cross, own + cross]), 0)
+        return jnp.maximum(difference_and_sum(exact_components(model)), 0)
 
     def features(values: Array, target: Array) -> Array:
-        close = (values * weights).sum(axis=0) @ _SOURCES
-        loose = (values[1] * overall) @ _SOURCES
-        close_floor, loose_floor = (
-            0.3 * (target * weights).sum(),
-            0.1 * target.sum(axis=0) @ overall,
-        )
-        return jnp.concatenate(
-            [jnp.log(close + close_floor), _LOOSELY * jnp.log(loose + loose_floor)]
-        )
+        close = (values * weights).sum(axis=0) @ _POOLING + 0.3 * (target * weights).sum()
+        loose = (values[1] * overall) @ _POOLING + 0.1 * target.sum(axis=0) @ overall
+        return jnp.concatenate([jnp.log(close), _SUM_WEIGHT * jnp.log(loose)])
 
     def match(target: Array, level: Array) -> tuple[RoeMetz, Array]:
         start = jnp.log(jnp.array([0.03, 0.01, *[0.2] * 8, 1.0]))
 
         def misfit(point: Array) -> tuple[Array, Array]:
             gap = features(components_of(build(point, level)), target) - features(target, target)
-            gap = jnp.concatenate([gap, 1e-3 * (point - start), _HOLD * point[-1:]])
+            gap = jnp.concatenate([gap, 1e-3 * (point - start), _MOVE_WEIGHT * point[-1:]])
             return gap, gap
 
         def step(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:

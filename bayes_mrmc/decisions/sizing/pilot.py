@@ -4,15 +4,18 @@ The reader terms and the effect come from the summary model. The case terms are 
 influence values, whose uncertainty is read from how much those products vary over the cases.
 """
 
-from dataclasses import replace
-
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.strata import Stratum, Twice, case_strata, mean_squares
-from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
+from bayes_mrmc.decisions.sizing.strata import (
+    Stratum,
+    Twice,
+    aided_changes,
+    case_strata,
+    draw_terms,
+)
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     READER,
@@ -20,21 +23,22 @@ from bayes_mrmc.decisions.sizing.variability import (
     Components,
     Variability,
     difference_and_sum,
-    draw_case_terms,
     draw_reader_variance,
+    uniforms,
 )
 from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements, measure
 from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint
-from bayes_mrmc.estimators.ustat import u_statistics
 from bayes_mrmc.models.summary import SummaryPriors
-from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.joint import DEVIATES
-from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.model import flat_posterior
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.study.contrasts import Pair, device_ranks
+
+_UNCHANGED, _UNCHANGED_IF_LABELLED = 2 / 3, 1 / 2
+"""A pilot with this share of its scores unchanged is taken for aided reading."""
 
 
 def from_pilot(
@@ -49,26 +53,25 @@ def from_pilot(
     source, measurements = uniforms(seed, draws), measure(study, endpoint)
     sampling = sampling_of(study, measurements, pair)
     strata = case_strata(measurements, pair)
+    statistics = StudyStatistics(measurements, study)
+    of_sum, (estimand, evidence) = statistics.layout.combination(np.ones(2)), statistics.about(pair)
     components = np.zeros((draws, 2, 7))
-    for stratum in strata:
-        places = [stratum.place, stratum.place + READER_CASE]
-        for kind in range(2):
-            terms = draw_case_terms(
-                *mean_squares(stratum, kind), stratum.readers, source.components[kind, places]
-            )
-            components[:, kind, places] = np.transpose(terms) * stratum.cases / stratum.units
-
-    statistics = StudyStatistics(measurements)
-    of_sum, difference = statistics.layout.combination(np.ones(2)), statistics.about(pair)
-    for kind, about in enumerate((difference, (of_sum.estimand, statistics.evidence(of_sum)))):
-        uniform = source.components[kind, READER]
-        components[:, kind, READER] = draw_reader_variance(*about, priors, uniform)
+    both = (estimand, evidence), (of_sum.estimand, statistics.evidence(of_sum))
+    for kind, about in enumerate(both):
+        uniform = source.components[kind]
+        components[:, kind, READER] = draw_reader_variance(*about, priors, uniform[READER])
+        for stratum in strata:
+            components[:, kind, stratum.places] = draw_terms(stratum, kind, uniform[stratum.places])
     readers = components[:, 0, READER]
     # The sum holds the reader effect as well as all that the difference does.
-    is_paired = difference[0].effects[0] < difference[0].effects[1] / 2
-    components[:, 1, READER] = np.maximum(is_paired * components[:, 1, READER], readers)
+    is_paired = estimand.effects[0] < estimand.effects[1] / 2
+    components[:, 1, READER] = np.maximum(components[:, 1, READER] if is_paired else 0, readers)
 
-    test, reference = modality_means(measurements, pair)
+    # The effects are the analysis's, ordered so that outlying ones go with readers who vary much.
+    variance = readers / estimand.readers + evidence.variance.sum()
+    ranks = (special.ndtri(source.effect) * np.sqrt(variance)).argsort().argsort()
+    quantiles = flat_posterior(estimand, evidence, priors).quantile(special.ndtr(DEVIATES))
+    (test, reference), is_aided = modality_means(measurements, pair), _is_aided(study)
     return Variability(
         description="the pilot's posterior under the summary model",
         endpoint=measurements.endpoint,
@@ -76,38 +79,36 @@ def from_pilot(
         point=estimate_components(measurements, pair, strata),
         sampling=sampling,
         reference_level=reference,
+        unbiased=_unbiased(statistics, pair, sampling),
         effect=test - reference,
-        effect_draws=_draw_effects(*difference, priors, readers, source.effect),
-        notes=_notes(measurements, pair, strata),
+        effect_draws=np.interp(special.ndtri((ranks + 0.5) / draws), DEVIATES, quantiles),
+        changes=aided_changes(measurements, pair) if is_aided else None,
+        notes=_notes(measurements, pair, strata, is_aided),
     )
 
 
-def _draw_effects(
-    estimand: Estimand, evidence: Evidence, priors: SummaryPriors, readers: Series, uniform: Series
-) -> Series:
-    """The analysis's posterior, ordered so that outlying effects go with readers who vary much."""
-    errors = special.ndtri(uniform) * np.sqrt(readers / estimand.readers + evidence.variance.sum())
-    deviates = special.ndtri((errors.argsort().argsort() + 0.5) / errors.size)
-    table = flat_posterior(estimand, evidence, priors).quantile(special.ndtr(DEVIATES))
-    return np.interp(deviates, DEVIATES, table)
+def _is_aided(study: Study) -> bool:
+    """Whether readers left most of their scores as they were."""
+    reading = study.reader.astype(np.int64) * len(study.cases) + study.case
+    first = study.modality == 0
+    _, here, there = np.intersect1d(reading[first], reading[~first], return_indices=True)
+    unchanged = (study.score[first][here] == study.score[~first][there]).sum() / max(here.size, 1)
+    if max(device_ranks(study.modalities)) > 0:
+        return bool(unchanged >= _UNCHANGED_IF_LABELLED)
+    # Decisions of 0 or 1 are mostly the same in any two modalities.
+    return bool(unchanged >= _UNCHANGED) and np.unique(study.score).size > 2
 
 
-def with_unbiased(
-    variability: Variability, study: Study, endpoint: Endpoint, pair: Pair
-) -> Variability:
-    """Add the U-statistic components, where the endpoint and the design have them."""
-    statistics = u_statistics(study, endpoint)
-    if statistics is None:
-        return variability
-    matrix = [[statistics.covariance(a, b).components for b in pair] for a in pair]
-    unbiased = difference_and_sum(np.array(matrix))
-    if variability.sampling.pooled:
+def _unbiased(statistics: StudyStatistics, pair: Pair, sampling: Sampling) -> Components | None:
+    if (found := statistics.u_statistics) is None:
+        return None
+    matrix = [[found.covariance(a, b).components for b in pair] for a in pair]
+    components = difference_and_sum(np.array(matrix))
+    if sampling.pooled:
         # A proportion that was ranked against the other class has its terms in its own class.
-        own, unbiased = unbiased, np.zeros((2, 7))
-        unbiased[:, READER] = own[:, READER]
-        for start in (0, READER_CASE):
-            unbiased[:, start + 1] = own[:, start] + own[:, start + 1]
-    return replace(variability, unbiased=unbiased)
+        components[:, 1::READER_CASE] += components[:, ::READER_CASE]
+        components[:, ::2] = 0
+    return components
 
 
 def modality_means(measurements: Measurements, pair: Pair) -> list[float]:
@@ -120,34 +121,30 @@ def sampling_of(study: Study, measurements: Measurements, pair: Pair) -> Samplin
     used = read & (measurements.endpoint.sample(study).stratum != UNUSED)
     truth = np.ones_like(read) if study.truth is None else study.truth
     classes = {"negatives": ~truth[used], "positives": truth[used]}
-    readers = np.bincount(measurements.cells.modality)
+    cells = measurements.cells
+    readers = np.bincount(cells.modality)
     for modality in pair:
-        if (
-            readers[modality] == 1
-            and measurements.cells.sampled[measurements.cells.modality == modality].any()
-        ):
+        if readers[modality] == 1 and cells.sampled[cells.modality == modality].any():
             raise InputError(
                 f"Modality {study.modalities[modality]!r} has one reader, which shows nothing of "
-                "how its readers vary. If that reader stands alone, say so with --standalone."
+                f"how its readers vary. If that reader stands alone, give {option('standalone')}."
             )
     counted = tuple(name for name, members in classes.items() if members.any())
     pooled = len(measurements.strata) == 1 or study.cluster is not None
+    cluster_size, cases_per_cluster = (
+        None if study.cluster is None else float(on.sum() / np.unique(study.cluster[on]).size)
+        for on in (used, read)
+    )
     return Sampling(
         positive_share=float(truth[read].mean()),
         counted=counted,
         pooled=pooled,
-        cluster_size=_per_cluster(study, used),
-        cases_per_cluster=_per_cluster(study, read),
+        cluster_size=cluster_size,
+        cases_per_cluster=cases_per_cluster,
         standalone=(bool(readers[pair[0]] == 1), bool(readers[pair[1]] == 1)),
         has_truth=study.truth is not None,
         mix_is_locked=(pooled and len(counted) == 2) or study.truth is None or bool(study.clusters),
     )
-
-
-def _per_cluster(study: Study, cases: Bool[np.ndarray, " case"]) -> float | None:
-    if study.cluster is None:
-        return None
-    return float(cases.sum() / np.unique(study.cluster[cases]).size)
 
 
 def estimate_components(
@@ -172,8 +169,7 @@ def estimate_components(
     if plug_in:
         reader_case = _truncate_total(reader_case, own)
     for stratum, *terms in zip(strata, shared, reader_case, strict=True):
-        places = [stratum.place, stratum.place + READER_CASE]
-        components[:, places] = np.transpose(terms) * stratum.cases / stratum.units
+        components[:, stratum.places] = np.transpose(terms) * stratum.cases / stratum.units
     return np.maximum(components, 0) if plug_in else components
 
 
@@ -190,31 +186,29 @@ def _reader_scatter(measurements: Measurements, pair: Pair) -> Twice:
     cells = measurements.cells
     table = np.full((2, cells.reader.max() + 1), np.nan)
     for row, modality in zip(table, pair, strict=True):
-        row[cells.reader[cells.modality == modality]] = measurements.estimate[
-            cells.modality == modality
-        ]
+        own = cells.modality == modality
+        row[cells.reader[own]] = measurements.estimate[own]
     read = ~np.isnan(table)
     if read.all(axis=0).sum() >= 2:
         return difference_and_sum(np.cov(table[:, read.all(axis=0)]))
-    own = [
-        row[on].var(ddof=1) if on.sum() > 1 else 0.0 for row, on in zip(table, read, strict=True)
-    ]
-    return difference_and_sum(np.diag(own))
+    return np.full(2, np.nanvar(table[read.sum(axis=1) > 1], axis=1, ddof=1).sum())
 
 
-def _notes(measurements: Measurements, pair: Pair, strata: list[Stratum]) -> tuple[str, ...]:
-    cells, notes = measurements.cells, []
+def _notes(
+    measurements: Measurements, pair: Pair, strata: list[Stratum], is_aided: bool
+) -> tuple[str, ...]:
+    cells = measurements.cells
     readers = [cells.reader[(cells.modality == modality) & cells.sampled] for modality in pair]
-    if all(each.size for each in readers) and np.intersect1d(*readers).size < 2:
-        notes.append(
-            "The pilot's modalities had different readers, so it cannot show what pairing readers "
-            "gains. No gain is assumed."
-        )
-    if not all(each.paired for each in strata):
-        notes.append(
-            "The pilot's modalities had different cases, so it cannot show what pairing cases "
-            "gains. No gain is assumed."
-        )
+    unpaired = {
+        "readers": all(each.size for each in readers) and np.intersect1d(*readers).size < 2,
+        "cases": not all(each.paired for each in strata),
+    }
+    notes = [
+        f"The pilot's modalities had different {source}, so it cannot show what pairing {source} "
+        "gains. No gain is assumed."
+        for source in unpaired
+        if unpaired[source]
+    ]
     if any(each.size for each in readers) and any(each.readers == 1 for each in strata):
         notes.append(
             "No case of the pilot had two readers. All case variance is taken as common to the "
@@ -224,5 +218,10 @@ def _notes(measurements: Measurements, pair: Pair, strata: list[Stratum]) -> tup
         notes.append(
             "The modalities hardly ever differed in the pilot, so the case variance of their "
             "difference is a guess. A larger pilot or harder cases would settle it."
+        )
+    if is_aided:
+        notes.append(
+            "Most of the pilot's scores are the same in both modalities, as in aided reading. "
+            "Power then depends on how readers use the aid, which a small pilot barely shows."
         )
     return tuple(notes)

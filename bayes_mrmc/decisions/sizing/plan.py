@@ -9,6 +9,7 @@ from jaxtyping import Int
 
 from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.spelling import option
 
 MOST_ROWS = 5_000_000
 _BOTH = -1
@@ -103,7 +104,7 @@ def _classes(sizes: Sizes, sampling: Sampling) -> list[tuple[str, int]]:
         if sizes.per_reader(source) < 2:
             raise InputError(
                 f"A reading plan needs at least 2 {source} per reader, though the endpoint does "
-                f"not count them: readers would know the truth of the rest. Give --{source} too."
+                f"not count them: readers would know the rest's truth. Give {option(source)} too."
             )
     return [("negatives", sizes.negatives), ("positives", sizes.positives)]
 

@@ -15,18 +15,27 @@ from scipy import special
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.decisions.sizing import rules
-from bayes_mrmc.decisions.sizing.rules import Field
+from bayes_mrmc.decisions.sizing import success
 from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
-from bayes_mrmc.decisions.sizing.success import TINY, DesignPriorDraws, chance_beyond, planned_study
-from bayes_mrmc.decisions.sizing.uniforms import Series, uniforms
-from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Variability
-from bayes_mrmc.errors import InputError, require_choice, require_positive
+from bayes_mrmc.decisions.sizing.success import TINY, DesignPriorDraws, Field
+from bayes_mrmc.decisions.sizing.variability import (
+    IS_READER,
+    READER,
+    READER_CASE,
+    Series,
+    Variability,
+    uniforms,
+)
+from bayes_mrmc.errors import InputError, require_positive
 from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.models.summary.model import FEW_UNITS
+from bayes_mrmc.spelling import option
+
+RULES = {"classical": "obuchowski_rockette", "posterior": "posterior"}
+"""This is each rule's method in a procedure."""
 
 _AT_ONCE = {"classical": 2**14, "posterior": 2**11}
-"""Planned studies in one array, so that it stays in the processor's cache."""
+"""So many planned studies go into one array, which then stays in the processor's cache."""
 _POSTERIOR_EVERY = 16
 """The posterior is worked out for one draw in so many."""
 _POWER_DRAWS, _STUDIES_PER_DRAW = 512, 81
@@ -35,12 +44,12 @@ _EDGE = 0.005
 
 
 class Calibration(NamedTuple):
-    """What a configuration's own studies of one design add to the formula."""
+    """What a source's own studies of one design add to the formula."""
 
     variance: float
-    """That of the design's estimate, by which other designs are placed among these."""
+    """The variance of the design's estimate, by which other designs are interpolated."""
     factor: float
-    """On the interval's half-width, so that computed power is theirs."""
+    """The factor on the interval's half-width that makes computed power theirs."""
     sd_slope: float
     """How the log of their estimated standard error changes with their estimate; NaN if unknown."""
 
@@ -58,7 +67,7 @@ class SizingProblem:
     """The one value that a plug-in calculation takes."""
     effect_draws: Series
     effect_source: str = "fixed"
-    """Or `prior`, or `pilot`."""
+    """It is "fixed", "prior" or "pilot"."""
     seed: int = 0
     device: str | None = None
     calibrations: tuple[Calibration, ...] = ()
@@ -79,11 +88,6 @@ class SizingProblem:
         return [side * effect - self.claim.null for side in self.sides]
 
     @property
-    def claim_probability(self) -> float:
-        """That the claim is true."""
-        return float((np.min(self.leads(self.effect_draws), axis=0) > 0).mean())
-
-    @property
     def fixed(self) -> str | None:
         return "readers" if all(self.variability.sampling.standalone) else self.procedure.fixed
 
@@ -95,11 +99,14 @@ class SizingProblem:
         return self.variability.sampling.variance_weights(sizes) * self._random
 
     def variance(self, sizes: Sizes) -> Series:
-        """Of one design's estimated difference, under each draw."""
+        """The variance of one design's estimated difference, under each draw."""
         return np.tensordot(self.variability.draws, self.variance_weights(sizes))
 
+    def typical_variance(self, sizes: Sizes) -> Count:
+        return np.tensordot(self.variance_weights(sizes), self.variability.typical)
+
     def assurance(self, sizes: Sizes) -> Count:
-        """Of any array of designs. Each draw stands for one study, with its own estimates."""
+        """The assurance of any array of designs. Each draw stands for one study."""
         flat = sizes.mapped(np.ravel)
 
         def mean(draws: DesignPriorDraws, rule: str) -> Float[np.ndarray, " design"]:
@@ -113,10 +120,10 @@ class SizingProblem:
             # The two rules go together, so the cheap one serves as a control variate.
             few = self._draws.pick(slice(self.effect_draws.size // _POSTERIOR_EVERY))
             assurance += mean(few, "posterior") - mean(few, "classical")
-        return assurance.clip(0, 1).reshape(sizes.broadcast().readers.shape)[()]
+        return assurance.clip(0, 1).reshape(sizes.shape)[()]
 
     def power(self, sizes: Sizes) -> Series:
-        """Of one design under the leading draws, each as the mean over many studies."""
+        """The power of one design under the leading draws, each a mean over many studies."""
         if not self.variability.uncertain and self.effect_source == "fixed":
             return np.full(_POWER_DRAWS, self.assurance(sizes))
         design, draws = sizes.mapped(np.ravel), self._draws.pick(slice(_POWER_DRAWS))
@@ -126,7 +133,7 @@ class SizingProblem:
 
     @cached_property
     def levels(self) -> Float[np.ndarray, "2 draw"]:
-        """Of the test and the reference, from 0 to 1.
+        """The values of the test and the reference, from 0 to 1.
 
         A draw that would leave that range keeps its effect and moves both modalities.
         """
@@ -138,26 +145,28 @@ class SizingProblem:
 
     def _success(self, sizes: Sizes, draws: DesignPriorDraws, rule: str) -> Field:
         variability = self.variability
-        study = planned_study(draws, sizes, variability, self._random)
+        study = success.planned_study(draws, sizes, variability, self._random)
         factor: Count = 1.0
         if self.calibrations:
             known, *values = np.transpose(sorted(self.calibrations))
-            own = np.tensordot(self.variance_weights(sizes), variability.typical)[:, None]
+            own = self.typical_variance(sizes)[:, None]
             factor, slope = (np.interp(own, known, each) for each in values)
             study = study._replace(sd_slope=np.where(np.isnan(slope), study.sd_slope, slope))
         column = sizes.mapped(lambda each: each[:, None])
-        estimand = rules.planned_estimand(column, variability.sampling, variability.endpoint)
-        distance_of = rules.classical_distance if rule == "classical" else rules.posterior_distance
+        estimand = variability.sampling.estimand(column, variability.endpoint)
+        distance_of = (
+            success.classical_distance if rule == "classical" else success.posterior_distance
+        )
         chances = []
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
             seen = study.evidence._replace(third=side * study.evidence.third)
             distance = distance_of(estimand, seen, self.procedure)
-            chances.append(chance_beyond(study, side, lead, factor * distance))
+            chances.append(success.chance_beyond(study, side, lead, factor * distance))
         return on_every_side(chances)
 
     def _batches(self, sizes: Sizes, most: int, rule: str) -> Iterator[Int[np.ndarray, " design"]]:
         """The posterior's quadrature depends on the cases' df, which a batch must agree on."""
-        estimand = rules.planned_estimand(sizes, self.variability.sampling, self.procedure.endpoint)
+        estimand = self.variability.sampling.estimand(sizes, self.procedure.endpoint)
         kinds = np.minimum(estimand.case_df, FEW_UNITS if rule == "posterior" else 0)
         for kind in np.unique(kinds):
             (members,) = np.nonzero(kinds == kind)
@@ -202,15 +211,7 @@ def on_every_side(chances: list[Count]) -> Count:
     return np.maximum(sum(chances) - len(chances) + 1, 0)
 
 
-def require_sizable(claim: Claim, rule: str, fixed: str | None) -> None:
-    require_choice("rule", rule, rules.RULES)
-    if not 0.5 <= claim.level <= 0.9999:
-        raise InputError(f"For sizing, the level must be from 0.5 to 0.9999; got {claim.level}.")
-    if fixed is not None and rule != "classical":
-        raise InputError("The posterior always takes readers and cases as random.")
-
-
-def make_scenario(
+def make_problem(
     variability: Variability,
     procedure: Procedure | None = None,
     rule: str = "classical",
@@ -228,7 +229,7 @@ def make_scenario(
         raise InputError("With one reader in each modality and fixed cases, nothing is random.")
     centre = variability.effect if effect is None else effect
     if centre is None:
-        raise InputError("No effect can be read from this source: give --effect.")
+        raise InputError(f"No effect can be read from this source: give {option('effect')}.")
     for name, value in (("effect", centre), ("effect's SD", effect_sd)):
         if not abs(value or 0.0) < largest:
             raise InputError(
@@ -242,28 +243,28 @@ def make_scenario(
         draws, source = variability.effect_draws, "pilot"
     else:
         draws, source = np.full(count, centre), "fixed"
-    scenario = SizingProblem(
+    problem = SizingProblem(
         variability, procedure, rule, float(centre), draws, source, seed, device
     )
-    if scenario.sides == (-1,):
+    if problem.sides == (-1,):
         # Superiority is claimed for the modality that the effect favours.
         targets = tuple((reference or 0, test) for test, reference in procedure.targets)
-        scenario = replace(scenario, procedure=replace(procedure, targets=targets))
+        problem = replace(problem, procedure=replace(procedure, targets=targets))
     binary = variability.endpoint.counts_calls and not variability.sampling.cluster_size
-    return _as_decisions(scenario) if binary and variability.configured is None else scenario
+    return _as_decisions(problem) if binary and variability.configured is None else problem
 
 
-def _as_decisions(scenario: SizingProblem) -> SizingProblem:
+def _as_decisions(problem: SizingProblem) -> SizingProblem:
     """Hold the components to what decisions of 0 or 1 allow at the assumed effect.
 
     For an effect d at least that share of decisions must change, however few did in the pilot, so
     the difference's add up to d (1 - d) or more. Each modality's add up to p (1 - p).
     """
-    draws, levels = np.array(scenario.variability.draws), scenario.levels
+    draws, levels = np.array(problem.variability.draws), problem.levels
     changed, of_cases = np.abs(levels[0] - levels[1]), draws[:, 0] @ ~IS_READER
     least = (changed * (1 - changed) - draws[:, 0, READER]) / np.maximum(of_cases, TINY)
     draws[:, 0, ~IS_READER] *= np.maximum(least, 1)[:, None]
     difference, total = draws.sum(axis=2).T
     due = np.maximum(2 * (levels * (1 - levels)).sum(axis=0) - difference, difference)
     draws[:, 1] *= (due / np.maximum(total, TINY))[:, None]
-    return replace(scenario, variability=replace(scenario.variability, draws=draws))
+    return replace(problem, variability=replace(problem.variability, draws=draws))

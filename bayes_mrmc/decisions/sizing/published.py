@@ -10,10 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
-from bayes_mrmc.decisions.sizing.rules import planned_estimand
-from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
-from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS
-from bayes_mrmc.decisions.sizing.uniforms import Uniforms, uniforms
+from bayes_mrmc.decisions.sizing.sizes import MOST_CASES, MOST_READERS, Sampling, Sizes
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     IS_READER,
@@ -25,6 +22,7 @@ from bayes_mrmc.decisions.sizing.variability import (
     draw_case_terms,
     draw_reader_variance,
     plain_sampling,
+    uniforms,
 )
 from bayes_mrmc.errors import InputError, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -33,7 +31,7 @@ from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.priors import SummaryPriors
 
 type Seven = Mapping[str, float] | Sequence[float]
-"""By name, or in the order N, D, ND, R, NR, DR, RND."""
+"""Components are given by name, or in the order N, D, ND, R, NR, DR, RND."""
 
 _USUAL_LEVEL = 0.8
 _USUAL_SUM = 3
@@ -59,12 +57,12 @@ class Published(ABC):
 
     @abstractmethod
     def components(self, sampling: Sampling) -> tuple[Components, bool]:
-        """Those of the difference and the sum, and whether the sum's are known."""
+        """The components of the difference and the sum, and whether the sum's are known."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class UStatComponents(Published):
-    """iMRMC's seven (BCK). Unpaired designs need each modality's own as well."""
+    """iMRMC's seven components (BCK). Unpaired designs need each modality's own as well."""
 
     difference: Seven
     test: Seven | None = None
@@ -88,7 +86,7 @@ class UStatComponents(Published):
 
 @dataclass(frozen=True, kw_only=True)
 class OrComponents(Published):
-    """Obuchowski-Rockette's, for a study of `negatives` and `positives`."""
+    """Obuchowski-Rockette's components, for a study of `negatives` and `positives`."""
 
     var_modality_reader: float
     var_error: float
@@ -96,7 +94,7 @@ class OrComponents(Published):
     cov2: float
     cov3: float
     var_reader: float | None = None
-    """Needed for unpaired designs and for the posterior rule."""
+    """Unpaired designs and the posterior rule need it."""
 
     def components(self, sampling: Sampling) -> tuple[Components, bool]:
         if self.negatives is None or self.positives is None:
@@ -117,25 +115,26 @@ class OrComponents(Published):
         components = np.zeros((2, 7))
         components[:, READER] = 2 * interaction, 2 * interaction + 4 * reader
         cases = sampling.strata(Sizes(1, self.negatives, self.positives))
-        for place in (1,) if sampling.pooled else (0, 1):
-            share = cases[place] / (1 if sampling.pooled else 2)
-            components[:, [place, place + READER_CASE]] = share * np.transpose(
-                [shared, reader_case]
-            )
+        for place in sampling.places:
+            share = cases[place] / len(sampling.places)
+            components[:, place::READER_CASE] = share * np.transpose([shared, reader_case])
         return components, self.var_reader is not None
 
 
-KINDS: dict[str, type[Published]] = {"ustat": UStatComponents, "obuchowski_rockette": OrComponents}
-"""By the name of their table in a TOML file."""
-
-
-def from_table(kind: type[Published], table: Mapping[str, Any]) -> Published:
-    known = {each.name: each.default is MISSING for each in fields(kind)}
-    if unknown := [key for key in table if key not in known]:
-        raise InputError(f"Unknown key {unknown[0]!r}. The keys are {', '.join(known)}.")
-    if missing := [key for key, needed in known.items() if needed and key not in table]:
-        raise InputError(f"The components lack {', '.join(missing)}.")
-    return kind(**table)
+def published_in(tables: Mapping[str, Any]) -> Published | None:
+    """The components in the tables of a TOML file, if it holds any."""
+    for name, kind in ("ustat", UStatComponents), ("obuchowski_rockette", OrComponents):
+        if name not in tables:
+            continue
+        table, needed = tables[name], {each.name: each.default is MISSING for each in fields(kind)}
+        if len(tables) > 1 or not isinstance(table, Mapping):
+            raise InputError(f"Published components go in one table, [{name}], and nothing else.")
+        if unknown := [key for key in table if key not in needed]:
+            raise InputError(f"Unknown key {unknown[0]!r}. The keys are {', '.join(needed)}.")
+        if missing := [key for key in needed if needed[key] and key not in table]:
+            raise InputError(f"The components lack {', '.join(missing)}.")
+        return kind(**table)
+    return None
 
 
 def from_published(
@@ -148,22 +147,20 @@ def from_published(
     raw, has_sum = given.components(sampling)
     point = np.maximum(raw, 0)
     if not np.delete(point[0], READER).any():
-        raise InputError(
-            "At least one component of the difference must be a case variance above 0."
-        )
+        raise InputError("At least one case component of the difference must be above 0.")
 
-    source, notes = uniforms(seed, draws), []
+    uniform, notes = uniforms(seed, draws).components, []
     if given.relative_sd is not None:
         if given.readers is not None:
             raise InputError("State the uncertainty by `readers` or by `relative_sd`, not both.")
         if not 0 < _number("relative_sd", given.relative_sd) <= 10:
             raise InputError(f"relative_sd must be above 0, up to 10; got {given.relative_sd}.")
         spread = math.sqrt(math.log1p(given.relative_sd**2))
-        normal = np.moveaxis(special.ndtri(source.components), -1, 0)
+        normal = np.moveaxis(special.ndtri(uniform), -1, 0)
         drawn = point * np.exp(spread * normal - spread**2 / 2)
         known = f"each with a relative SD of {given.relative_sd:g}"
     elif given.readers is not None:
-        drawn = _as_from_pilot(given, raw, has_sum, sampling, endpoint, source)
+        drawn = _as_from_pilot(given, raw, has_sum, sampling, endpoint, uniform)
         known = f"as uncertain as a study of {given.readers} readers leaves them"
     else:
         drawn, known = np.broadcast_to(point, (draws, 2, 7)), "taken as known"
@@ -207,30 +204,22 @@ def _as_from_pilot(
     has_sum: bool,
     sampling: Sampling,
     endpoint: Endpoint,
-    source: Uniforms,
+    uniform: Float[np.ndarray, "2 7 draw"],
 ) -> Float[np.ndarray, "draw 2 7"]:
     """The posterior given the mean squares that these estimates imply."""
     readers: Any = given.readers
     require_count("`readers`", readers, 2, MOST_READERS)
     sizes = Sizes(readers, given.negatives, given.positives)
-    drawn = np.zeros((source.effect.size, 2, 7))
+    drawn = np.zeros((uniform.shape[-1], 2, 7))
     drawn[..., [2, 6]] = np.maximum(raw[:, [2, 6]], 0)
-    estimand, weights = (
-        planned_estimand(sizes, sampling, endpoint),
-        sampling.variance_weights(sizes)[0],
-    )
+    estimand, weights = sampling.estimand(sizes, endpoint), sampling.variance_weights(sizes)[0]
     for kind in range(1 + has_sum):
-        for place in (1,) if sampling.pooled else (0, 1):
-            places = [place, place + READER_CASE]
+        for place in sampling.places:
             shared, reader_case = raw[kind, place], max(raw[kind, place + READER_CASE], 0)
             df = 2 * (sampling.strata(sizes)[place] - 1) / (KURTOSIS - 1)
-            terms = draw_case_terms(
-                (shared + reader_case / readers, reader_case),
-                (max(df, 2), max(df * (readers - 1), 2)),
-                readers,
-                source.components[kind, places],
-            )
-            drawn[:, kind, places] = np.transpose(terms)
+            squares, at = (shared + reader_case / readers, reader_case), np.s_[place::READER_CASE]
+            dfs = max(df, 2), max(df * (readers - 1), 2)
+            drawn[:, kind, at] = draw_case_terms(squares, dfs, readers, uniform[kind, at])
 
         terms = np.maximum(raw[kind], 0) * weights * ~IS_READER
         noise, variance = (terms * HAS_READER).sum(keepdims=True), terms.sum(keepdims=True)
@@ -238,8 +227,8 @@ def _as_from_pilot(
         evidence = Evidence(0 * scatter, scatter, noise, variance, 0 * noise, 0 * noise)
         # A sum holds the reader effect twice.
         about = estimand._replace(effects=(4 * kind / readers, 2 / readers))
-        uniform = source.components[kind, READER]
-        drawn[:, kind, READER] = draw_reader_variance(about, evidence, SummaryPriors(), uniform)
+        own = uniform[kind, READER]
+        drawn[:, kind, READER] = draw_reader_variance(about, evidence, SummaryPriors(), own)
     drawn[:, 1, READER] = drawn[..., READER].max(axis=1)
     return drawn
 

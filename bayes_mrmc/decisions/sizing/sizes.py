@@ -1,22 +1,25 @@
 """The sizes of a planned study, what they cost, and how they weigh the variance components."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_count
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.ustat import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER
+from bayes_mrmc.models.summary.layout import Estimand
 
 type Count = Any
 """A number, or an array of them for many designs at once."""
 
 FEWEST_CASES_PER_READER = 20
 FEWEST_READERS_PER_CASE = 3
-"""Gallas' rules of thumb; the first holds for each class."""
+"""These are Gallas' rules of thumb. The first holds for each class."""
+MOST_READERS, MOST_CASES = 1_000, 1_000_000
 SOURCES = ("readers", "negatives", "positives")
 
 
@@ -42,19 +45,17 @@ class Sizes:
         return getattr(self, source) / self.arms(source)
 
     def per_reader(self, source: str) -> Count:
-        """In one modality."""
+        """What one reader reads in one modality."""
         return self.per_modality(source) / self.groups
 
-    def broadcast(self) -> Self:
-        counts = np.broadcast_arrays(self.readers, self.negatives, self.positives, self.groups)
-        return self._with(counts)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast(self.readers, self.negatives, self.positives, self.groups).shape
 
     def mapped(self, change: Callable[[np.ndarray], Any]) -> Self:
-        """With each of the four counts changed, once they have one shape."""
-        return self._with(change(np.asarray(count)) for count in astuple(self.broadcast())[:4])
-
-    def _with(self, counts: Iterable[Any]) -> Self:
-        readers, negatives, positives, groups = counts
+        """The designs with each of the four counts changed, once they have one shape."""
+        counts = np.broadcast_arrays(self.readers, self.negatives, self.positives, self.groups)
+        readers, negatives, positives, groups = map(change, counts)
         return type(self)(readers, negatives, positives, groups, self.unpaired)
 
     def pick(self, index: Any) -> Self:
@@ -71,7 +72,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Costs:
-    """In any one currency."""
+    """The price of a reader, a case of each class and a read, in any one currency."""
 
     reader: float = 0.0
     negative: float = 0.0
@@ -100,12 +101,17 @@ class Sampling:
     cluster_size: float | None = None
     """Counted cases per cluster that has any."""
     cases_per_cluster: float | None = None
-    """Of both classes, over all clusters."""
+    """The cases of both classes per cluster."""
     standalone: tuple[bool, bool] = (False, False)
     """Whether the test and the reference modality are each one algorithm or one fixed reader."""
     has_truth: bool = True
     mix_is_locked: bool = False
     """The source does not tell what each class contributes, so no other mix can be sized."""
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        """Where each stratum's case term lies among the components."""
+        return (1,) if self.pooled else (0, 1)
 
     def strata(self, sizes: Sizes) -> tuple[Count, Count]:
         """A reader's cases in one modality, in the negatives' and in the positives' place."""
@@ -114,30 +120,23 @@ class Sampling:
         return sizes.per_reader("negatives"), sizes.per_reader("positives")
 
     def clusters(self, sizes: Sizes) -> int | None:
-        """Those like the source's that hold all the cases; None for independent cases."""
+        """How many clusters like the source's hold the cases; None for independent cases."""
         if self.cases_per_cluster is None:
             return None
         return math.ceil(sizes.cases / self.cases_per_cluster - 1e-9)
 
-    def counted_clusters(self, sizes: Sizes) -> int | None:
-        """Those of them that hold a counted case."""
-        if self.cluster_size is None:
-            return None
-        counted = sum(getattr(sizes, source) for source in self.counted)
-        return math.ceil(counted / self.cluster_size - 1e-9)
-
     def reads(self, sizes: Sizes) -> Count:
-        """An algorithm's are not counted."""
+        """All the reads of the study, apart from an algorithm's."""
         per_reader = sizes.per_reader("negatives") + sizes.per_reader("positives")
         return (2 - sum(self.standalone)) * sizes.per_modality("readers") * per_reader
 
     def most_reads(self, sizes: Sizes) -> Count:
-        """Of the busiest reader."""
+        """The reads of the busiest reader."""
         cases = np.ceil(sizes.per_reader("negatives")) + np.ceil(sizes.per_reader("positives"))
         return cases * (2 - sum(self.standalone)) / sizes.arms("readers")
 
     def variance_weights(self, sizes: Sizes) -> Float[np.ndarray, "*design 2 7"]:
-        """On the components of the difference and of the sum, for the reader-averaged difference.
+        """The weights that turn the components into the variance of the estimated difference.
 
         Where a source is unpaired the modalities' covariance drops out of every component that
         involves it, which leaves the mean of the difference's and the sum's.
@@ -155,6 +154,28 @@ class Sampling:
         by_group = np.asarray(sizes.imbalance / sizes.groups)[..., None, None]
         return weights * np.where(HAS_READER, by_reader, by_group)
 
+    def estimand(self, sizes: Sizes, endpoint: Endpoint) -> Estimand:
+        """What the summary model's `Layout` gives for the difference, for any array of designs."""
+        readers, arms = sizes.per_modality("readers"), sizes.arms("readers")
+        with_readers = 2 - sum(self.standalone)
+        # The reader effect cancels only where the same readers read both modalities.
+        unshared = 2 if arms == 2 else with_readers % 2
+        counts = [sizes.per_modality(name) for name in self.counted]
+        cases = np.array([sum(counts)] if len(endpoint.strata) == 1 else counts)
+        units = cases
+        if self.cluster_size is not None:
+            units = np.minimum(cases, cases.sum(axis=0) / self.cluster_size)
+        known = units.sum(axis=0) if self.cluster_size is None else units.min(axis=0)
+        misjudged = (endpoint.misjudgement / np.sqrt(cases * units).T).T
+        return Estimand(
+            readers=readers,
+            reader_df=arms * (readers - 1),
+            effects=(unshared / readers, with_readers / readers),
+            cases=1 / (sizes.groups / cases).sum(axis=0),
+            case_df=np.maximum(known - 1, 1).astype(int),
+            misjudged=np.minimum(misjudged, 0.5).max(axis=0),
+        )
+
     def cautions(self, sizes: Sizes) -> list[str]:
         """Where one design breaks the rules of thumb."""
         cautions = []
@@ -167,6 +188,25 @@ class Sampling:
             noun = "reader" if count == 1 else "readers"
             cautions.append(f"{count} {noun} per case, under {FEWEST_READERS_PER_CASE}")
         return cautions
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How far a search goes. The reads are one reader's, over both modalities."""
+
+    readers: int = 100
+    cases: int = 10_000
+    reads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("The most readers", self.readers, 1, MOST_READERS)
+        require_count("The most cases", self.cases, 1, MOST_CASES)
+        if self.reads is not None:
+            require_count("The most reads per reader", self.reads, 1, 2 * MOST_CASES)
+
+    def allow(self, sizes: Sizes, sampling: Sampling) -> Count:
+        reads = sampling.most_reads(sizes) <= (self.reads or np.inf)
+        return (sizes.readers <= self.readers) & (sizes.cases <= self.cases) & reads
 
 
 def with_cases(sizes: Sizes, cases: Count, positive_share: Count, whole: bool = True) -> Sizes:

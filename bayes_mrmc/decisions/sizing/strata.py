@@ -1,20 +1,23 @@
 """How much a pilot's cases vary, stratum by stratum, and how well the pilot knows that."""
 
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from bayes_mrmc.decisions.sizing.variability import difference_and_sum
+from bayes_mrmc.decisions.sizing.variability import (
+    READER_CASE,
+    Changes,
+    difference_and_sum,
+    draw_case_terms,
+)
 from bayes_mrmc.estimators.case_covariance import influence_shares
 from bayes_mrmc.estimators.cells import Measurements, gram
 from bayes_mrmc.study.contrasts import Pair
 
 type Twice = Float[np.ndarray, "2"]
-"""For the difference and for the sum."""
+"""It holds one number for the difference and one for the sum."""
 
 _FEWEST_DF = 2.0
 
@@ -22,12 +25,12 @@ _FEWEST_DF = 2.0
 class Stratum(NamedTuple):
     """One stratum's pooled variances of a unit's influence. A unit is a case or a cluster."""
 
-    place: int
-    """Among the components: 0 for N, 1 for D."""
+    places: slice
+    """Where its case term and its reader x case term lie among the components."""
     units: int
     cases: int
     readers: float
-    """Per unit."""
+    """The readers of one unit."""
     between: Twice
     within: Twice
     between_errors: Float[np.ndarray, "2 unit"]
@@ -42,12 +45,7 @@ class Stratum(NamedTuple):
 
 def case_strata(measurements: Measurements, pair: Pair) -> list[Stratum]:
     cells, member = measurements.cells, measurements.cells.membership
-    shares = [influence_shares(each) for each in measurements.strata]
-    cases_read = units_read = [each.matrix() for each in measurements.strata]
-    if measurements.cluster is not None:
-        # A patient can hold both classes, so clusters cannot be split by class.
-        shares, cases_read = [measurements.cluster_totals(*shares)], [reduce(add, cases_read)]
-        units_read = [measurements.cluster_totals(*cases_read) > 0]
+    shares, cases_read, units_read = _by_unit(measurements)
     floors = _least_variances(measurements)
 
     by_reader = cells.reader == np.unique(cells.reader)[:, None]
@@ -76,7 +74,7 @@ def case_strata(measurements: Measurements, pair: Pair) -> list[Stratum]:
         between, within = map(difference_and_sum, np.where(known[..., None], both, both[::-1]))
         strata.append(
             Stratum(
-                place=index if len(shares) == 2 else 1,
+                places=np.s_[index if len(shares) == 2 else 1 :: READER_CASE],
                 units=int((inside @ read > 0).sum()),
                 cases=int((inside @ cases_read[index] > 0).sum()),
                 readers=1 + float(max(np.diag(df[0]) / np.diag(df[1]))),
@@ -113,8 +111,13 @@ def _products(
     return np.array([totals[:, None] * totals - within, within])
 
 
-def mean_squares(stratum: Stratum, kind: int) -> tuple[tuple[float, float], tuple[float, float]]:
-    """Those that `draw_case_terms` takes, and the df that their spread over units implies."""
+def draw_terms(
+    stratum: Stratum, kind: int, uniform: Float[np.ndarray, "2 draw"]
+) -> Float[np.ndarray, "draw 2"]:
+    """Draw the two terms of the difference (kind 0) or the sum, per case.
+
+    The degrees of freedom of their mean squares follow from how much the units' parts vary.
+    """
     between, within = stratum.between[kind], stratum.within[kind]
     reader_case = max(within - between, 0.0)
     own_errors = stratum.within_errors[kind] - stratum.between_errors[kind]
@@ -128,7 +131,44 @@ def mean_squares(stratum: Stratum, kind: int) -> tuple[tuple[float, float], tupl
         return max(min(implied, if_normal), _FEWEST_DF)
 
     units = stratum.units - 1
-    return (averaged, reader_case), (
+    dfs = (
         df(averaged, errors @ errors + unseen**2, units),
         df(reader_case, own_errors @ own_errors, units * (stratum.readers - 1)),
     )
+    terms = draw_case_terms((averaged, reader_case), dfs, stratum.readers, uniform)
+    return terms * stratum.cases / stratum.units
+
+
+def aided_changes(measurements: Measurements, pair: Pair) -> Changes | None:
+    """The changes of the busiest reader's group, or None if they show no spread to resample.
+
+    A reading that is missing in either modality counts as unchanged.
+    """
+    cells, (shares, _, reads) = measurements.cells, _by_unit(measurements)
+    test, reference = (np.flatnonzero(cells.modality == modality) for modality in pair)
+    first, second = np.nonzero(cells.reader[test, None] == cells.reader[reference])
+    test, reference = test[first], reference[second]
+    if test.size < 2:
+        return None
+    both = [((read[test] * 1.0) * read[reference]).toarray() for read in reads]
+    busiest = np.hstack(both).sum(axis=1).argmax()
+    shared = sum(each @ each[busiest] for each in both)
+    group, tables = 2 * shared >= np.max(shared), []
+    for share, read in zip(shares, both, strict=True):
+        table = ((share[test] - share[reference]).toarray() * read)[group][:, read[busiest] > 0]
+        if min(table.shape) < 2 or not np.ptp(table, axis=1).any():
+            return None
+        tables.append(table - table.mean(axis=1, keepdims=True))
+    gains = (measurements.estimate[test] - measurements.estimate[reference])[group]
+    return Changes(gains - gains.mean(), tables)
+
+
+def _by_unit(measurements: Measurements) -> tuple[list[sparse.csr_array], ...]:
+    """For each stratum, the units' shares of error, the cases read and the units read."""
+    shares = [influence_shares(each) for each in measurements.strata]
+    read = [each.matrix() for each in measurements.strata]
+    if measurements.cluster is None:
+        return shares, read, read
+    # A patient can hold both classes, so clusters cannot be split by class.
+    totals = measurements.cluster_totals
+    return [totals(*shares)], [sum(read[1:], read[0])], [totals(*read) > 0]

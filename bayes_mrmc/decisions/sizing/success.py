@@ -3,31 +3,39 @@
 The study's estimates of its variance are drawn, and its estimate of the effect is integrated over.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Real
 from scipy import special
 
-from bayes_mrmc.decisions.sizing.rules import Field
+from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing.sizes import Sizes
-from bayes_mrmc.decisions.sizing.uniforms import chi_square
-from bayes_mrmc.decisions.sizing.variability import IS_READER, Variability
+from bayes_mrmc.decisions.sizing.variability import IS_READER, Series, Variability
+from bayes_mrmc.estimators.inference import t_quantile
 from bayes_mrmc.estimators.ustat import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence
+from bayes_mrmc.models.summary.layout import Estimand
+from bayes_mrmc.models.summary.model import flat_posterior
+from bayes_mrmc.models.summary.reader_variance import case_parts
+
+type Field = Float[np.ndarray, "#design #draw"]
 
 TINY = 1e-20
 """A variance that keeps ratios finite where a configuration has none at all."""
 
 _TIMES_COUNTED = 1 + (HAS_NEGATIVE & HAS_POSITIVE)
 """Influence values count a term of both classes at once with each class."""
+_INVERSE_DFS, _KNOTS = np.linspace(0, 1, 4097), np.linspace(-6, 6, 97)
+_SECANT_STEPS = 4
 
 
 class DesignPriorDraws(NamedTuple):
     """What may be true of the planned study, and how its own variance estimates turn out."""
 
     components: Float[np.ndarray, "3 7 #draw"]
-    """Of the difference, of the sum, and the test modality's less the reference's."""
+    """The difference's, the sum's, and the test modality's less the reference's."""
     effect: Float[np.ndarray, " #draw"]
     level: Float[np.ndarray, " #draw"]
     """The mean of the two modalities, from 0 to 1."""
@@ -64,8 +72,8 @@ def planned_study(
     tilt = weights.sum(axis=1) @ draws.components[2] / variance
     shares = (1 + tilt) / 2, (1 - tilt) / 2
     sd_slope = draws.sd_slopes[0] * shares[0] ** 2 - draws.sd_slopes[1] * shares[1] ** 2
-    if variability.shape is not None:
-        sd_slope = np.full_like(variance, variability.shape.sd_slope)
+    if variability.sd_slope is not None:
+        sd_slope = np.full_like(variance, variability.sd_slope)
     evidence = _evidence(draws, sizes, variability, weights, sd_slope)
 
     # For the same reason, a study whose readers and cases happen to do well varies less overall.
@@ -73,6 +81,33 @@ def planned_study(
     spread = np.sqrt(np.log1p(draws.sd_slopes.mean(axis=0) ** 2 * of_level))
     scale = np.exp(spread * (draws.deviates[3] - spread))
     return Planned(evidence, np.sqrt(variance), sd_slope, scale)
+
+
+def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Field:
+    """How far above the null an estimate must lie for Obuchowski-Rockette's test to show it."""
+    (noise, shared), probability = case_parts(evidence), (1 + procedure.claim.level) / 2
+    if procedure.fixed == "readers" or not np.any(estimand.reader_df):
+        return special.ndtri(probability) * np.sqrt(noise + shared)
+    variance = evidence.scatter + shared * (procedure.fixed != "cases")
+    inverse_df = (evidence.scatter / variance) ** 2 / estimand.reader_df
+    place = inverse_df * (_INVERSE_DFS.size - 1)
+    table, below = _t_table(probability), np.minimum(place.astype(int), _INVERSE_DFS.size - 2)
+    return (table[below] + (place - below) * np.diff(table)[below]) * np.sqrt(variance)
+
+
+def posterior_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Field:
+    """The same for the summary posterior, whose shape depends on the estimate that is sought."""
+    null, wanted = procedure.claim.null, special.ndtri((1 + procedure.claim.level) / 2)
+    # The tail's normal deviate is nearly a power of the distance, so the secant method on their
+    # logs needs few steps.
+    distance, last = wanted * np.sqrt(evidence.scatter + evidence.variance.sum(axis=-1)), None
+    for _ in range(_SECANT_STEPS):
+        seen = evidence._replace(estimate=null + distance)
+        tail = flat_posterior(estimand, seen, procedure.priors).cdf(null).clip(1e-15, 0.499)
+        point = np.log(distance), np.log(-special.ndtri(tail) / wanted)
+        slope = 1.0 if last is None else (point[1] - last[1]) / (point[0] - last[0] + 1e-300)
+        distance, last = distance * np.exp(-point[1] / np.clip(slope, 0.2, 5)), point
+    return distance
 
 
 def chance_beyond(
@@ -106,15 +141,17 @@ def _evidence(
     of_cases = (weights.mean(axis=1, keepdims=True) if arms == 2 else weights) * ~HAS_READER
     between = _total(np.broadcast_to(of_cases, weights.shape), draws) / sizes.imbalance[:, None]
     share = (groups - 1) / np.maximum(readers - 1, 1)
-    scatter = (1 - share) * within * chi_square(arms * (readers - groups), draws.deviates[0])
-    scatter += share * (within + between) * chi_square(arms * (groups - 1), draws.deviates[2])
+    scatter = (1 - share) * within * _chi_square(arms * (readers - groups), draws.deviates[0])
+    scatter += share * (within + between) * _chi_square(arms * (groups - 1), draws.deviates[2])
 
     # The cases' variance is Wilson and Hilferty's chi-square. The part of its own variance that
     # goes with the estimate, the squared skewness, is left to the slope.
-    cases, concentration = (
-        each[:, None] for each in _cases_that_differ(sizes, variability, weights)
-    )
-    expected, skew = _total(estimated * ~IS_READER, draws), 2 * sd_slope * concentration
+    sampling, typical = variability.sampling, (weights * variability.typical * ~IS_READER).sum(1)
+    parts = np.array([typical @ HAS_NEGATIVE, typical @ HAS_POSITIVE])[..., None] + TINY
+    squares = (parts / parts.sum(axis=0)) ** 2  # These are the strata's shares of it, squared.
+    units = np.array(np.broadcast_arrays(*sampling.strata(sizes)))[..., None] * groups
+    cases = 1 / (variability.kurtosis * squares / units * (sampling.cluster_size or 1)).sum(axis=0)
+    expected, skew = _total(estimated * ~IS_READER, draws), 2 * sd_slope * squares.sum(axis=0)
     spread = np.clip((1 - 1 / variability.kurtosis) / cases - skew**2 * expected, 0, 1) / 9
     ratio = np.maximum(1 - spread + draws.deviates[1] * np.sqrt(spread), 0)
     variance = (expected * ratio * ratio * ratio)[..., None]
@@ -130,17 +167,25 @@ def _evidence(
     )
 
 
-def _cases_that_differ(
-    sizes: Sizes, variability: Variability, weights: Float[np.ndarray, "design 2 7"]
-) -> tuple[Float[np.ndarray, " design"], Float[np.ndarray, " design"]]:
-    """Their effective number, and the sum of the strata's squared shares of the case variance."""
-    sampling = variability.sampling
-    typical = (weights * variability.typical * ~IS_READER).sum(axis=1)
-    parts = np.array([typical @ HAS_NEGATIVE, typical @ HAS_POSITIVE]) + TINY
-    units = np.array(np.broadcast_arrays(*sampling.strata(sizes))) * sizes.groups
-    units = units / (sampling.cluster_size or 1)
-    squares = (parts / parts.sum(axis=0)) ** 2
-    return 1 / (variability.kurtosis * squares / units).sum(axis=0), squares.sum(axis=0)
+def _chi_square(
+    df: Real[np.ndarray, "design 1"], normal: Series
+) -> Float[np.ndarray, "design draw"]:
+    """Mean squares over their expectation, at these normal deviates; 1 where there is no df."""
+    distinct, place = np.unique(df.ravel(), return_inverse=True)
+    rows = [np.interp(normal, _KNOTS, _cube_roots(each)) for each in distinct.tolist()]
+    return (np.array(rows) ** 3)[place]
+
+
+@lru_cache(maxsize=1024)
+def _cube_roots(df: float) -> Float[np.ndarray, " knot"]:
+    """The cube root of a chi-square variate is nearly linear in the normal deviate."""
+    return np.cbrt(special.chdtri(df, special.ndtr(-_KNOTS)) / df) if df else np.ones(_KNOTS.size)
+
+
+@lru_cache(maxsize=8)
+def _t_table(probability: float) -> Float[np.ndarray, " inverse_df"]:
+    """A search needs millions of quantiles, and looking them up is many times faster."""
+    return t_quantile(1 / np.maximum(_INVERSE_DFS, 1e-12), probability)
 
 
 def _total(weights: Float[np.ndarray, "design 2 7"], draws: DesignPriorDraws) -> Field:

@@ -1,16 +1,17 @@
 """What is known of the variance components, and the steps that turn estimates into draws."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from bayes_mrmc.arrays import namespace
 from bayes_mrmc.decisions.sizing.sizes import Sampling
-from bayes_mrmc.decisions.sizing.uniforms import Series
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
@@ -29,40 +30,29 @@ IS_READER = np.arange(7) == READER
 READER_CASE = 4
 """NR and DR lie this far after N and D."""
 KURTOSIS = 5.0
-"""Of influence values, where the source does not show it. A case then tells half as much of a
-variance as a normal one would."""
+"""This kurtosis of influence values is assumed where the source does not show it."""
 DESIGN_SCALES = 0.5, 0.25
-"""Of the reader SD and the modality x reader SD, in SDs that one case gives a reader's estimate."""
+"""The priors' scales for the reader SD and the modality x reader SD, in SDs that one case gives."""
 
 _NODES = 200
+_PRIMES = [n for n in range(2, 74) if all(n % divisor for divisor in range(2, n))]
 
+type Series = Float[np.ndarray, " draw"]
 type Components = Float[np.ndarray, "2 7"]
-"""Of test - reference, then of test + reference. Both are variances, so neither is negative."""
+"""The components of test - reference, then those of test + reference."""
 
 
-class Shape(NamedTuple):
-    """What the cases' influence on the difference shows beyond its variance."""
+class Changes(NamedTuple):
+    """What an aid changed in a pilot. Both are centred differences of test less reference."""
 
-    sd_slope: float
-    """How the log of the standard error changes with the difference, as far as cases show."""
-    kurtosis: float
-
-    @classmethod
-    def of(cls, evidence: Evidence, units: Float[np.ndarray, " stratum"]) -> "Shape | None":
-        """None if no case tells the modalities apart."""
-        if not evidence.fourth.any():
-            return None
-        return cls(
-            float(evidence.third.sum() / (evidence.variance**2).sum() / 2),
-            float(evidence.fourth.sum() / (evidence.variance**2 / units).sum()),
-        )
+    gains: Float[np.ndarray, " reader"]
+    influence: list[Float[np.ndarray, "reader _unit"]]
 
 
 class Configured(NamedTuple):
-    """What it takes to simulate a configuration's own studies."""
+    """What it takes to simulate a configuration's own studies, at the effect that is sized for."""
 
     simulator: "Simulator"
-    """At the effect that is sized for."""
     pair: tuple[int, int]
     effects: Callable[[], "Effects"]
     measure: Callable[["Design"], Endpoint]
@@ -88,19 +78,48 @@ class Variability:
     effect: float | None = None
     """The source's own test - reference."""
     effect_draws: Series | None = None
-    shape: Shape | None = None
-    """Where it was measured. Otherwise each modality is taken to be normal as a probit."""
+    sd_slope: float | None = None
+    """How the log of the standard error changes with the difference, if that was measured."""
+    kurtosis: float = KURTOSIS
     configured: Configured | None = None
-    """The configuration, where these are its components."""
+    changes: Changes | None = None
     notes: tuple[str, ...] = ()
 
     @property
-    def kurtosis(self) -> float:
-        return KURTOSIS if self.shape is None else self.shape.kurtosis
+    def population(self) -> str:
+        """What the source's own studies are drawn from, in words."""
+        return "the configuration" if self.configured else "the pilot's readers and cases"
 
     @cached_property
     def typical(self) -> Components:
         return np.median(self.draws, axis=0)
+
+
+class Uniforms(NamedTuple):
+    """One scrambled Halton sequence, which all designs meet. Any leading part is balanced too."""
+
+    study: Float[np.ndarray, "4 draw"]
+    """These give the planned study's own estimates of its variance."""
+    effect: Series
+    components: Float[np.ndarray, "2 7 draw"]
+
+
+@lru_cache(maxsize=4)
+def uniforms(seed: int, count: int) -> Uniforms:
+    random = np.random.default_rng(seed)
+    rows = [_radical_inverse(base, count, random) for base in _PRIMES]
+    # Small bases are the most even, so they go to what power depends on most.
+    components = np.array(rows)[[[5, 6, 16, 0, 7, 8, 17], [11, 12, 18, 10, 13, 14, 15]]]
+    return Uniforms(np.array([rows[at] for at in (1, 3, 4, 9)]), rows[2], components)
+
+
+def _radical_inverse(base: int, count: int, random: np.random.Generator) -> Series:
+    """Each index's digits, permuted place by place and mirrored about the point."""
+    places = base ** np.arange(math.ceil(math.log(2**16, base)))
+    digits = [
+        random.permutation(base)[np.arange(count) // place % base] / place for place in places
+    ]
+    return (np.sum(digits, axis=0) + 0.5 / places[-1]) / base
 
 
 def draw_variance(estimate: float, df: float, uniform: Series, least: Series | float = 0) -> Series:
@@ -122,14 +141,14 @@ def draw_case_terms(
     df: tuple[float, float],
     readers: float,
     uniform: Float[np.ndarray, "2 draw"],
-) -> tuple[Series, Series]:
+) -> Float[np.ndarray, "draw 2"]:
     """The case and the reader x case variance of one stratum, neither ever negative.
 
     The mean squares estimate case + (reader x case) / readers, and reader x case.
     """
     reader_case = draw_variance(mean_squares[1], df[1], uniform[1])
     averaged = draw_variance(mean_squares[0], df[0], uniform[0], reader_case / readers)
-    return np.maximum(averaged - reader_case / readers, 0), reader_case
+    return np.transpose([np.maximum(averaged - reader_case / readers, 0), reader_case])
 
 
 def draw_reader_variance(
@@ -154,14 +173,14 @@ def draw_reader_variance(
 
 
 def plain_sampling(endpoint: Endpoint, positive_share: float) -> Sampling:
-    """Of independent cases, with readers in both modalities."""
+    """The sampling of independent cases, with readers in both modalities."""
     counted = tuple(f"{name}s" for name in endpoint.strata if name in ("negative", "positive"))
     pooled = len(endpoint.strata) == 1
     counted = counted or ("negatives", "positives")
     return Sampling(positive_share, counted, pooled, mix_is_locked=pooled and len(counted) == 2)
 
 
-def difference_and_sum(covariance: Float[np.ndarray, "2 2 *rest"]) -> Float[np.ndarray, "2 *rest"]:
-    """From the two modalities' covariance matrix."""
+def difference_and_sum(covariance: Float[Any, "2 2 *rest"]) -> Float[Any, "2 *rest"]:
+    """The variances of the difference and the sum, from the modalities' covariance matrix."""
     own, cross = covariance[0, 0] + covariance[1, 1], covariance[0, 1] + covariance[1, 0]
-    return np.array([own - cross, own + cross])
+    return namespace(own).stack([own - cross, own + cross])

@@ -6,21 +6,20 @@ from typing import Literal
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.sizing import confirm as confirming
-from bayes_mrmc.decisions.sizing.calibration import calibrated
-from bayes_mrmc.decisions.sizing.power import make_scenario, require_sizable
+from bayes_mrmc.decisions.sizing.power import RULES, make_problem
 from bayes_mrmc.decisions.sizing.sizes import Costs, Sizes
 from bayes_mrmc.decisions.sizing.variability import DRAWS
-from bayes_mrmc.errors import InputError, require_count
+from bayes_mrmc.errors import InputError, require_choice, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.runtime import device_name, require_seed
+from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.agreement.sizing import AgreementSizing, size_agreement
 from bayes_mrmc.tasks.agreement.sources import hand_over
-from bayes_mrmc.tasks.size.findings import chosen_design, find
+from bayes_mrmc.tasks.size.findings import find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing
-from bayes_mrmc.tasks.size.sources import SizingSource, is_quantitative, open_source
-from bayes_mrmc.tasks.size.start import Choices
+from bayes_mrmc.tasks.size.sources import Choices, SizingSource, is_quantitative, open_source
 
 
 def size(
@@ -124,54 +123,41 @@ def size(
         return hand_over(size, locals(), size_agreement, source, fixed=("cases",))
     if (precision, kind, cases_per_cluster, replicates) != (None,) * 4:
         raise InputError(
-            "--precision, --kind, --cases-per-cluster and --replicates are for the agreement of "
-            "quantitative scores. To size a table with truth that way, add --truth-column none."
+            "A precision, a kind, cases per cluster and replicates are for quantitative scores. To "
+            f"size a table with truth that way, read it with {option('truth_column', 'none')}."
         )
 
     draws = DRAWS if draws is None else draws
     require_count("draws", draws, 256, 2**16)
+    claim, device = Claim(margin, equivalence, level), device_name(device)
+    require_choice("rule", rule, RULES)
+    if not 0.5 <= level <= 0.9999:
+        raise InputError(f"For sizing, the level must be from 0.5 to 0.9999; got {level}.")
+    if fixed is not None and rule != "classical":
+        raise InputError("The posterior always takes readers and cases as random.")
     if confirm is not None:
         require_count("The number of studies to simulate", confirm, 100, 10**9)
-    claim, device = Claim(margin, equivalence, level), device_name(device)
-    require_sizable(claim, rule, fixed)
-    start = Choices(
-        endpoint=chosen,
-        test=None if test is None else str(test),
-        reference=None if reference is None else str(reference),
-        standalone=[standalone] if isinstance(standalone, str) else standalone,
-        model=model,
-        effect=effect,
-        draws=draws,
-        seed=seed,
-        device=device,
-        progress=progress,
-    ).start(source)
+        if fixed is not None:
+            raise InputError(
+                f"Simulated studies draw new readers and cases, so {option('confirm')} does not go "
+                f"with {option('fixed')}."
+            )
+    test, reference = (None if each is None else str(each) for each in (test, reference))
+    alone = [standalone] if isinstance(standalone, str) else standalone
+    choices = Choices(chosen, test, reference, alone, model, effect, draws, seed, device, progress)
+    start = choices.start(source)
     variability = start.variability
     # A configuration keeps its modalities. Otherwise the test is simulated as the second of two.
     pair = variability.configured.pair if variability.configured else (1, 0)
     procedure = Procedure(variability.endpoint, (pair,), claim, start.priors, fixed=fixed)
-    scenario = make_scenario(variability, procedure, rule, effect, effect_sd, seed, device)
+    problem = make_problem(variability, procedure, rule, effect, effect_sd, seed, device)
+    apart = (unpaired,) if isinstance(unpaired, str) else tuple(unpaired)
+    given = Sizes(readers, negatives, positives, groups, apart)
+    most = max_readers, max_cases, max_reads
+    request = make_request(problem, given, cases, positive_share, target, costs, most)
+    others = [checked_comparison(problem, each) for each in compare]
+    problem = confirming.calibrated(problem, request, progress)
+    findings, confirmation = find(problem, request, others), None
     if confirm is not None:
-        confirming.require_confirmable(scenario)
-    request = make_request(
-        scenario,
-        readers=readers,
-        cases=cases,
-        negatives=negatives,
-        positives=positives,
-        positive_share=positive_share,
-        groups=groups,
-        unpaired=unpaired,
-        target=target,
-        costs=costs,
-        max_readers=max_readers,
-        max_cases=max_cases,
-        max_reads=max_reads,
-    )
-    others = [checked_comparison(scenario, each) for each in compare]
-    scenario = calibrated(scenario, lambda each: chosen_design(each, request), progress)
-    findings = find(scenario, request, others)
-    confirmation = None
-    if confirm is not None:
-        confirmation = confirming.confirm(scenario, findings.design.sizes, confirm, progress)
-    return Sizing(start, scenario, request, findings, confirmation)
+        confirmation = confirming.confirm(problem, findings.design.sizes, confirm, progress)
+    return Sizing(start, problem, request, findings, confirmation)

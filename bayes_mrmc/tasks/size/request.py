@@ -1,116 +1,108 @@
 """What is given of the planned design, and so what is to be solved for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Collection
+from dataclasses import replace
 
 from bayes_mrmc.decisions.sizing.power import SizingProblem
-from bayes_mrmc.decisions.sizing.sizes import SOURCES, Costs, Sizes, with_cases
-from bayes_mrmc.decisions.sizing.solve import MOST_CASES, MOST_READERS, Limits
+from bayes_mrmc.decisions.sizing.search import Request
+from bayes_mrmc.decisions.sizing.sizes import (
+    MOST_CASES,
+    MOST_READERS,
+    SOURCES,
+    Costs,
+    Limits,
+    Sizes,
+    with_cases,
+)
 from bayes_mrmc.errors import InputError, require_choice, require_count, require_probability
-
-
-@dataclass(frozen=True)
-class Request:
-    base: Sizes
-    """With 0 for what is free."""
-    free: str | None
-    """Readers, cases, negatives, positives or cost; None where the whole design is given."""
-    positive_share: float
-    total_given: bool
-    """Whether the classes' sizes follow from a total and the share."""
-    mix_is_free: bool
-    groups_are_free: bool
-    target: float
-    costs: Costs | None
-    limits: Limits
+from bayes_mrmc.spelling import option
 
 
 def make_request(
-    scenario: SizingProblem,
-    *,
-    readers: int | None,
+    problem: SizingProblem,
+    given: Sizes,
     cases: int | None,
-    negatives: int | None,
-    positives: int | None,
     positive_share: float | None,
-    groups: int | None,
-    unpaired: Sequence[str],
     target: float,
     costs: Costs | None,
-    max_readers: int | None,
-    max_cases: int | None,
-    max_reads: int | None,
+    most: tuple[int | None, int | None, int | None],
 ) -> Request:
-    sampling = scenario.variability.sampling
+    """The `given` sizes, and the `most` readers, cases and reads, are None where left out."""
+    sampling = problem.variability.sampling
+    by_class = given.negatives is not None or given.positives is not None
     require_probability("The target", target)
-    classes: dict[str, Any] = {"negatives": negatives, "positives": positives}
-    by_class = negatives is not None or positives is not None
     if by_class and (cases is not None or positive_share is not None):
         raise InputError(
-            "--negatives and --positives go with neither --cases nor --positive-share."
+            f"A class's size goes with neither {option('cases')} nor {option('positive_share')}."
         )
     if sampling.mix_is_locked and (by_class or positive_share is not None):
         raise InputError(
             "This source does not tell what each class adds to the variance, so the planned study "
-            "keeps its mix. Give the total with --cases."
+            f"keeps its mix. Give the total with {option('cases')}."
         )
     share = sampling.positive_share if positive_share is None else positive_share
     parts = {"negatives": 1 - share, "positives": share}
     if not 0 <= share <= 1 or not all(parts[name] > 0 for name in sampling.counted):
         raise InputError(f"The share of positives must lie between 0 and 1; got {share}.")
-    for name, count, most in (
-        ("readers", readers, MOST_READERS),
-        ("groups", groups, MOST_READERS),
-        ("cases", cases, MOST_CASES),
-        *((name, count, MOST_CASES) for name, count in classes.items()),
-    ):
-        if count is not None:
-            require_count(name, count, int(name not in classes or name in sampling.counted), most)
     if costs is not None and costs.negative and not sampling.has_truth:
-        raise InputError("These cases have no truth: give the cost of each as --positive-cost.")
-    if all(sampling.standalone) and readers is None:
-        readers = 1
+        raise InputError("These cases have no truth: give the cost of each as that of a positive.")
 
-    base = Sizes(readers or 0, negatives or 0, positives or 0, groups or 1, _sources(unpaired))
-    lacking = [name for name in sampling.counted if classes[name] is None]
-    unknown = [] if cases is not None else lacking if by_class else ["cases"]
+    base = _counted(problem, given)
+    lacking = [name for name in sampling.counted if getattr(given, name) is None]
+    unknown = [*lacking] if by_class else ["cases"]
     if cases is not None:
-        base = with_cases(base, cases, share).pick(())
+        require_count("cases", cases, 1, MOST_CASES)
+        base, lacking, unknown = with_cases(base, cases, share).pick(()), [], []
     if costs is not None and unknown == ["cases"]:
         unknown = ["cost"]
-    elif readers is None:
+    elif not base.readers:
         unknown.append("readers")
     if len(unknown) > 1:
         raise InputError(
-            "Give --readers to solve for cases, the cases to solve for readers, both to assess one "
-            "design, or costs alone to find the cheapest."
+            f"Give {option('readers')} to solve for cases, the cases to solve for readers, both to "
+            "assess one design, or costs alone to find the cheapest."
         )
-    free = unknown[0] if unknown else None
-    check_design(scenario, base, complete=False)
+    check_design(problem, base, lacking)
+    most_readers, most_cases, most_reads = most
     limits = Limits(
-        max(Limits.readers, base.readers) if max_readers is None else max_readers,
-        min(Limits.cases + base.cases, MOST_CASES) if max_cases is None else max_cases,
-        max_reads,
+        max(Limits.readers, base.readers) if most_readers is None else most_readers,
+        min(Limits.cases + base.cases, MOST_CASES) if most_cases is None else most_cases,
+        most_reads,
     )
     if not limits.allow(base, sampling):
-        raise InputError("The sizes given are beyond --max-readers, --max-cases or --max-reads.")
+        raise InputError("The sizes given are beyond the most readers, cases or reads allowed.")
     return Request(
         base=base,
-        free=free,
+        free=unknown[0] if unknown else None,
         positive_share=share,
-        total_given=cases is not None,
-        mix_is_free=positive_share is None and not (sampling.pooled or sampling.mix_is_locked),
-        groups_are_free=groups is None and scenario.fixed != "cases",
         target=target,
         costs=costs,
         limits=limits,
+        sampling=sampling,
+        by_total=not by_class,
+        mix_is_free=positive_share is None and not (sampling.pooled or sampling.mix_is_locked),
+        groups_are_free=given.groups is None and problem.fixed != "cases",
     )
 
 
-def check_design(scenario: SizingProblem, sizes: Sizes, complete: bool = True) -> None:
-    """Refuse what cannot be sized. Unless the design is `complete`, a size of 0 is still free."""
-    variability, sampling = scenario.variability, scenario.variability.sampling
+def _counted(problem: SizingProblem, given: Sizes) -> Sizes:
+    """Check each count and what is unpaired. A size that was left out becomes 0."""
+    for name in *SOURCES, "groups":
+        allowed = (0, MOST_CASES) if name in SOURCES[1:] else (1, MOST_READERS)
+        if (count := getattr(given, name)) is not None:
+            require_count(name, count, *allowed)
+    names = [given.unpaired] if isinstance(given.unpaired, str) else given.unpaired
+    for name in names:
+        require_choice("unpaired", name, (*SOURCES, "cases"))
+    apart = {*names, *SOURCES[1:]} if "cases" in names else names
+    readers = given.readers or int(all(problem.variability.sampling.standalone))
+    unpaired = tuple(name for name in SOURCES if name in apart)
+    return Sizes(readers, given.negatives or 0, given.positives or 0, given.groups or 1, unpaired)
+
+
+def check_design(problem: SizingProblem, sizes: Sizes, lacking: Collection[str] = ()) -> None:
+    """Refuse what cannot be sized. The `lacking` classes are still free, as are 0 readers."""
+    variability, sampling = problem.variability, problem.variability.sampling
     if sizes.unpaired and any(sampling.standalone):
         raise InputError("A standalone algorithm reads the readers' cases: nothing is unpaired.")
     if sizes.unpaired and not variability.has_sum:
@@ -122,7 +114,7 @@ def check_design(scenario: SizingProblem, sizes: Sizes, complete: bool = True) -
         raise InputError("A cluster can hold both classes, so both must be paired or unpaired.")
     if sampling.pooled and len({name in sizes.unpaired for name in sampling.counted}) > 1:
         raise InputError("For this endpoint, the two classes must both be paired or both unpaired.")
-    if scenario.fixed == "cases" and (sizes.groups > 1 or set(sizes.unpaired) - {"readers"}):
+    if problem.fixed == "cases" and (sizes.groups > 1 or set(sizes.unpaired) - {"readers"}):
         raise InputError("With fixed cases, every reader must read the same cases.")
     if sizes.readers % sizes.arms("readers"):
         raise InputError("Unpaired readers are shared between two modalities: give an even number.")
@@ -130,21 +122,18 @@ def check_design(scenario: SizingProblem, sizes: Sizes, complete: bool = True) -
         if (sizes.readers, sizes.groups) != (1, 1):
             raise InputError(
                 "The pilot has one reader or algorithm in each modality and shows nothing of how "
-                "readers vary, so only --readers 1 can be sized."
+                f"readers vary, so only {option('readers', 1)} can be sized."
             )
-    elif (complete or sizes.readers) and sizes.per_modality("readers") < max(2, sizes.groups):
+    elif 0 < sizes.per_modality("readers") < max(2, sizes.groups):
         raise InputError("Each modality needs at least 2 readers, and one for each group.")
-    if sampling.pooled and (complete or any(getattr(sizes, name) for name in sampling.counted)):
-        counts = [sampling.strata(sizes)[1] / (sampling.cluster_size or 1)]
-    else:
-        counts = [
-            sizes.per_reader(name) for name in sampling.counted if complete or getattr(sizes, name)
-        ]
+    counts = [sizes.per_reader(name) for name in sampling.counted if name not in lacking]
+    if sampling.pooled and counts:
+        counts = [sum(counts) / (sampling.cluster_size or 1)]
     if any(count < 2 for count in counts):
         raise InputError("Each reader needs at least 2 cases of each class, or 2 clusters.")
 
 
-def alternatives(scenario: SizingProblem, sizes: Sizes) -> list[Sizes]:
+def alternatives(problem: SizingProblem, sizes: Sizes) -> list[Sizes]:
     """The same readers and cases in the other usual designs."""
     found = []
     for other in (
@@ -152,7 +141,7 @@ def alternatives(scenario: SizingProblem, sizes: Sizes) -> list[Sizes]:
         *(replace(sizes, unpaired=unpaired) for unpaired in ((), SOURCES[:1], SOURCES[1:])),
     ):
         try:
-            check_design(scenario, other)
+            check_design(problem, other)
         except InputError:
             continue
         if other != sizes:
@@ -160,15 +149,10 @@ def alternatives(scenario: SizingProblem, sizes: Sizes) -> list[Sizes]:
     return found
 
 
-def checked_comparison(scenario: SizingProblem, sizes: Sizes) -> Sizes:
+def checked_comparison(problem: SizingProblem, sizes: Sizes) -> Sizes:
     """A design that the user wants beside the chosen one."""
-    sampling = scenario.variability.sampling
-    for name, most in (("readers", MOST_READERS), ("groups", MOST_READERS)):
-        require_count(name, getattr(sizes, name), 1, most)
-    for name in SOURCES[1:]:
-        require_count(name, getattr(sizes, name), 0, MOST_CASES)
-    sizes = replace(sizes, unpaired=_sources(sizes.unpaired))
-    check_design(scenario, sizes)
+    sampling, sizes = problem.variability.sampling, _counted(problem, sizes)
+    check_design(problem, sizes)
     due = with_cases(sizes, sizes.cases, sampling.positive_share).pick(())
     if sampling.mix_is_locked and abs(due.positives - sizes.positives) > 1:
         raise InputError(
@@ -176,12 +160,3 @@ def checked_comparison(scenario: SizingProblem, sizes: Sizes) -> Sizes:
             f"{due.negatives} negatives and {due.positives} positives."
         )
     return sizes
-
-
-def _sources(unpaired: Sequence[str]) -> tuple[str, ...]:
-    names = [unpaired] if isinstance(unpaired, str) else list(unpaired)
-    for name in names:
-        require_choice("unpaired", name, (*SOURCES, "cases"))
-    return tuple(
-        name for name in SOURCES if name in names or (name != "readers" and "cases" in names)
-    )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,19 +12,22 @@ import pandas as pd
 from bayes_mrmc.decisions.sizing.confirm import Confirmation
 from bayes_mrmc.decisions.sizing.plan import ReadingPlan, reading_plan
 from bayes_mrmc.decisions.sizing.power import SizingProblem
+from bayes_mrmc.decisions.sizing.search import Request
 from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.output import PathLike, check_destination
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study.text import write_csv
 from bayes_mrmc.tasks.result import Result, in_report
-from bayes_mrmc.tasks.size.cautions import cautions
-from bayes_mrmc.tasks.size.findings import SPREAD, Answer, SizingFindings
-from bayes_mrmc.tasks.size.request import Request
-from bayes_mrmc.tasks.size.start import Start
+from bayes_mrmc.tasks.size.findings import TAILS, Answer, SizingFindings
+from bayes_mrmc.tasks.size.sources import Start
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_AGREEMENT = 0.02
+"""How far computed assurance may lie from simulated, beyond Monte Carlo error."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +61,7 @@ class Sizing(Result):
 
     @property
     def warnings(self) -> list[str]:
-        return cautions(self.scenario, self.findings.design, self.confirmation, self.claim_text)
+        return _warnings(self)
 
     @property
     def claim_text(self) -> str:
@@ -84,10 +87,8 @@ class Sizing(Result):
                 "The target is out of reach, so there is no design to write a plan for. Give the "
                 "readers and cases of the design that you want."
             )
-        scenario = self.scenario
-        return reading_plan(
-            self.sizes, scenario.variability.sampling, self.start.labels, scenario.seed
-        )
+        sampling, seed = self.request.sampling, self.scenario.seed
+        return reading_plan(self.sizes, sampling, self.start.labels, seed)
 
     def write_plan(self, path: PathLike, key: PathLike) -> None:
         """Two CSV files: the plan, which readers may see, and its key, which they must not."""
@@ -114,10 +115,9 @@ class Sizing(Result):
         return pd.json_normalize([row.pop("sizes") | row for row in rows], sep="_")
 
     def component_summary(self) -> dict[str, dict[str, Any]]:
-        """Those of the difference."""
+        """The variance components of the difference."""
         variability = self.scenario.variability
-        tails = [0.5, (1 - SPREAD) / 2, (1 + SPREAD) / 2]
-        median, low, high = np.quantile(variability.draws[:, 0], tails, axis=0)
+        median, low, high = np.quantile(variability.draws[:, 0], TAILS, axis=0)
         unbiased = np.full(7, np.nan) if variability.unbiased is None else variability.unbiased[0]
         return {
             name: {
@@ -132,24 +132,20 @@ class Sizing(Result):
     def _content(self) -> Mapping[str, Any]:
         scenario, study = self.scenario, self.start.study
         test, reference = self.start.labels
+        claim = {"rule": scenario.rule, "fixed": scenario.procedure.fixed, "text": self.claim_text}
         return {
             "alerts": self.start.alerts,
-            **{each.name: getattr(self.findings, each.name) for each in fields(SizingFindings)},
+            **vars(self.findings),
             "confirmation": self.confirmation,
             "endpoint": scenario.variability.endpoint.name,
             "test": test,
             "reference": reference,
-            "claim": asdict(scenario.claim)
-            | {
-                "rule": scenario.rule,
-                "fixed": scenario.procedure.fixed,
-                "text": self.claim_text,
-            },
+            "claim": asdict(scenario.claim) | claim,
             "effect": {
                 "source": scenario.effect_source,
                 "plug_in": scenario.effect,
                 "mean": scenario.effect_draws.mean(),
-                "sd": scenario.effect_draws.std() * (scenario.effect_source != "fixed"),
+                "sd": scenario.effect_draws.std() if scenario.effect_source != "fixed" else 0.0,
             },
             "source": scenario.variability.description,
             "components": self.component_summary(),
@@ -171,3 +167,44 @@ def check_plan_files(path: PathLike, key: PathLike) -> None:
                 f"Will not replace {each}: a plan's key cannot be made again. Choose other names, "
                 "or remove the old plan and key if no study uses them."
             )
+
+
+def _warnings(result: Sizing) -> list[str]:
+    scenario, design, check = result.scenario, result.findings.design, result.confirmation
+    found = list(scenario.variability.notes)
+    if scenario.sides == (-1,):
+        found.append(
+            f"The effect is negative, so this sizes the claim that {result.claim_text}. For the "
+            f"opposite claim give a positive {option('effect')}, and for non-inferiority a "
+            f"{option('margin')}."
+        )
+    reference, endpoint = scenario.variability.reference_level, scenario.variability.endpoint
+    if not 0 <= reference + scenario.effect <= endpoint.largest:
+        found.append(
+            f"With the reference at {reference:.3g}, the {endpoint.name} has no room for an effect "
+            f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
+            "that bound, whose variances may be larger than the source's."
+        )
+    if endpoint.is_proportion and not endpoint.counts_calls and not scenario.calibrations:
+        found.append(
+            "Power for this endpoint is rough when it comes from variance components alone, since "
+            "it rests on few negatives. A configuration's power is calibrated by simulation."
+        )
+    if design.cautions:
+        found.append(f"The design is thin: {'; '.join(design.cautions)}.")
+    if design.sizes.unpaired in (("negatives",), ("positives",)):
+        found.append(
+            "Only one class is read in both modalities, so a reader who recognises a case learns "
+            "its truth."
+        )
+    if check and abs(check.simulated - check.computed) > _AGREEMENT + 2 * check.error:
+        found.append(
+            "The simulated studies disagree with the computed assurance, whose approximations are "
+            "poorest for few cases or an endpoint near its bound. Plan on the lower of the two."
+        )
+    if check and check.stand_in:
+        found.append(
+            "The simulated studies stand in for this endpoint or its clusters, with the same "
+            "variance components. They check the power formula, but not the endpoint's own shape."
+        )
+    return found

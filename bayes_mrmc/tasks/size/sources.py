@@ -1,15 +1,25 @@
-"""Tell apart and read whatever a user starts with."""
+"""Read whatever a user starts with, and find the variance components of two of its modalities."""
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from bayes_mrmc.decisions.sizing import published
-from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.endpoints import Endpoint
+import numpy as np
+
+from bayes_mrmc.decisions.sizing import configured, pilot
+from bayes_mrmc.decisions.sizing.published import Published, from_published, published_in
+from bayes_mrmc.decisions.sizing.variability import Configured, Variability
+from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.matched import refuse_unmatched
+from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.netcdf import is_saved
+from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.simulation import Execution
 from bayes_mrmc.simulation.configuration import (
     Configuration,
     ConfigurationSource,
@@ -21,16 +31,22 @@ from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeSource,
 )
 from bayes_mrmc.simulation.roe_metz import is_preset
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
+from bayes_mrmc.study.algorithms import with_algorithms_apart
+from bayes_mrmc.study.contrasts import Direction, Pair
+from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.study.text import read_text
 from bayes_mrmc.tasks.agreement.analysis import Agreement
 from bayes_mrmc.tasks.agreement.sources import open_quantitative
-from bayes_mrmc.tasks.analyze import Analysis, load_analysis
+from bayes_mrmc.tasks.analyze import Analysis, analyze, load_analysis
+from bayes_mrmc.tasks.latent_findings import latent_alerts, latent_warnings
+from bayes_mrmc.tasks.simulate.setup import Analyses, make_setup
 
 type SizingSource = (
     Diagnostic | Quantitative | StudySource | ConfigurationSource | QuantitativeSource
 )
-type Diagnostic = Study | Analysis | Configuration | published.Published
+type Diagnostic = Study | Analysis | Configuration | Published
 type Quantitative = Agreement | QuantitativeConfiguration
 
 
@@ -45,39 +61,162 @@ def open_source(source: Any, **reading_options: Any) -> Diagnostic | Quantitativ
 
 
 def is_quantitative(source: Diagnostic | Quantitative, endpoint: Endpoint | None) -> bool:
-    """A table without truth is, unless an endpoint is named: accuracy needs none."""
+    """A table without truth is quantitative unless an endpoint is named, as accuracy may be."""
     if isinstance(source, Study):
         return source.truth is None and endpoint is None
     return isinstance(source, Agreement | QuantitativeConfiguration)
 
 
 def _open_unless_table(source: Any) -> Diagnostic | None:
-    if isinstance(source, Analysis | published.Published):
+    if isinstance(source, Analysis | Published):
         return source
     if isinstance(source, Mapping):
-        return _published(source) or load_configuration(source)
+        return published_in(source) or load_configuration(source)
     if isinstance(source, Configuration) or hasattr(type(source), "draw"):
         return load_configuration(source)
-    return _open_file(Path(source)) if isinstance(source, str | os.PathLike) else None
-
-
-def _open_file(path: Path) -> Diagnostic | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
     if path.suffix.lower() == ".toml":
         text = read_text(path)
         with naming_file(path):
-            given = _published(tomllib.loads(text))
+            given = published_in(tomllib.loads(text))
         return given or load_configuration(path)
     if path.suffix.lower() == ".irm" or is_preset(str(path)):
         return load_configuration(path)
     return load_analysis(path) if is_saved(path) else None
 
 
-def _published(tables: Mapping[str, Any]) -> published.Published | None:
-    for name, kind in published.KINDS.items():
-        if name in tables:
-            if len(tables) > 1 or not isinstance(tables[name], Mapping):
-                raise InputError(
-                    f"Published components go in one table, [{name}], and nothing else."
-                )
-            return published.from_table(kind, tables[name])
-    return None
+class Start(NamedTuple):
+    variability: Variability
+    labels: tuple[str, str]
+    """The labels of the test and the reference modality."""
+    study: Study | None = None
+    alerts: tuple[str, ...] = ()
+    priors: SummaryPriors = SummaryPriors()
+    """The planned study will be analysed with these."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a user may say about the source."""
+
+    endpoint: Endpoint | None
+    test: str | None
+    reference: str | None
+    standalone: Sequence[str]
+    model: str | None
+    effect: float | None
+    draws: int
+    seed: int
+    device: Literal["cpu", "cuda"] | None
+    progress: bool
+
+    def start(self, source: Diagnostic | Quantitative) -> Start:
+        require_choice("model", self.model or "summary", ("summary", "latent"))
+        if isinstance(source, Study | Analysis):
+            return self._from_study(source)
+        if self.model:
+            raise InputError(f"{option('model')} needs a pilot study or a saved fit.")
+        endpoint = self.endpoint or Auc()
+        if isinstance(source, Configuration):
+            return self._from_configuration(source, endpoint)
+        assert isinstance(source, Published)
+        if self.standalone:
+            raise InputError(f"{option('standalone')} does not apply to published components.")
+        if endpoint != endpoint.of_calls():
+            raise InputError("Published components have no scores to which a threshold applies.")
+        labels = self.test or "test", self.reference or "reference"
+        if labels[0] == labels[1]:
+            raise InputError(f"The test and the reference are both called {labels[0]!r}.")
+        return Start(from_published(source, endpoint, self.draws, self.seed), labels)
+
+    def _from_study(self, source: Study | Analysis) -> Start:
+        whole, saved = (source.study, source) if isinstance(source, Analysis) else (source, None)
+        endpoint, control = self.endpoint or (saved.endpoint if saved else Auc()), self.reference
+        # Which modality is the reference decides what a margin means, so a fit keeps its own.
+        if saved and control is None and saved.findings.settings.reference != self.test:
+            control = saved.findings.settings.reference
+        if saved and saved.endpoint != endpoint:
+            saved = None
+        study = whole = with_algorithms_apart(whole, self.standalone)
+        test, reference = Direction.of(whole, control).one_pair(self.test, "Sizing")
+        if len(whole.modalities) > 2:
+            # A joint fit would average how much the pair's readers vary with the others'.
+            study = whole.subset(np.isin(whole.modality, (test, reference)))
+            endpoint = endpoint.without(set(whole.modalities) - set(study.modalities))
+        unasked = self.endpoint is None and endpoint.is_auc
+        refuse_unmatched(study, None if unasked else endpoint, "sizing")
+        pair = (1, 0) if test > reference else (0, 1)
+
+        refuse_reversed_scores(study)
+        own = saved.procedure.priors if saved else SummaryPriors()
+        priors, borrowed = replace(own, difference=None), own.difference is not None
+        variability = pilot.from_pilot(study, endpoint, priors, pair, self.draws, self.seed)
+        notes, alerts = [*whole.notes, *variability.notes], []
+        if self.model == "latent":
+            latent = self._latent(study, endpoint, saved)
+            variability = _with_latent_draws(variability, latent, pair, self.seed)
+            alerts = latent_alerts(latent)
+            notes += latent_warnings(latent)
+            borrowed |= bool(saved and saved.latent and saved.latent.priors.skill_correlation)
+        if borrowed:
+            notes.append("The fit's prior on the difference is not used in sizing.")
+        labels = whole.modalities[test], whole.modalities[reference]
+        return Start(replace(variability, notes=tuple(notes)), labels, whole, tuple(alerts), priors)
+
+    def _latent(self, study: Study, endpoint: Endpoint, saved: Analysis | None) -> LatentFit:
+        """Fit with a saved fit's sampler and priors, but for the one that ties the modalities."""
+        if study.clusters:
+            raise InputError("The latent model's components are those of independent cases.")
+        priors = sampler = None
+        if saved and saved.latent:
+            if saved.study is study and not saved.latent.priors.skill_correlation:
+                return saved.latent
+            priors = replace(saved.latent.priors, skill_correlation=0.0)
+            sampler = saved.latent.settings
+        fit = analyze(
+            study,
+            model="latent",
+            endpoint=endpoint,
+            latent_priors=priors,
+            sampler=sampler,
+            seed=self.seed,
+            device=self.device,
+            progress=self.progress,
+        )
+        assert fit.latent is not None
+        return fit.latent
+
+    def _from_configuration(self, source: Configuration, endpoint: Endpoint) -> Start:
+        setup = make_setup(source, endpoint, None, self.standalone, Analyses(), Execution(), 0)
+        pair = setup.direction(self.reference).one_pair(self.test, "Sizing")
+        model, design, labels = setup.simulator, setup.design(), source.labels
+        effects = cache(partial(setup.effects, design, pair))
+        if self.effect is not None:
+            model = effects().at(self.effect)
+        truth = setup.truth(model, design) if endpoint.has_formula or self.effect is None else None
+        variability = configured.from_simulator(
+            model, endpoint, pair, design, truth, self.draws, self.seed, self.device
+        )
+        own, notes = Configured(model, pair, effects, setup.measure), source.notes
+        if source.sizes or source.like or source.studies or source.seed is not None:
+            notes += (
+                "Of the configuration's design and run, sizing keeps only the mix of classes and "
+                "the size of clusters.",
+            )
+        variability = replace(variability, configured=own, notes=notes)
+        return Start(variability, (labels[pair[0]], labels[pair[1]]))
+
+
+def _with_latent_draws(found: Variability, fit: LatentFit, pair: Pair, seed: int) -> Variability:
+    """A pilot's variability with the latent posterior's draws, which are of the smooth AUC."""
+    difference = fit.auc_components(*pair)
+    total = 2 * sum(fit.auc_components(modality) for modality in pair) - difference
+    chosen = np.resize(np.random.default_rng(seed).permutation(len(total)), len(found.draws))
+    return replace(
+        found,
+        description="the pilot's posterior under the latent model",
+        draws=np.maximum(np.stack([difference, total], axis=1), 0)[chosen],
+        effect_draws=fit.difference(*pair)[chosen],
+    )

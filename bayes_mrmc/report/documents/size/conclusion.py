@@ -2,8 +2,9 @@
 
 import math
 
-from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
+from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.report.document import MISSING, percent
+from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.size.findings import Cap, SizingFindings
 from bayes_mrmc.tasks.size.result import Sizing
 
@@ -17,7 +18,7 @@ _CAPPED_BY = {
 
 def conclusion(result: Sizing) -> list[str]:
     findings, target = result.findings, percent(result.findings.target)
-    design = in_words(findings.design.sizes, result.scenario.variability.sampling)
+    design = in_words(result)
     goal = f"assurance of showing that {result.claim_text}"
     if findings.cap is not None:
         sentences = [
@@ -59,18 +60,18 @@ def _plug_in_sentence(findings: SizingFindings) -> str:
 
 
 def _why_out_of_reach(result: Sizing, cap: Cap) -> str:
-    findings = result.findings
+    findings, limits = result.findings, result.request.limits
     if cap.effect == 0:
         return f"At an effect of {result.scenario.effect:.3g} the claim is not true."
     if cap.effect <= findings.target:
         why = f"Doubt about the effect caps it: the claim is {share(cap.effect)} likely to hold."
         if result.scenario.effect_source == "pilot":
-            why += " To size for a difference that you are prepared to assume, give --effect."
+            why += (
+                f" To size for a difference that you are ready to assume, give {option('effect')}."
+            )
         return why
     if cap.value >= findings.target:
-        return (
-            f"The limits were {result.request.limits.readers:,} readers and {most_cases(result)}."
-        )
+        return f"The limits were {limits.readers:,} readers and {most_cases(result)}."
     why = _CAPPED_BY[cap.unlimited]
     why += " caps it." if cap.effect == 1 else " caps it, along with doubt about the effect."
     enough = [row.assurance for row in findings.trade_off if row.assurance.cases is not None]
@@ -79,21 +80,22 @@ def _why_out_of_reach(result: Sizing, cap: Cap) -> str:
     return why
 
 
-def kind(sizes: Sizes) -> str:
-    words = [f"{sizes.groups} groups"] * (sizes.groups > 1)
-    if sizes.unpaired:
-        unpaired = ", ".join(sizes.unpaired).replace("negatives, positives", "cases")
-        words.append(f"unpaired {unpaired}")
-    return ", ".join(words) or "crossed"
+def kind(sizes: Sizes, plain: str = "crossed") -> str:
+    groups = f"{sizes.groups} groups" if sizes.groups > 1 else ""
+    unpaired = ", ".join(sizes.unpaired).replace("negatives, positives", "cases")
+    return ", ".join(filter(None, [groups, unpaired and f"unpaired {unpaired}"])) or plain
 
 
-def in_words(sizes: Sizes, sampling: Sampling) -> str:
-    details = [f"{sizes.negatives:,} negative, {sizes.positives:,} positive"] * sampling.has_truth
-    if (clusters := sampling.clusters(sizes)) is not None:
-        details.append(f"in {clusters:,} clusters like the source's")
-    details += [kind(sizes)] * (kind(sizes) != "crossed")
+def in_words(result: Sizing) -> str:
+    """The sizes of the chosen design."""
+    sizes, sampling = result.findings.design.sizes, result.request.sampling
+    classes = f"{sizes.negatives:,} negative, {sizes.positives:,} positive"
+    count = sampling.clusters(sizes)
+    clusters = f"in {count:,} clusters like the source's" if count else ""
+    parts = classes if sampling.has_truth else "", clusters, kind(sizes, "")
+    details = "; ".join(filter(None, parts))
     readers = "" if all(sampling.standalone) else f"{sizes.readers:,} readers and "
-    return f"{readers}{sizes.cases:,} cases" + (f" ({'; '.join(details)})" if details else "")
+    return f"{readers}{sizes.cases:,} cases" + (f" ({details})" if details else "")
 
 
 def share(value: float | None) -> str:
@@ -111,5 +113,5 @@ def most_cases(result: Sizing) -> str:
     return f"{limits.cases:,} cases{reads}"
 
 
-def money(value: float | None) -> str:
-    return MISSING if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+def money(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,89 @@
+"""Which pilots count as aided reading, and the studies that are resampled from them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayes_mrmc import Sizes, size
+from bayes_mrmc.decisions.sizing.resampling import resampled_studies
+from bayes_mrmc.simulation import make_aided_reading, make_design, simulate_table
+from tests.support import assert_unbiased, study_file
+
+DESIGN = {"readers": 8, "cases": 120, "draws": 256}
+
+
+@pytest.fixture(scope="module")
+def pilot():
+    return simulate_table(make_aided_reading(), make_design(6, 45, 35))
+
+
+def is_aided(source, **options):
+    result = size(source, **DESIGN, effect=0.02, **options)
+    warned = any("aided reading" in each for each in result.warnings)
+    assert warned == bool(result.scenario.calibrations)
+    return warned
+
+
+def test_unchanged_scores_mark_an_aid_and_calls_do_so_only_with_a_label(pilot, fit):
+    calls = pilot.assign(score=(pilot["score"] > 0.5) * 1)
+    labelled = calls.assign(modality=calls["modality"].map({"A": "unaided", "B": "aided"}))
+    assert is_aided(pilot)
+    assert not is_aided(fit)
+    assert not is_aided(calls, endpoint="sensitivity")
+    assert is_aided(labelled, endpoint="sensitivity")
+
+
+@pytest.mark.parametrize(
+    ("name", "aided"), [("aneurysm_mra", True), ("vertebral_fracture", True), ("vandyke", False)]
+)
+def test_real_aided_studies_are_recognised(name, aided):
+    assert is_aided(study_file(name)) == aided
+
+
+def test_an_aid_that_changed_nothing_and_an_unpaired_design_keep_the_formula(pilot):
+    unaided = pilot.query("modality == 'A'")
+    idle = pd.concat([unaided, unaided.assign(modality="B")])
+    assert not size(idle, **DESIGN, effect=0.02).scenario.calibrations
+    assert not size(pilot, **DESIGN, effect=0.02, unpaired="readers").scenario.calibrations
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("crossed", Sizes(9, 50, 40)),
+        ("crossed", Sizes(9, 60, 45, 3)),
+        ("split-plot", Sizes(9, 50, 40)),
+        ("missing", Sizes(9, 50, 40)),
+        ("clusters", Sizes(9, 90, 70)),
+    ],
+)
+def test_resampled_studies_have_the_effect_and_the_variance_of_their_draws(pilot, kind, sizes):
+    table = {
+        "crossed": pilot,
+        "split-plot": pilot.query("reader % 2 == case % 2"),
+        "missing": pilot.sample(frac=0.9, random_state=0),
+        "clusters": pilot.assign(cluster=pilot["case"] % 40),
+    }[kind]
+    problem = size(table, **DESIGN, effect=0.02).scenario
+    _, estimate, variance = np.hstack(list(resampled_studies(problem, sizes, 40 * 256, seed=0)))
+    true_variance = np.tile(problem.variance(sizes), 40)
+    assert_unbiased(estimate, 0.02)
+    assert_unbiased((estimate - 0.02) ** 2 / true_variance, 1)
+    # Obuchowski-Rockette's estimate holds the shared case variance at zero or above.
+    assert np.mean(variance / true_variance) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"effect": 0.03, "rule": "posterior"},
+        {"effect": -0.03, "reference": "B"},
+        {"effect": 0.01, "margin": 0.045, "equivalence": True},
+        {},
+    ],
+)
+def test_an_aided_pilot_is_confirmed_on_its_own_readers_and_cases(pilot, options):
+    check = size(pilot, **DESIGN, **options, confirm=10_000).confirmation
+    assert check.simulators == "the pilot's readers and cases"
+    assert 0.2 < check.simulated < 0.9
+    assert check.simulated == pytest.approx(check.computed, abs=0.02)
