@@ -102,7 +102,7 @@ def test_a_simulated_look_is_the_one_that_a_user_would_take(tmp_path):
         (["--effects=0.3"], "true differences between"),
         (["--negatives=1,000"], "takes a list"),
         (["--readers=3,4", "--negatives=20,30,40"], "side by side"),
-        (["--test=C"], "--test must be one of"),
+        (["--test=C"], "`test` must be one of"),
     ],
 )
 def test_bad_options_are_refused(arguments, message):
