@@ -63,7 +63,7 @@ def real_row(name: str, file: str, options: dict[str, Any]) -> list[str]:
         ["reader", "case", "modality", "truth", "score"]
     ]
     table["modality"] = np.where(table["modality"].str.startswith("un"), "A", "B")
-    result = size(resampled(table), **options, rule="posterior", confirm=STUDIES)
+    result = size(resampled(table), **options, margin=0.02, rule="posterior", confirm=STUDIES)
     figures = result.confirmation.simulated, power(result, None), power(result, table)
     design = f"{result.sizes.readers} x {result.sizes.negatives}+{result.sizes.positives}"
     return [name, design, *(f"{each:.3f}" for each in figures)]

@@ -1,5 +1,7 @@
 """Which pilots count as aided reading, and the studies that are resampled from them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +47,8 @@ def test_an_aid_that_changed_nothing_and_an_unpaired_design_keep_the_formula(pil
     idle = pd.concat([unaided, unaided.assign(modality="B")])
     assert not size(idle, **DESIGN, effect=0.02).scenario.calibrations
     assert not size(pilot, **DESIGN, effect=0.02, unpaired="readers").scenario.calibrations
+    problem, apart = size(pilot, **DESIGN, effect=0.05).scenario, Sizes(8, 60, 60, 1, ("readers",))
+    assert problem.assurance(apart) == replace(problem, calibrations=()).assurance(apart)
 
 
 @pytest.mark.parametrize(

@@ -65,9 +65,8 @@ def from_simulator(
         test, reference = truth.value[list(pair)].tolist()
         variance = difference_and_sum(truth.covariance[np.ix_(pair, pair)])[0]
         is_clear = (test - reference) ** 2 > _CLEAR**2 * variance + 1e-18
-        found = replace(
-            found, reference_level=reference, effect=test - reference if is_clear else None
-        )
+        effect = test - reference if is_clear else None
+        found = replace(found, reference_level=reference, effect=effect)
     words = f"the configuration's ({found.description}), taken as known"
     return replace(found, description=words, draws=found.draws.repeat(draws, 0), uncertain=False)
 

@@ -196,9 +196,8 @@ def _design(sizes: Sizes, sampling: Sampling, one_class: bool) -> Design:
     negatives, positives = (max(n, 2 * sizes.groups) for n in (sizes.negatives, sizes.positives))
     if one_class:
         negatives, positives = sizes.groups, sum(getattr(sizes, name) for name in sampling.counted)
-        paired.update(
-            paired_negatives=True, paired_positives=paired[f"paired_{sampling.counted[0]}"]
-        )
+        paired["paired_positives"] = paired[f"paired_{sampling.counted[0]}"]
+        paired["paired_negatives"] = True
     patients = sampling.clusters(sizes)
     return make_design(
         sizes.readers, negatives, positives, sizes.groups, patients=patients, **paired

@@ -34,6 +34,7 @@ from bayes_mrmc.spelling import option
 RULES = {"classical": "obuchowski_rockette", "posterior": "posterior"}
 """This is each rule's method in a procedure."""
 
+_DISTANCES = {"classical": success.classical_distance, "posterior": success.posterior_distance}
 _AT_ONCE = {"classical": 2**14, "posterior": 2**11}
 """So many planned studies go into one array, which then stays in the processor's cache."""
 _POSTERIOR_EVERY = 16
@@ -147,16 +148,15 @@ class SizingProblem:
         variability = self.variability
         study = success.planned_study(draws, sizes, variability, self._random)
         factor: Count = 1.0
-        if self.calibrations:
+        # What an aided pilot shows holds for paired designs only.
+        if self.calibrations and (variability.configured or not sizes.unpaired):
             known, *values = np.transpose(sorted(self.calibrations))
             own = self.typical_variance(sizes)[:, None]
             factor, slope = (np.interp(own, known, each) for each in values)
             study = study._replace(sd_slope=np.where(np.isnan(slope), study.sd_slope, slope))
         column = sizes.mapped(lambda each: each[:, None])
         estimand = variability.sampling.estimand(column, variability.endpoint)
-        distance_of = (
-            success.classical_distance if rule == "classical" else success.posterior_distance
-        )
+        distance_of = _DISTANCES[rule]
         chances = []
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
             seen = study.evidence._replace(third=side * study.evidence.third)
@@ -200,9 +200,8 @@ class SizingProblem:
             # Every reader term is the readers' own, and an algorithm's noise is a case term.
             asymmetry[HAS_READER] = lone * difference[HAS_READER]
             most = np.sqrt(difference[:READER] * total[:READER])
-            asymmetry[:READER] = (asymmetry[:READER] - lone * difference[READER_CASE:]).clip(
-                -most, most
-            )
+            moved = asymmetry[:READER] - lone * difference[READER_CASE:]
+            asymmetry[:READER] = moved.clip(-most, most)
         return asymmetry
 
 

@@ -1,6 +1,7 @@
 """What is given of the planned design, and so what is to be solved for."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from bayes_mrmc.decisions.sizing.power import SizingProblem
@@ -135,16 +136,12 @@ def check_design(problem: SizingProblem, sizes: Sizes, lacking: Collection[str] 
 
 def alternatives(problem: SizingProblem, sizes: Sizes) -> list[Sizes]:
     """The same readers and cases in the other usual designs."""
+    split = [replace(sizes, groups=groups) for groups in (1, 2, 3, 4)]
+    apart = [replace(sizes, unpaired=unpaired) for unpaired in ((), SOURCES[:1], SOURCES[1:])]
     found = []
-    for other in (
-        *(replace(sizes, groups=groups) for groups in (1, 2, 3, 4)),
-        *(replace(sizes, unpaired=unpaired) for unpaired in ((), SOURCES[:1], SOURCES[1:])),
-    ):
-        try:
+    for other in (each for each in split + apart if each != sizes):
+        with suppress(InputError):
             check_design(problem, other)
-        except InputError:
-            continue
-        if other != sizes:
             found.append(other)
     return found
 
