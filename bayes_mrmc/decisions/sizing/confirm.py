@@ -21,7 +21,7 @@ from bayes_mrmc.runtime import progress_bar
 from bayes_mrmc.simulation import Design, Execution, Simulator, make_design, run_studies
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
-_ROUNDS = 4
+_ROUNDS, _RESAMPLED_ROUNDS = 4, 2
 _SIMILAR = 0.04
 """A design whose variance is within this share of a calibrated one's is not simulated."""
 _FACTORS = 0.25, 4.0
@@ -97,7 +97,7 @@ def calibrated(problem: SizingProblem, request: Request, progress: bool) -> Sizi
     """
     if not _has_own_studies(problem, request.base) or problem.procedure.fixed is not None:
         return problem
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if problem.variability.configured else _RESAMPLED_ROUNDS):
         sizes = choose(problem, request)[0].sizes
         studies, variance = min(_affordable(problem, sizes), _MOST), problem.typical_variance(sizes)
         gaps = (abs(each.variance - variance) for each in problem.calibrations)
