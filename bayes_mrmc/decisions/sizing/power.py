@@ -127,10 +127,13 @@ class SizingProblem:
         """The power of one design under the leading draws, each a mean over many studies."""
         if not self.variability.uncertain and self.effect_source == "fixed":
             return np.full(_POWER_DRAWS, self.assurance(sizes))
-        design, draws = sizes.mapped(np.ravel), self._draws.pick(slice(_POWER_DRAWS))
-        studies = self._draws.deviates.T[:_STUDIES_PER_DRAW, :, None]
-        chances = [self._success(design, draws._replace(deviates=at), self.rule) for at in studies]
-        return np.mean(chances, axis=(0, 1))
+        design, leading = sizes.mapped(np.ravel), min(_POWER_DRAWS, self.effect_draws.size)
+        study, draw = np.divmod(np.arange(_STUDIES_PER_DRAW * leading), leading)
+        draws = self._draws.pick(draw)._replace(deviates=self._draws.deviates[:, study])
+        step = _AT_ONCE[self.rule]
+        parts = (draws.pick(slice(at, at + step)) for at in range(0, draw.size, step))
+        chances = np.hstack([self._success(design, part, self.rule) for part in parts])
+        return chances.reshape(-1, leading).mean(axis=0)
 
     @cached_property
     def levels(self) -> Float[np.ndarray, "2 draw"]:

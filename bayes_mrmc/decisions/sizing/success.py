@@ -44,7 +44,7 @@ class DesignPriorDraws(NamedTuple):
     deviates: Float[np.ndarray, "4 #draw"]
     """Standard normals for the mean squares of readers, cases and groups, and the mean level."""
 
-    def pick(self, index: slice) -> "DesignPriorDraws":
+    def pick(self, index: slice | np.ndarray) -> "DesignPriorDraws":
         return DesignPriorDraws(*(each[..., index] for each in self))
 
 
