@@ -1,6 +1,7 @@
 """Imports point one way: down the layers, and never in a circle."""
 
 import ast
+import re
 from collections import Counter
 from graphlib import TopologicalSorter
 
@@ -53,3 +54,11 @@ def test_no_two_types_share_a_name():
         if isinstance(node, ast.ClassDef | ast.TypeAlias)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_command_line_spells_a_flag():
+    below = {name: path for name, path in FILES.items() if layer(name) < LAYERS.index("cli")}
+    flag = re.compile(r"(?<![\w-])--[a-z][\w-]*")
+    assert len(below) > 150
+    found = {name: flag.findall(path.read_text("utf-8")) for name, path in below.items()}
+    assert {name: flags for name, flags in found.items() if flags} == {}

@@ -39,7 +39,7 @@ class Result(ABC):
         """What goes into JSON. It may hold dataclasses, named tuples and arrays."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain Python values, as `--json` prints them: None stands for NaN and infinity."""
+        """Plain Python values, as in the command's JSON: None stands for NaN and infinity."""
         return _plain(self._content())
 
     def to_json(self) -> str:

@@ -36,7 +36,8 @@ def study_section(study: Study) -> Section:
     rows, cells = [], 0
     for index, label in enumerate(study.modalities):
         readings = study.modality == index
-        readers, cases = len(np.unique(study.reader[readings])), np.unique(study.case[readings])
+        readers = np.count_nonzero(np.bincount(study.reader[readings]))
+        cases = np.flatnonzero(np.bincount(study.case[readings]))
         by_class = [len(cases)] if study.truth is None else np.bincount(study.truth[cases], None, 2)
         rows.append([label, *(f"{count:,}" for count in (readers, *by_class, readings.sum()))])
         cells += readers
