@@ -15,6 +15,7 @@ from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.decisions.sizing.variability import IS_READER, Series, Variability
 from bayes_mrmc.estimators.inference import t_quantile
 from bayes_mrmc.estimators.ustat import HAS_NEGATIVE, HAS_POSITIVE, HAS_READER
+from bayes_mrmc.models.summary.distributions import Scalar
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.model import flat_posterior
@@ -83,7 +84,7 @@ def planned_study(
     return Planned(evidence, np.sqrt(variance), sd_slope, scale)
 
 
-def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Field:
+def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Scalar:
     """How far above the null an estimate must lie for Obuchowski-Rockette's test to show it."""
     (noise, shared), probability = case_parts(evidence), (1 + procedure.claim.level) / 2
     if procedure.fixed == "readers" or not np.any(estimand.reader_df):
@@ -95,7 +96,7 @@ def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Proced
     return (table[below] + (place - below) * np.diff(table)[below]) * np.sqrt(variance)
 
 
-def posterior_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Field:
+def posterior_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Scalar:
     """The same for the summary posterior, whose shape depends on the estimate that is sought."""
     null, wanted = procedure.claim.null, special.ndtri((1 + procedure.claim.level) / 2)
     # The tail's normal deviate is nearly a power of the distance, so the secant method on their
