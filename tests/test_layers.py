@@ -57,7 +57,7 @@ def test_no_two_types_share_a_name():
 
 
 def test_only_the_command_line_spells_a_flag():
-    below = {name: path for name, path in FILES.items() if layer(name) < LAYERS.index("cli")}
+    below = {name: path for name, path in FILES.items() if not name.startswith("bayes_mrmc.cli")}
     flag = re.compile(r"(?<![\w-])--[a-z][\w-]*")
     assert len(below) > 150
     found = {name: flag.findall(path.read_text("utf-8")) for name, path in below.items()}
