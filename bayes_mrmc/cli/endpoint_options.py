@@ -1,10 +1,12 @@
 """The options that choose an endpoint. Its settings are read from the registered classes."""
 
 from importlib.util import find_spec
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from bayes_mrmc.cli.declared import declared, option, parameter, with_parameters
+from bayes_mrmc.cli.study_options import study_input
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, usual_name
 
@@ -20,7 +22,7 @@ _OPTIONS = [
     ),
     *(
         setting.replace(default=None)
-        for module in dict.fromkeys(place.split(":")[0] for place in ENDPOINTS.values())
+        for module in dict.fromkeys(at.split(":")[0] for at in (*ENDPOINTS.values(), "weighted"))
         if (spec := find_spec(f"bayes_mrmc.estimators.{module}"))
         for setting in declared(Path(str(spec.origin)), panel="Endpoint")
     ),
@@ -55,5 +57,11 @@ def scores_by_modality(flag: str, texts: list[str] | None) -> dict[str | None, f
     return parsed
 
 
-endpoint_of_study = with_parameters(lambda **values: _chosen(**values), _OPTIONS)
+def _of_study(score_column: str | None, **values: Any) -> Any:
+    """The column that was named is read as the scores, so a mean takes only its name."""
+    return _chosen(label=score_column if values["endpoint"] == "mean" else None, **values)
+
+
+_SCORE_COLUMN = signature(study_input).parameters["score_column"]
+endpoint_of_study = with_parameters(_of_study, [_SCORE_COLUMN, *_OPTIONS])
 endpoint_of_config = with_parameters(_chosen, [parameter("config", str), *_OPTIONS])

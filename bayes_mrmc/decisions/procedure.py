@@ -1,7 +1,7 @@
 """The analysis of a study as one object, which every command runs, simulates or predicts."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bayes_mrmc.arrays import namespace
@@ -17,6 +17,7 @@ from bayes_mrmc.models.summary.distributions import Marginal
 from bayes_mrmc.models.summary.layout import Layout
 from bayes_mrmc.models.summary.posterior import posterior_of
 from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
 
@@ -54,6 +55,7 @@ class Procedure:
             require_choice("covariance", self.covariance, COVARIANCES)
         if self.fixed is not None:
             require_choice("fixed", self.fixed, ("readers", "cases"))
+        vars(self)["claim"] = claim_about(self.endpoint, self.claim)
         prior, name, largest = self.priors.difference, self.endpoint.name, self.endpoint.largest
         for subject, value in (
             ("margin", self.claim.margin),
@@ -77,6 +79,8 @@ class Procedure:
             )
         if self.claim.margin is not None and count == 1:
             raise InputError("A margin needs two modalities, and there is one.")
+        if self.priors.difference is not None and self.claim.goal is not None:
+            raise InputError("A goal is for one modality, which has no difference to borrow for.")
         if self.priors.difference is not None and (count != 2 or self.targets[0][1] is None):
             raise InputError(
                 f"A prior on the difference needs two modalities, and there are {count}."
@@ -95,6 +99,9 @@ class Procedure:
                 f"Leaving out a case never changes the {endpoint.name}, so the study shows nothing "
                 "of how it varies over cases. That happens with perfect readers, and with a metric "
                 "that moves in steps, such as a median. Use a built-in endpoint, or a mean."
+                if endpoint.measures_accuracy
+                else f"Each reader has one value for all cases, so the {endpoint.name} shows "
+                "nothing of how cases vary."
             )
         return statistics
 
@@ -128,6 +135,23 @@ class Procedure:
 
     def _by_target(self, anova: ObuchowskiRockette) -> list[Estimate]:
         return [anova.single(a) if b is None else anova.difference(a, b) for a, b in self.targets]
+
+
+def claim_about(endpoint: Endpoint, claim: Claim) -> Claim:
+    """The claim in the endpoint's direction, unless it does not suit the endpoint."""
+    if claim.goal is not None and endpoint.on_log_scale:
+        raise InputError(f"A goal is in the mean's own units, so leave out {option('ratio')}.")
+    if claim.goal is not None and not endpoint.smallest < claim.goal < endpoint.largest:
+        raise InputError(
+            f"The goal must lie between 0 and {endpoint.largest:g}, the {endpoint.name}'s range; "
+            f"got {claim.goal:g}."
+        )
+    if endpoint.on_log_scale and (claim.margin or 0) >= 1:
+        raise InputError(
+            "For a ratio the margin is a natural log, and under 1: write 0.0953 for a ratio of "
+            f"1.1. Got {claim.margin:g}."
+        )
+    return replace(claim, lower_is_better=endpoint.lower_is_better)
 
 
 def _u_statistic(

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -57,7 +57,8 @@ class StudyStatistics(Statistics):
         found = self.measurements
         units = None if found.cluster is None else found.units_read
         cases = [each.matrix() for each in found.strata]
-        self.layout = Layout.of(found.cells, found.endpoint, cases, units)
+        layout = Layout.of(found.cells, found.endpoint, cases, units)
+        self.layout = replace(layout, efficiency=found.efficiency)
 
     @cached_property
     def estimates(self) -> _Values:

@@ -56,7 +56,8 @@ class Verdict(NamedTuple):
     rejects: Event
     """The interval excludes zero, or for one modality chance."""
     succeeds: Event
-    """The interval lies above the scenario's null value, or for one modality above chance."""
+    """The interval lies above the scenario's null value, or for one modality above the goal or
+    else chance. Where lower is better, it lies below their mirror image."""
     equivalent: Event
     """It also lies below the negative of that value."""
     df: ByTarget | None = None
@@ -154,7 +155,8 @@ class Trial:
         null = self.procedure.claim.null if scenario.null is None else scenario.null
         single = np.array([reference is None for _, reference in self.targets])
         nothing = single * (self.procedure.endpoint.chance or 0.0)
-        limits = (jnp.where(single, nothing, sign * null) for sign in (1, -1))
+        goal = nothing if self.procedure.claim.goal is None else self.procedure.claim.goal
+        limits = (jnp.where(single, goal, sign * null) for sign in (1, -1))
         return jnp.stack([jnp.asarray(truth), nothing, *limits])
 
     def _classical(self, estimates: Sequence[Estimate], points: Comparators) -> Verdict:
@@ -162,9 +164,9 @@ class Trial:
         df = jnp.where(variance > 0, df, jnp.nan)
         half_width = t_quantile(df, (1 + self.procedure.claim.level) / 2) * jnp.sqrt(variance)
         low, high = estimate - half_width, estimate + half_width
-        verdict = _verdict(estimate, variance, jnp.isnan(df), low > points, high < points)
+        verdict = self._verdict(estimate, variance, jnp.isnan(df), low > points, high < points)
         if self.intervals:
-            possible = 0.0, self.procedure.endpoint.largest
+            possible = self.procedure.endpoint.possible
             limits = np.transpose([limits_of(possible, target) for target in self.targets])
             low, high = jnp.clip(jnp.stack([low, high]), *limits)
             verdict = verdict._replace(low=low, high=high, width=high - low)
@@ -178,7 +180,7 @@ class Trial:
         cdf = jnp.where(variance > 0, jnp.stack(below, axis=1).clip(0, 1), jnp.nan)
         # Rounded, or a share of draws that equals the tail would count as lying within it.
         tail = round((1 - level) / 2, 12)
-        verdict = _verdict(mean, variance, ~(variance > 0), cdf < tail, cdf > 1 - tail)
+        verdict = self._verdict(mean, variance, ~(variance > 0), cdf < tail, cdf > 1 - tail)
         if self.intervals:
             pairs = zip(marginals, self.targets, strict=True)
             bounds = [equal_tails(each, level, limits_of(possible, at)) for each, at in pairs]
@@ -186,23 +188,22 @@ class Trial:
             verdict = verdict._replace(low=low, high=high, width=high - low)
         return verdict._replace(probability_greater=1 - cdf[2], probability_less=cdf[3])
 
-
-def _verdict(
-    estimate: ByTarget, variance: ByTarget, absent: Event, above: Sides, below: Sides
-) -> Verdict:
-    """`above` and `below` say where the interval lies with respect to each of the points."""
-    above, below = above & ~absent, below & ~absent
-    excludes = above | below
-    return Verdict(
-        estimate=estimate,
-        variance=variance,
-        negative_variance=variance < 0,
-        no_interval=absent,
-        misses=absent | excludes[0],
-        rejects=excludes[1],
-        succeeds=above[2],
-        equivalent=above[2] & below[3],
-    )
+    def _verdict(
+        self, estimate: ByTarget, variance: ByTarget, absent: Event, above: Sides, below: Sides
+    ) -> Verdict:
+        """`above` and `below` say where the interval lies with respect to each of the points."""
+        above, below = above & ~absent, below & ~absent
+        excludes = above | below
+        return Verdict(
+            estimate=estimate,
+            variance=variance,
+            negative_variance=variance < 0,
+            no_interval=absent,
+            misses=absent | excludes[0],
+            rejects=excludes[1],
+            succeeds=below[3] if self.procedure.claim.lower_is_better else above[2],
+            equivalent=above[2] & below[3],
+        )
 
 
 def analysis_key(key: PRNGKeyArray) -> PRNGKeyArray:

@@ -51,6 +51,8 @@ class Measurements:
     cluster: Int[np.ndarray, " case"] | None
     left_out: Cells
     """Cells that lack a stratum, such as a reader who saw one class only."""
+    efficiency: Float[np.ndarray, " stratum"]
+    """What a case is worth, against one of a study without sampling weights."""
 
     def cluster_totals(self, first: sparse.csr_array, *more: sparse.csr_array) -> sparse.csr_array:
         """Sum (cell, case) matrices within clusters; a case without one is its own."""
@@ -81,9 +83,12 @@ def measure(
             f"The {endpoint.name} takes one reading of a case by a reader in a modality, and this "
             "study has replicates. Pick one replicate's rows."
         )
-    cells, strata, left_out = arrange(study, endpoint.sample(study), endpoint.strata, keep)
+    sample = endpoint.sample(study)
+    cells, strata, left_out = arrange(study, sample, endpoint.strata, keep)
     cases = zip(*(each.by_cell(each.case) for each in strata), strict=True)
     read = map(Cell, cells.modality, cells.reader, cells.sampled, cases, values_by_cell(strata))
+    if (weight := sample.weight) is not None:
+        read = (cell._replace(weights=[weight[each] for each in cell.cases]) for cell in read)
     measured, estimates, influences = zip(*endpoint.measure_cells(study, [*read]), strict=True)
     cells = Cells(*np.array([(cell.modality, cell.reader) for cell in measured]).T)
     influence = [
@@ -95,8 +100,9 @@ def measure(
         )
         for index in range(len(strata))
     ]
+    efficiency = sample.efficiency(len(strata))
     found = Measurements(
-        endpoint, cells, np.array(estimates, float), influence, study.cluster, left_out
+        endpoint, cells, np.array(estimates, float), influence, study.cluster, left_out, efficiency
     )
     unit = "cases" if study.cluster is None else "cases in different clusters"
     for name, units in zip(endpoint.strata, found.units_read, strict=True):
@@ -116,6 +122,7 @@ def arrange(
 ) -> tuple[Cells, list[Readings], Cells]:
     """The cells that have every stratum, their readings by stratum, and the other cells."""
     codes, cell = np.unique(study.modality * len(study.readers) + study.reader, return_inverse=True)
+    keep = keep & ~np.isnan(sample.value)
     members = [keep & (sample.stratum[study.case] == index) for index in range(len(names))]
     complete = np.all([np.bincount(cell[rows], minlength=codes.size) for rows in members], axis=0)
     kept, left_out = (Cells(*divmod(codes[on], len(study.readers))) for on in (complete, ~complete))

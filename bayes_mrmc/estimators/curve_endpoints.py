@@ -13,7 +13,7 @@ from bayes_mrmc.arrays import namespace
 from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
 from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.ranks import ByCase, Ranks, Values
+from bayes_mrmc.estimators.ranks import ByCase, Ranks, Values, WeightedRanks
 
 
 class CurveEndpoint(Endpoint):
@@ -83,7 +83,12 @@ class PartialAuc(CurveEndpoint):
         within = 0.5 / self.largest
         return (0.5, within) if self.over == "sensitivity" else (within, 0.5)
 
-    def measure_ranks(self, ranks: Ranks) -> tuple[Any, Sequence[ByCase]]:
+    def measure_weighted(
+        self, values: Sequence[Values], weights: Sequence[Values]
+    ) -> tuple[float, Sequence[Values]]:
+        return self.measure_ranks(WeightedRanks(values, weights))
+
+    def measure_ranks(self, ranks: Ranks | WeightedRanks) -> tuple[Any, Sequence[ByCase]]:
         def credit(*place: Any) -> ByCase:
             return _area(1 - self.low, *place) - _area(1 - self.high, *place)
 

@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float, Int
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
-from bayes_mrmc.estimators.ranks import Values, wins
+from bayes_mrmc.estimators.ranks import Values, sum_below, weighted_mean, wins
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Pair
@@ -27,8 +27,17 @@ class Sample(NamedTuple):
     """A study's readings as an endpoint sees them."""
 
     value: Float[np.ndarray, " reading"]
+    """It is NaN for a reading that is to be left out."""
     stratum: Int[np.ndarray, " case"]
     """It indexes the endpoint's `strata`, or is UNUSED."""
+    weight: Float[np.ndarray, " case"] | None = None
+
+    def efficiency(self, strata: int) -> Float[np.ndarray, " stratum"]:
+        """Kish's effective number of cases, as a share of their number."""
+        if self.weight is None:
+            return np.ones(strata)
+        weights = [self.weight[self.stratum == each] for each in range(strata)]
+        return np.array([each.mean() ** 2 / (each**2).mean() for each in weights])
 
 
 class Cell(NamedTuple):
@@ -39,6 +48,7 @@ class Cell(NamedTuple):
     sampled: bool
     cases: Sequence[Int[np.ndarray, " _case"]]
     values: Sequence[Values]
+    weights: Sequence[Values] | None = None
 
 
 type CellEstimate = tuple[Cell, float, Sequence[Values]]
@@ -62,8 +72,12 @@ class Endpoint(ABC):
 
     name: str
     strata: tuple[str, ...] = ("negative", "positive")
+    smallest: float = 0.0
     largest: float = 1.0
-    """Estimates lie between 0 and this."""
+    """Estimates lie between these two, which are infinite for a mean."""
+    lower_is_better: bool = False
+    on_log_scale: bool = False
+    """Whether a difference is the log of a ratio."""
     chance: float | None = None
     """What guessing would score, where that is one number."""
     is_auc: ClassVar[bool] = False
@@ -71,10 +85,26 @@ class Endpoint(ABC):
     is_proportion: ClassVar[bool] = False
     is_bounded: ClassVar[bool] = True
     """Whether readers come near 0 or `largest`, so that the posterior should allow for it."""
-    depends_on_mix: ClassVar[bool] = True
+    measures_accuracy: ClassVar[bool] = True
+    """Whether it takes the scores to measure suspicion of disease."""
+    depends_on_mix: bool = True
     """Whether its true value can depend on the share of positive cases."""
-    counts_calls: ClassVar[bool] = False
-    """Whether it is the share of `decisions` that are right."""
+    counts_calls: bool = False
+    """Whether it is a plain share of the `decisions`."""
+
+    @property
+    def follows_threshold(self) -> bool:
+        """Whether a simulated effect moves the threshold, and not the positives' scores."""
+        return self.strata == ("negative",)
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        return self.smallest, self.largest
+
+    @property
+    def known_range(self) -> float:
+        """It is 0 where only a study's values can show the range."""
+        return self.largest if self.largest < np.inf else 0.0
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -102,6 +132,12 @@ class Endpoint(ABC):
         """The same for a modality's only reader, whose variance is pooled with no other's."""
         return self.measure(values)
 
+    def measure_weighted(
+        self, values: Sequence[Values], weights: Sequence[Values]
+    ) -> tuple[float, Sequence[Values]]:
+        """The same with sampling weights of 1 or more, for an endpoint that takes them."""
+        raise NotImplementedError
+
     def estimate(self, values: Sequence[Values]) -> float:
         """One reader's estimate, where the influence values are not needed."""
         return self.measure(values)[0]
@@ -110,7 +146,10 @@ class Endpoint(ABC):
         """Measure each cell by itself, unless the endpoint sets cells against each other."""
         for cell in cells:
             measure = self.measure if cell.sampled else self.measure_alone
-            yield cell, *measure(cell.values)
+            if cell.weights is None:
+                yield cell, *measure(cell.values)
+            else:
+                yield cell, *self.measure_weighted(cell.values, cell.weights)
 
     def ranking(self, study: Study) -> Sample | None:
         """A sample whose AUC or mean is this endpoint, or None if it is no such U-statistic."""
@@ -121,12 +160,16 @@ class Endpoint(ABC):
         return None
 
     def decisions(self, study: Study) -> Bool[np.ndarray, " reading"]:
-        """Which readings call their case positive, for an endpoint that `counts_calls`."""
+        """Which readings call their case positive, for an endpoint that rests on calls."""
         raise NotImplementedError
 
     def column(self, study: Study) -> str | None:
         """The further column of the table that the endpoint reads, if there is one."""
         return None
+
+    def columns(self, study: Study) -> list[str]:
+        """That column, and any of weights."""
+        return [*filter(None, [self.column(study)])]
 
     def check(self, study: Study, standalone: Collection[str]) -> None:  # noqa: B027
         """Refuse settings that do not suit the study, whose `standalone` modalities are named."""
@@ -213,6 +256,18 @@ class Auc(Endpoint):
         negative_wins, positive_wins = wins(negative, positive)
         auc = positive_wins.sum() / (negative.size * positive.size)
         return auc, (negative_wins / positive.size - auc, positive_wins / negative.size - auc)
+
+    def measure_weighted(
+        self, values: Sequence[Values], weights: Sequence[Values]
+    ) -> tuple[float, Sequence[Values]]:
+        def share_below(own: Values, others: Values, of_others: Values) -> Values:
+            below, through = (sum_below(own, others, of_others, tie) for tie in (False, True))
+            return (below + through) / (2 * of_others.sum())
+
+        negative, positive = values
+        _, of_negatives = weighted_mean(1 - share_below(negative, positive, weights[1]), weights[0])
+        auc, of_positives = weighted_mean(share_below(positive, negative, weights[0]), weights[1])
+        return auc, (of_negatives, of_positives)
 
     def ranking(self, study: Study) -> Sample:
         return self.sample(study)

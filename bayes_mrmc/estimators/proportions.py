@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.dense import ByUnit, Frame, Measured
 from bayes_mrmc.estimators.endpoints import UNUSED, Endpoint, Sample
-from bayes_mrmc.estimators.ranks import Values
+from bayes_mrmc.estimators.ranks import Values, weighted_mean
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.scores import read_calls
@@ -49,6 +49,12 @@ class Proportion(Endpoint):
         (right,) = values
         return right.mean(), [right - right.mean()]
 
+    def measure_weighted(
+        self, values: Sequence[Values], weights: Sequence[Values]
+    ) -> tuple[float, Sequence[Values]]:
+        share, influence = weighted_mean(*values, *weights)
+        return share, [influence]
+
     def column(self, study: Study) -> str | None:
         """The column that holds the decisions, if one does."""
         if self.positive_from is not None:
@@ -62,6 +68,10 @@ class Proportion(Endpoint):
         return found[0] if found else None
 
     def rule(self, study: Study) -> str:
+        meaning = "With no truth, a right reading" if study.truth is None else "A positive call"
+        return f"{meaning} is {self._calls_in_words(study)}."
+
+    def _calls_in_words(self, study: Study) -> str:
         side = "at most" if study.negated else "at least"
         rules = [f"in {label}, a score of {side} {at:g}" for label, at in self.own_thresholds]
         if len(rules) < len(study.modalities):
@@ -72,8 +82,7 @@ class Proportion(Endpoint):
             else:
                 rule = f"a score of {int(not study.negated)}"
             rules.append(f"otherwise, {rule}" if rules else rule)
-        meaning = "With no truth, a right reading" if study.truth is None else "A positive call"
-        return f"{meaning} is {'; '.join(rules)}."
+        return "; ".join(rules)
 
     def decisions(self, study: Study) -> Bool[np.ndarray, " reading"]:
         study.require_one_direction()
@@ -91,7 +100,7 @@ class Proportion(Endpoint):
             if threshold is None:
                 continue
             self._require_own_thresholds({label} & {*standalone})
-            both_classes = np.unique(study.require_truth()[study.case[rows]]).size == 2
+            both_classes = study.truth is None or np.ptp(study.truth[study.case[rows]] * 1)
             if both_classes and np.unique(called[rows]).size == 1:
                 raise InputError(
                     f"At a threshold of {threshold:g}, modality {label!r} gives every case the "
@@ -118,7 +127,7 @@ class Proportion(Endpoint):
         return replace(self, own_thresholds=tuple((labels[m], at) for m, at in self.own_thresholds))
 
     def of_calls(self) -> Self:
-        return type(self)()
+        return replace(self, positive_from=None, decision_column=None, own_thresholds=())
 
     def _thresholds(self, labels: Sequence[str]) -> list[float | None]:
         own = dict(self.own_thresholds)
@@ -143,11 +152,13 @@ class Proportion(Endpoint):
         negative, positive = (each.astype(float) for each in scores)
         return frame.share_right(negative < threshold, positive >= threshold)
 
-    def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
+    def _true_rates(self, simulator: Any, frame: Frame) -> Float[Any, "2 modality"]:
         import jax
 
-        rates = jax.vmap(simulator.positive_rate)(self._simulated_thresholds(frame))
-        false_positive, sensitivity = rates.diagonal()
+        return jax.vmap(simulator.positive_rate)(self._simulated_thresholds(frame)).diagonal()
+
+    def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
+        false_positive, sensitivity = self._true_rates(simulator, frame)
         share = frame.positive_share
         return share * sensitivity + (1 - share) * (1 - false_positive)
 
@@ -165,9 +176,8 @@ class Proportion(Endpoint):
             at = unclear[0]
             raise InputError(
                 f"Column {column!r} must hold 1 or 0 (or yes or no), but has "
-                f"{study.extras[column].iloc[at]!r} for reader {study.readers[study.reader[at]]!r} "
-                f"and case {study.cases[study.case[at]]!r} ({unclear.size:,} such readings). "
-                f"Recode it, or use {option('positive_from')}."
+                f"{study.extras[column].iloc[at]!r} {study.about_reading(at)} "
+                f"({unclear.size:,} such readings). Recode it, or use {option('positive_from')}."
             )
         return np.asarray(calls == 1)
 
@@ -220,6 +230,10 @@ class Accuracy(Proportion):
 
     name = "accuracy"
     strata = ("scored",)
+
+    def cautions(self, study: Study) -> list[str]:
+        said = "The study has no truth, so 1 is taken to mark a right or agreeing reading."
+        return [said] if study.truth is None else []
 
     def sample(self, study: Study) -> Sample:
         # A threshold gives calls, not whether they were right. So does a column that was not named.

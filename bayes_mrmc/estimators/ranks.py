@@ -3,10 +3,10 @@
 One reader's cases come as NumPy arrays, and all cells of a simulated study as arrays of JAX's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Real
@@ -26,6 +26,14 @@ _UNROLLED = 16
 def wins(negative: Values, positive: Values) -> tuple[Values, Values]:
     """For each case, the rightly ordered pairs that it is part of."""
     return positive.size - count_below(negative, positive), count_below(positive, negative)
+
+
+def weighted_mean(values: Values, weights: Values | None) -> tuple[float, Values]:
+    """The mean, and for each case (n - 1) times what omitting it takes away."""
+    mean = np.average(values, weights=weights)
+    if weights is None or values.size == 1:
+        return mean, values - mean
+    return mean, (values.size - 1) * weights / (weights.sum() - weights) * (values - mean)
 
 
 def count_below(values: Values, others: Values) -> Values:
@@ -87,6 +95,29 @@ class Ranks:
         xp = namespace(credits)
         total = xp.where(xp.isnan(self.positive), 0.0, credits).sum(axis=-1, keepdims=True)
         return total / np.maximum(self.positives, 1)
+
+
+class WeightedRanks(NamedTuple):
+    """One reader's scores with sampling weights. Counts of negatives become their total weights."""
+
+    values: Sequence[Values]
+    weights: Sequence[Values]
+
+    def mirrored(self) -> Self:
+        return self._replace(values=[-x for x in self.values[::-1]], weights=self.weights[::-1])
+
+    def jackknife(self, credit: Credit) -> tuple[float, tuple[Values, Values]]:
+        (negative, positive), (weight, of_positives) = self.values, self.weights
+        above, through = (sum_below(-positive, -negative, weight, tie) for tie in (False, True))
+        tied, total = through - above, weight.sum()
+        estimate, influence = weighted_mean(credit(above, tied, total), of_positives)
+        omitted = [
+            credit(above - own * (score > positive), tied - own * (score == positive), total - own)
+            @ of_positives
+            for score, own in zip(negative, weight, strict=True)
+        ]
+        change = estimate - np.array(omitted) / of_positives.sum()
+        return estimate, ((negative.size - 1) * change, influence)
 
 
 def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -> ByCase:

@@ -25,6 +25,10 @@ ENDPOINTS = {
     "accuracy": "proportions:Accuracy",
     "partial-auc": "curve_endpoints:PartialAuc",
     "sensitivity-at-specificity": "curve_endpoints:SensitivityAtSpecificity",
+    "mean": "means:Mean",
+    "recall-rate": "call_rates:RecallRate",
+    "ppv": "call_rates:PositivePredictiveValue",
+    "npv": "call_rates:NegativePredictiveValue",
 }
 _NOT_OFFERED = {"matched-sensitivity": "matched:MatchedSensitivity"}
 """These are saved like the others, but only `analyze` chooses them."""
@@ -42,11 +46,15 @@ def name_of(endpoint: "Endpoint") -> str | None:
 
 def usual_name(fitted: "Endpoint") -> str:
     """The endpoint that settings given without a name are about: a fit's own, or else the AUC."""
-    return next((name for name in ENDPOINTS if name == name_of(fitted)), "auc")
+    return next((name for name in ENDPOINTS if name == record_of(fitted)[0]), "auc")
 
 
 def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> "Endpoint":
-    """The default is the AUC. A setting that the endpoint has no use for must be None."""
+    """The default is the AUC. A setting that the endpoint has no use for must be None.
+
+    A `weight_column` goes with any endpoint that takes sampling weights.
+    """
+    column = settings.pop("weight_column", None)
     endpoint, classes = "auc" if endpoint is None else endpoint, endpoint_classes()
     if isinstance(endpoint, str):
         require_choice("endpoint", endpoint, ENDPOINTS)
@@ -58,4 +66,19 @@ def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> 
         if endpoint not in users:
             names = " or ".join(users)
             raise InputError(f"{option(setting)} applies only to the endpoint {names}.")
-    return classes[endpoint](**given) if isinstance(endpoint, str) else endpoint
+    return weighted(classes[endpoint](**given) if isinstance(endpoint, str) else endpoint, column)
+
+
+def weighted(endpoint: "Endpoint", column: str | None) -> "Endpoint":
+    """The endpoint with the sampling weights of this column, if one is named."""
+    from bayes_mrmc.estimators.weighted import Weighted
+
+    return endpoint if column is None else Weighted(endpoint, column)
+
+
+def record_of(endpoint: "Endpoint") -> tuple[str, dict[str, Any]]:
+    """The name and the settings under which an endpoint is saved."""
+    if (column := getattr(endpoint, "weight_column", None)) is not None:
+        name, settings = record_of(vars(endpoint)["endpoint"])
+        return name, settings | {"weight_column": column}
+    return (name, vars(endpoint)) if (name := name_of(endpoint)) else ("metric", {})

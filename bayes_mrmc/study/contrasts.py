@@ -120,6 +120,19 @@ class Direction:
             )
         return pairs[0]
 
+    def one_modality(self, test: str | None) -> int:
+        """The modality that is set against a goal: the only one, or the test of the only pair."""
+        if test is not None and str(test) in self.labels:
+            return self.labels.index(str(test))
+        if test is None and len(self.labels) == 1:
+            return 0
+        if test is None and len(self.pairs) == 1 and self.basis(self.pairs[0]) != "arbitrary":
+            return self.pairs[0][0]
+        raise InputError(
+            f"Name the modality that is to beat the goal with {option('test')}, out of "
+            f"{quoted(self.labels)}."
+        )
+
     def _pairs_with(self, test: str) -> tuple[Pair, ...]:
         allowed = [label for label in self.labels if label != str(self.reference)]
         if test not in allowed:

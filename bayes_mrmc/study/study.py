@@ -81,6 +81,12 @@ class Study:
                 "`convert` the file, after which high scores mean disease in all."
             )
 
+    def about_reading(self, row: int | np.integer) -> str:
+        """One reading, as a message names it."""
+        reader, case = self.readers[self.reader[row]], self.cases[self.case[row]]
+        where = f" in {self.modalities[self.modality[row]]!r}" if self.modalities[1:] else ""
+        return f"for reader {reader!r} and case {case!r}{where}"
+
     def to_frame(self) -> pd.DataFrame:
         """The tidy table, in which a higher score means disease and replicates count from 1."""
         columns = {

@@ -39,7 +39,7 @@ class InterimLook(Result):
     study: Study
     endpoint: str
     test: str
-    reference: str
+    reference: str | None
     claim: Claim
     cutoff: float
     rule: Interim
@@ -86,6 +86,7 @@ class InterimLook(Result):
             **pick(self, "decision", "predictive_probability", "posterior_probability"),
             "claim": self.claim.name,
             "margin": self.claim.margin,
+            "goal": self.claim.goal,
             **pick(self, "endpoint", "test", "reference", "cutoff", "rule"),
             **pick(self, "draws", "seed", "device"),
             "planned": pick(self.planned, "negatives", "positives", "readings"),
@@ -101,6 +102,7 @@ def interim(
     positives: int,
     margin: float | None = None,
     equivalence: bool = False,
+    goal: float | None = None,
     cutoff: float = DEFAULT_CUTOFF,
     stop_success: float = Interim.success,
     stop_futility: float = Interim.futility,
@@ -129,6 +131,7 @@ def interim(
     Analysis:
         margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
         equivalence: Claim that the difference is within the margin either way.
+        goal: A performance goal, such as 0.8, that one modality is to beat.
         test: The modality that the claim is about, where there are more than two.
         reference: The control, which it is compared with. Default: by the labels.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
@@ -142,14 +145,15 @@ def interim(
     """
     require_cutoff(cutoff)
     require_seed(seed)
-    claim = Claim(margin, equivalence, 2 * cutoff - 1)
+    claim = Claim(margin, equivalence, 2 * cutoff - 1, goal)
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
-    refuse_reversed_scores(study)
-    study = with_algorithms_apart(study, standalone)
-    pair = Direction.of(study, reference).one_pair(test, "An interim look")
     chosen = make_endpoint(endpoint, positive_from=positive_from)
+    if chosen.measures_accuracy:
+        refuse_reversed_scores(study)
+    study = with_algorithms_apart(study, standalone)
+    pair = claim.target(Direction.of(study, reference), test, "An interim look")
     refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
     procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
     statistics, design = procedure.measure(study), Design.of(study)
@@ -168,12 +172,12 @@ def interim(
         study,
         chosen.name,
         study.modalities[pair[0]],
-        study.modalities[pair[1]],
-        claim,
+        None if pair[1] is None else study.modalities[pair[1]],
+        procedure.claim,
         cutoff,
         rule,
         planned,
-        float(claim.probability(posterior)),
+        float(procedure.claim.probability(posterior)),
         mean_of(np.concatenate(finals)[:draws] > cutoff),
         draws,
         seed,

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from bayes_mrmc.decisions.sizing import pilot
+from bayes_mrmc.decisions.sizing.goal import as_pair
 from bayes_mrmc.decisions.sizing.strata import case_strata
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
@@ -28,7 +29,7 @@ from bayes_mrmc.simulation import (
 from bayes_mrmc.simulation.population import Population
 from bayes_mrmc.simulation.standalone import WithAlgorithms, design_with_algorithms
 from bayes_mrmc.study import read_study
-from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.study.contrasts import Target
 
 _PILOTS, _READERS, _CASES = 40, 30, 250
 """What is simulated where no formula gives the components; the cases are per class."""
@@ -39,12 +40,13 @@ _CLEAR = 5
 def from_simulator(
     model: Simulator,
     endpoint: Endpoint,
-    pair: Pair = (1, 0),
+    target: Target = (1, 0),
     like: Design | None = None,
     truth: Population | None = None,
     draws: int = DRAWS,
     seed: int = 0,
     device: str | None = None,
+    goal: float | None = None,
 ) -> Variability:
     """The components are exact for the AUC under Roe-Metz, and otherwise simulated.
 
@@ -52,18 +54,23 @@ def from_simulator(
     and the size of clusters are those of `like`.
     """
     like = like or make_design(2, 2, 2)
+    # A goal comes after the modalities, and has no variance.
+    pair = target[0], model.modalities if target[1] is None else target[1]
     with computing(device):
         if isinstance(model, RoeMetz) and endpoint.is_auc and like.cluster is None:
-            matrix = np.asarray(jax.jit(exact_components)(model))[np.ix_(pair, pair)]
+            matrix = np.pad(jax.jit(exact_components)(model), [(0, 1), (0, 1), (0, 0)])[
+                np.ix_(pair, pair)
+            ]
             truth = Population(np.asarray(model.auc()), np.zeros((model.modalities,) * 2))
             point = np.maximum(difference_and_sum(matrix), 0)
             sampling = plain_sampling(endpoint, like.truth.mean())
+            sampling = replace(sampling, standalone=(False, goal is not None))
             found = Variability("exact", endpoint, point[None], point, sampling, 0, unbiased=point)
         else:
-            found = _from_pilots(model, endpoint, pair, like, seed)
+            found = _from_pilots(model, endpoint, target, like, seed, goal)
     if truth is not None:
-        test, reference = truth.value[list(pair)].tolist()
-        variance = difference_and_sum(truth.covariance[np.ix_(pair, pair)])[0]
+        test, reference = np.append(truth.value, goal or 0.0)[list(pair)].tolist()
+        variance = difference_and_sum(np.pad(truth.covariance, (0, 1))[np.ix_(pair, pair)])[0]
         is_clear = (test - reference) ** 2 > _CLEAR**2 * variance + 1e-18
         effect = test - reference if is_clear else None
         found = replace(found, reference_level=reference, effect=effect)
@@ -78,7 +85,12 @@ def with_own_algorithms(design: Design, model: Simulator) -> Design:
 
 
 def _from_pilots(
-    model: Simulator, endpoint: Endpoint, pair: Pair, like: Design, seed: int
+    model: Simulator,
+    endpoint: Endpoint,
+    target: Target,
+    like: Design,
+    seed: int,
+    goal: float | None,
 ) -> Variability:
     """Average the estimates of many simulated pilots, and the shape of their influence values."""
     classes = np.array([like.negatives, like.positives])
@@ -94,7 +106,7 @@ def _from_pilots(
     estimates, means, moments = [], [], []
     for index in range(_PILOTS):
         study = read_study(simulate_table(model, design, seed, index), missing_code="none")
-        measured = measure(study, endpoint)
+        measured, pair = as_pair(measure(study, endpoint), target, goal)
         strata = case_strata(measured, pair)
         estimates.append(pilot.estimate_components(measured, pair, strata, plug_in=False))
         means.append(pilot.modality_means(measured, pair))

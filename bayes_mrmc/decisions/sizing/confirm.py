@@ -187,7 +187,10 @@ def _on_engine(
     verdicts = run.tally[methods[-1]]
     made = verdicts.equivalent if problem.claim.equivalence else verdicts.succeeds
     kept = run.per_study and run.per_study[methods[0]]
-    return float(made[0].mean.value), kept and (kept.estimate[:, 0], kept.variance[:, 0])
+    return float(made[0].mean.value), kept and (
+        problem.claim.sign * kept.estimate[:, 0],
+        kept.variance[:, 0],
+    )
 
 
 def _design(sizes: Sizes, sampling: Sampling, one_class: bool) -> Design:

@@ -43,7 +43,8 @@ def matched(problem: SizingProblem, sizes: Sizes) -> tuple[RoeMetz, float]:
     draws, levels = variability.draws[:SIMULATORS], problem.levels[::-1, :SIMULATORS].T
     weights, standalone = problem.variance_weights(sizes), sampling.standalone[::-1]
     with computing(problem.device):
-        models, own = jax.device_get(_match(draws, levels, weights, sampling.pooled, standalone))
+        kind = sampling.pooled, standalone, problem.claim.goal is not None
+        models, own = jax.device_get(_match(draws, levels, weights, *kind))
         reference_level = np.asarray(jax.vmap(RoeMetz.auc)(models))[:, 0].mean()
     cycle = np.arange(len(variability.draws)) % SIMULATORS
     variability = replace(variability, draws=own[cycle], reference_level=reference_level)
@@ -58,7 +59,8 @@ def stand_in(problem: SizingProblem, sizes: Sizes) -> tuple[SizingProblem, Sizes
     """
     variability, sampling = problem.variability, problem.variability.sampling
     draws = variability.draws / np.where(IS_READER, 1, sampling.cluster_size or 1)
-    own = np.median(draws.sum(axis=1) / 4, axis=0).sum()
+    sign, goal = problem.claim.sign, None if problem.claim.goal is None else _STAND_IN_LEVEL
+    own = np.median(draws.sum(axis=1) / (2 if goal else 4), axis=0).sum()
     scale = np.sqrt(_STAND_IN_VARIANCE[sampling.pooled] / own)
     if sampling.cluster_size is not None:
         counted = sum(getattr(sizes, source) for source in sampling.counted)
@@ -71,21 +73,24 @@ def stand_in(problem: SizingProblem, sizes: Sizes) -> tuple[SizingProblem, Sizes
     given = problem.claim.margin, priors.reader_scale, priors.modality_reader_scale
     margin, reader, interaction = (each and each * scale for each in given)
     priors = replace(priors, reader_scale=reader, modality_reader_scale=interaction)
-    claim = replace(problem.claim, margin=margin)
+    claim = replace(problem.claim, margin=margin, goal=goal)
     procedure = replace(problem.procedure, endpoint=endpoint, claim=claim, priors=priors)
     variability = replace(variability, endpoint=endpoint, reference_level=_STAND_IN_LEVEL)
     variability = replace(variability, draws=draws * scale**2, sampling=sampling)
     problem = replace(problem, variability=variability, procedure=procedure)
-    return replace(problem, effect_draws=problem.effect_draws * scale), sizes
+    return replace(
+        problem, effect=sign * problem.effect, effect_draws=sign * scale * problem.effect_draws
+    ), sizes
 
 
-@partial(jax.jit, static_argnames=("one_class", "standalone"))
+@partial(jax.jit, static_argnames=("one_class", "standalone", "has_goal"))
 def _match(
     components: Float[Array, "draw 2 7"],
     levels: Float[Array, "draw modality"],
     weights: Float[Array, "2 7"],
     one_class: bool,
     standalone: tuple[bool, bool],
+    has_goal: bool,
 ) -> tuple[RoeMetz, Float[Array, "draw 2 7"]]:
     """Simulators with these effects, each field led by the draw, and their own components.
 
@@ -107,7 +112,8 @@ def _match(
         return model._replace(separation=ndtri(level) * jnp.sqrt(model.score_variance.sum(axis=1)))
 
     def components_of(model: RoeMetz) -> Array:
-        return jnp.maximum(difference_and_sum(exact_components(model)), 0)
+        both = exact_components(model)
+        return jnp.maximum(jnp.stack([both[1, 1]] * 2) if has_goal else difference_and_sum(both), 0)
 
     def features(values: Array, target: Array) -> Array:
         close = (values * weights).sum(axis=0) @ _POOLING + 0.3 * (target * weights).sum()

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from bayes_mrmc.decisions.sizing.goal import as_pair
 from bayes_mrmc.decisions.sizing.sizes import Sampling
 from bayes_mrmc.decisions.sizing.strata import (
     Stratum,
@@ -35,7 +36,7 @@ from bayes_mrmc.models.summary.joint import DEVIATES
 from bayes_mrmc.models.summary.model import flat_posterior
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
-from bayes_mrmc.study.contrasts import Pair, device_ranks
+from bayes_mrmc.study.contrasts import Pair, Target, device_ranks
 
 _UNCHANGED, _UNCHANGED_IF_LABELLED = 2 / 3, 1 / 2
 """A pilot with this share of its scores unchanged is taken for aided reading."""
@@ -45,15 +46,17 @@ def from_pilot(
     study: Study,
     endpoint: Endpoint,
     priors: SummaryPriors,
-    pair: Pair,
+    target: Target,
     draws: int = DRAWS,
     seed: int = 0,
+    goal: float | None = None,
 ) -> Variability:
-    """The study must hold these two modalities alone."""
-    source, measurements = uniforms(seed, draws), measure(study, endpoint)
+    """The study must hold the target's modalities alone."""
+    source = uniforms(seed, draws)
+    measurements, pair = as_pair(measure(study, endpoint), target, goal)
     sampling = sampling_of(study, measurements, pair)
     strata = case_strata(measurements, pair)
-    statistics = StudyStatistics(measurements, study)
+    statistics = StudyStatistics(measurements, study if goal is None else None)
     of_sum, (estimand, evidence) = statistics.layout.combination(np.ones(2)), statistics.about(pair)
     components = np.zeros((draws, 2, 7))
     both = (estimand, evidence), (of_sum.estimand, statistics.evidence(of_sum))
@@ -66,12 +69,16 @@ def from_pilot(
     # The sum holds the reader effect as well as all that the difference does.
     is_paired = estimand.effects[0] < estimand.effects[1] / 2
     components[:, 1, READER] = np.maximum(components[:, 1, READER] if is_paired else 0, readers)
+    if goal is not None:
+        components[:, 1] = components[:, 0]
 
     # The effects are the analysis's, ordered so that outlying ones go with readers who vary much.
     variance = readers / estimand.readers + evidence.variance.sum()
     ranks = (special.ndtri(source.effect) * np.sqrt(variance)).argsort().argsort()
-    quantiles = flat_posterior(estimand, evidence, priors).quantile(special.ndtr(DEVIATES))
+    posterior = flat_posterior(*statistics.about(target), priors)
+    quantiles = posterior.quantile(special.ndtr(DEVIATES)) - (goal or 0.0)
     (test, reference), is_aided = modality_means(measurements, pair), _is_aided(study)
+    is_aided &= endpoint.measures_accuracy
     return Variability(
         description="the pilot's posterior under the summary model",
         endpoint=measurements.endpoint,
@@ -83,7 +90,7 @@ def from_pilot(
         effect=test - reference,
         effect_draws=np.interp(special.ndtri((ranks + 0.5) / draws), DEVIATES, quantiles),
         changes=aided_changes(measurements, pair) if is_aided else None,
-        notes=_notes(measurements, pair, strata, is_aided),
+        notes=_notes(measurements, pair, strata, is_aided, goal is not None),
     )
 
 
@@ -195,7 +202,7 @@ def _reader_scatter(measurements: Measurements, pair: Pair) -> Twice:
 
 
 def _notes(
-    measurements: Measurements, pair: Pair, strata: list[Stratum], is_aided: bool
+    measurements: Measurements, pair: Pair, strata: list[Stratum], is_aided: bool, has_goal: bool
 ) -> tuple[str, ...]:
     cells = measurements.cells
     readers = [cells.reader[(cells.modality == modality) & cells.sampled] for modality in pair]
@@ -215,9 +222,10 @@ def _notes(
             "readers, which is the cautious choice."
         )
     if any(each.within[0] < each.floor for each in strata):
+        rare = "Readers hardly ever erred" if has_goal else "The modalities hardly ever differed"
         notes.append(
-            "The modalities hardly ever differed in the pilot, so the case variance of their "
-            "difference is a guess. A larger pilot or harder cases would settle it."
+            f"{rare} in the pilot, so the case variance of the effect is a guess. A larger pilot "
+            "or harder cases would settle it."
         )
     if is_aided:
         notes.append(

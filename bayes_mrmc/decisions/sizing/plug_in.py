@@ -20,7 +20,7 @@ def plug_in_power(problem: SizingProblem, sizes: Sizes) -> Count:
     variance, df = plug_in_variance(problem, sizes)
     shifts = [np.clip(lead / np.sqrt(variance + TINY), -1e3, 1e3) for lead in leads]
     power = on_every_side([_beyond(df, shift, claim.level) for shift in shifts])
-    if claim.margin is None:
+    if claim.margin is None and claim.goal is None:
         power += _beyond(df, -shifts[0], claim.level)
     return np.where(variance > 0, power, np.nan)[()]
 

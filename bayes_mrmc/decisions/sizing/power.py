@@ -40,6 +40,7 @@ _AT_ONCE = {"classical": 2**14, "posterior": 2**11}
 _POSTERIOR_EVERY = 16
 """The posterior is worked out for one draw in so many."""
 _POWER_DRAWS, _STUDIES_PER_DRAW = 512, 81
+_LEAST_OF_CASES = 0.1
 _EDGE = 0.005
 """How near a bound a modality may be put, as a share of the endpoint's range."""
 
@@ -82,7 +83,13 @@ class SizingProblem:
         """The signs with which test - reference must be shown to lie above the null."""
         if self.claim.equivalence:
             return 1, -1
-        return (-1,) if self.claim.margin is None and self.effect < 0 else (1,)
+        return (-self.claim.sign if self.favours_reference else self.claim.sign,)
+
+    @property
+    def favours_reference(self) -> bool:
+        """Superiority is claimed for the modality that the effect favours."""
+        claim = self.claim
+        return claim.margin is None and claim.goal is None and claim.sign * self.effect < 0
 
     def leads(self, effect: Count) -> list[Count]:
         """How far an effect lies beyond the null of each side."""
@@ -159,6 +166,8 @@ class SizingProblem:
             study = study._replace(sd_slope=np.where(np.isnan(slope), study.sd_slope, slope))
         column = sizes.mapped(lambda each: each[:, None])
         estimand = variability.sampling.estimand(column, variability.endpoint)
+        if self.claim.goal is not None and variability.endpoint.is_bounded:
+            estimand = estimand._replace(bound=variability.endpoint.largest)
         distance_of = _DISTANCES[rule]
         chances = []
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
@@ -196,6 +205,8 @@ class SizingProblem:
 
     def _asymmetry(self, difference: Field, total: Field, ratio: Series) -> Field:
         """The test's components less the reference's, where their SDs are in about this ratio."""
+        if self.claim.goal is not None:
+            return difference
         most = difference / np.maximum((1 - ratio) ** 2, TINY)
         asymmetry = (ratio**2 - 1) * np.minimum((difference + total) / 2 / (1 + ratio**2), most)
         test, reference = self.variability.sampling.standalone
@@ -238,6 +249,12 @@ def make_problem(
                 f"The {name} is in the endpoint's units and must be below {largest:g} in size; "
                 f"got {value}."
             )
+    low, high = variability.endpoint.possible
+    if (goal := procedure.claim.goal) is not None and not low <= goal + centre <= high:
+        raise InputError(
+            f"The effect is the true value less the goal, so {centre:g} would put the "
+            f"{variability.endpoint.name} at {goal + centre:g}."
+        )
     if effect_sd is not None:
         require_positive("The effect's SD", effect_sd)
         draws, source = centre + effect_sd * special.ndtri(uniforms(seed, count).effect), "prior"
@@ -248,8 +265,7 @@ def make_problem(
     problem = SizingProblem(
         variability, procedure, rule, float(centre), draws, source, seed, device
     )
-    if problem.sides == (-1,):
-        # Superiority is claimed for the modality that the effect favours.
+    if problem.favours_reference:
         targets = tuple((reference or 0, test) for test, reference in procedure.targets)
         problem = replace(problem, procedure=replace(procedure, targets=targets))
     binary = variability.endpoint.counts_calls and not variability.sampling.cluster_size
@@ -263,8 +279,13 @@ def _as_decisions(problem: SizingProblem) -> SizingProblem:
     the difference's add up to d (1 - d) or more. Each modality's add up to p (1 - p).
     """
     draws, levels = np.array(problem.variability.draws), problem.levels
-    changed, of_cases = np.abs(levels[0] - levels[1]), draws[:, 0] @ ~IS_READER
-    least = (changed * (1 - changed) - draws[:, 0, READER]) / np.maximum(of_cases, TINY)
+    changed = np.abs(levels[0] - levels[1]) if problem.claim.goal is None else levels[0]
+    least = changed * (1 - changed) - draws[:, 0, READER]
+    least /= np.maximum(draws[:, 0] @ ~IS_READER, TINY)
+    if problem.claim.goal is not None:
+        # Readers who differ more than this value allows still leave the cases some variance.
+        draws[..., ~IS_READER] *= np.maximum(least, _LEAST_OF_CASES)[:, None, None]
+        return replace(problem, variability=replace(problem.variability, draws=draws))
     draws[:, 0, ~IS_READER] *= np.maximum(least, 1)[:, None]
     difference, total = draws.sum(axis=2).T
     due = np.maximum(2 * (levels * (1 - levels)).sum(axis=0) - difference, difference)

@@ -141,8 +141,9 @@ def from_published(
     given: Published, endpoint: Endpoint, draws: int = DRAWS, seed: int = 0
 ) -> Variability:
     sampling, level = _sampling(given, endpoint), given.reference_level
-    level = _USUAL_LEVEL * endpoint.largest if level is None else _number("reference_level", level)
-    if not 0 < level < endpoint.largest:
+    usual = _USUAL_LEVEL * endpoint.known_range
+    level = usual if level is None else _number("reference_level", level)
+    if not endpoint.smallest < level < endpoint.largest:
         raise InputError(f"reference_level must lie between 0 and {endpoint.largest:g}.")
     raw, has_sum = given.components(sampling)
     point = np.maximum(raw, 0)

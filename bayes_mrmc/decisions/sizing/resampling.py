@@ -105,6 +105,6 @@ def _evidence(
         variance=variance,
         third=third,
         fourth=fourth,
-        span=variability.endpoint.largest,
+        span=variability.endpoint.known_range,
         level=problem.levels[:, draws].mean(axis=0) if variability.endpoint.is_bounded else None,
     )

@@ -96,7 +96,7 @@ def _least_variances(measurements: Measurements) -> Float[np.ndarray, " stratum"
     endpoint = measurements.endpoint
     cases = np.array([each.counts.mean() for each in measurements.strata])
     units = np.array([read.sum(axis=1).mean() for read in measurements.units_read])
-    misjudged = endpoint.largest * np.minimum(endpoint.misjudgement / cases, 0.5)
+    misjudged = endpoint.known_range * np.minimum(endpoint.misjudgement / cases, 0.5)
     least = misjudged**2 * cases / units / 2
     return least if measurements.cluster is None else least.sum(keepdims=True)
 

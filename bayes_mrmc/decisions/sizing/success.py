@@ -99,6 +99,8 @@ def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Proced
 def posterior_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Scalar:
     """The same for the summary posterior, whose shape depends on the estimate that is sought."""
     null, wanted = procedure.claim.null, special.ndtri((1 + procedure.claim.level) / 2)
+    if estimand.bound is not None and (goal := procedure.claim.goal) is not None:
+        null = estimand.bound - goal if procedure.claim.lower_is_better else goal
     # The tail's normal deviate is nearly a power of the distance, so the secant method on their
     # logs needs few steps.
     distance, last = wanted * np.sqrt(evidence.scatter + evidence.variance.sum(axis=-1)), None
@@ -163,7 +165,7 @@ def _evidence(
         variance=variance,
         third=skew[..., None] * variance**2,
         fourth=variance**2 / np.maximum(cases[..., None], 1),
-        span=variability.endpoint.largest,
+        span=variability.endpoint.known_range,
         level=draws.level if variability.endpoint.is_bounded else None,
     )
 

@@ -53,7 +53,7 @@ class Configured(NamedTuple):
     """What it takes to simulate a configuration's own studies, at the effect that is sized for."""
 
     simulator: "Simulator"
-    pair: tuple[int, int]
+    pair: tuple[int, int | None]
     effects: Callable[[], "Effects"]
     measure: Callable[["Design"], Endpoint]
 

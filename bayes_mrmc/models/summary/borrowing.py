@@ -108,8 +108,9 @@ def describe_borrowing(
     without: Posterior,
     cases: int,
     null: float,
+    sign: int = 1,
 ) -> Borrowing:
-    """`null` is the value that the difference is to exceed."""
+    """`null` is the value that the difference, times `sign`, is to exceed."""
     assert isinstance(borrowed, Histogram)
     weight, mean, sd = prior_parts(prior, span)
     middle = (borrowed.edges[1:] + borrowed.edges[:-1]) / 2
@@ -121,7 +122,7 @@ def describe_borrowing(
     slope = (density * (grid[:, None] - mean) / sd**2).sum(axis=1)
     information = np.trapezoid(slope**2 / density.sum(axis=1), grid)
     return Borrowing(
-        prior_probability=float(weight @ special.ndtr((mean - null) / sd)),
+        prior_probability=float(weight @ special.ndtr((sign * mean - null) / sd)),
         effective_cases=float(information * without.sd**2 * cases),
         posterior_weight=float(borrowed.mass @ informative),
         without=without,

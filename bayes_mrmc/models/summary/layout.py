@@ -1,7 +1,7 @@
 """All that the summary model needs to know of who read what. No score enters here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,6 +68,8 @@ class Layout:
     clustered: bool
     crossed_over: bool
     """Modalities share readers and cases, yet no reader scored a case twice."""
+    efficiency: Float[np.ndarray, " stratum"] | float = field(default=1.0, kw_only=True)
+    """What a case is worth, against one of a study without sampling weights."""
 
     @classmethod
     def of(
@@ -133,7 +135,8 @@ class Layout:
         share = abs(cell) * self.cells.sampled if df else abs(cell)
 
         cases, units = (
-            each[:, named].min(axis=1) for each in (self.modality_cases, self.modality_units)
+            self.efficiency * each[:, named].min(axis=1)
+            for each in (self.modality_cases, self.modality_units)
         )
         misjudged = np.minimum(self.endpoint.misjudgement / np.sqrt(cases * units), 0.5)
         estimand = Estimand(

@@ -163,7 +163,8 @@ def _bounded(
     estimand: Estimand, estimate: Scalar, weight: ByComponent, variance: ByComponent
 ) -> Mixture:
     """One modality, whose error's variance is proportional to value x (bound - value)."""
-    xp, bound, edge = namespace(estimate), estimand.bound, estimand.misjudged / 2
+    xp, bound = namespace(estimate), estimand.bound
+    edge = np.asarray(estimand.misjudged / 2)[..., None]
     assert bound is not None
     share = xp.clip(estimate / bound, 0.0, 1.0)[..., None]
     inside = xp.clip(share, edge, 1 - edge)

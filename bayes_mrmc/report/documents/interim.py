@@ -9,7 +9,7 @@ from bayes_mrmc.tasks.interim import InterimLook
 
 def document(result: InterimLook) -> Document:
     chance = result.predictive_probability
-    rule = rule_sentence(result.claim, f"{result.test} - {result.reference}", f"{result.cutoff:g}")
+    rule = rule_sentence(result.claim, result.test, result.reference, f"{result.cutoff:g}")
     rows = [
         ["Of the claim, now", probability(result.posterior_probability)],
         ["Of final success", with_error(chance) if chance.error else probability(chance.value)],
@@ -33,10 +33,13 @@ def document(result: InterimLook) -> Document:
     return Document(f"Interim look: {result.endpoint}", [conclusion], sections, (), result.warnings)
 
 
-def rule_sentence(claim: Claim, contrast: str, cutoff: str) -> str:
-    events = f"P({contrast} > {claim.null:g})"
-    verb = f"and P({contrast} < {-claim.null:g}) both exceed" if claim.equivalence else "exceeds"
-    return f"{claim.name.capitalize()} is declared if {events} {verb} {cutoff}"
+def rule_sentence(claim: Claim, test: str, reference: str | None, cutoff: str) -> str:
+    subject, origin = test if reference is None else f"{test} - {reference}", claim.goal or 0.0
+    sides = f"P({subject} > {origin + claim.null:g})", f"P({subject} < {origin - claim.null:g})"
+    events = f"{sides[claim.lower_is_better]} exceeds"
+    if claim.equivalence:
+        events = f"{' and '.join(sides)} both exceed"
+    return f"{claim.name.capitalize()} is declared if {events} {cutoff}"
 
 
 def interim_sentence(interim: Interim, unit: str = "cases") -> str:

@@ -31,7 +31,8 @@ _FALSE_ALARM = 0.001
 def document(result: OperatingCharacteristics) -> Document:
     overview = (
         f"{result.studies:,} studies for each design and true effect. As configured, the true "
-        f"{result.setup.endpoint.name} of {result.reference} is {number(result.reference_value)}. "
+        f"{result.setup.endpoint.name} of {result.reference or result.test} is "
+        f"{number(result.reference_value)}. "
         "A design is readers x negatives+positives, and ± is a Monte Carlo standard error."
     )
     caption = "The probability of success. Bars are two Monte Carlo standard errors."
@@ -49,14 +50,14 @@ def plot(result: OperatingCharacteristics, axes: "Axes") -> "Axes":
         Curve(plan.size.label, [(each.effect, *each.success) for each in plan.outcomes])
         for plan in result.plans
     ]
-    quantity = f"{result.setup.endpoint.name}, {result.test} - {result.reference}"
+    quantity = f"{result.setup.endpoint.name}, {result.test} - {result.reference or 'goal'}"
     return plot_success(curves, result.setup.analyses.claim.boundaries, quantity, axes)
 
 
 def _conclusion(result: OperatingCharacteristics) -> Iterator[str]:
     wanted, analyses = result.wanted_type_one_error, result.setup.analyses
     cutoff = f"{result.plans[0].cutoff.value:g}" if wanted is None else "the design's cut-off"
-    rule = rule_sentence(analyses.claim, f"{result.test} - {result.reference}", cutoff)
+    rule = rule_sentence(analyses.claim, result.test, result.reference, cutoff)
     yield f"{rule}, for the {result.setup.endpoint.name} under the {analyses.model} model."
     if result.interim:
         yield interim_sentence(result.interim)
@@ -135,5 +136,8 @@ def _warnings(result: OperatingCharacteristics) -> Iterator[str]:
             )
     rates = [o.unconverged.value for plan in result.plans for o in plan.outcomes if o.unconverged]
     if any(rates):
-        label, studies = f"{result.test} - {result.reference}", result.studies * len(rates)
+        label, studies = (
+            " - ".join(filter(None, (result.test, result.reference))),
+            result.studies * len(rates),
+        )
         yield gate_warning(result.setup, sum(rates) / len(rates), studies, label)

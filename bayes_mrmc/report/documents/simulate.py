@@ -81,7 +81,8 @@ def _conclusion(quantity: Quantity, result: Simulation) -> str:
         return f"{sentence}."
     if claim.margin is None:
         return f"{sentence}, and excluded zero in {rate(figures['rejection_rate'])}."
-    return f"{sentence}, and lay above {claim.null:g} in {rate(figures['success_rate'])}."
+    beyond = f"{'below' if claim.lower_is_better else 'above'} {claim.boundaries[0]:g}"
+    return f"{sentence}, and lay {beyond} in {rate(figures['success_rate'])}."
 
 
 def _section(quantity: Quantity, result: Simulation) -> Section:
@@ -89,7 +90,8 @@ def _section(quantity: Quantity, result: Simulation) -> Section:
     is_contrast, rates = quantity.reference is not None, {"Misses truth": "miss_rate"}
     if (nothing := 0.0 if is_contrast else endpoint.chance) is not None:
         rates[f"Excludes {nothing:g}"] = "rejection_rate"
-        rates[f"Above {claim.null if is_contrast else nothing:g}"] = "success_rate"
+        side = "Below" if claim.lower_is_better else "Above"
+        rates[f"{side} {claim.boundaries[0] if is_contrast else nothing:g}"] = "success_rate"
     if is_contrast and claim.margin:
         rates[f"Within ±{claim.margin:g}"] = "equivalence_rate"
     if any(own["no_interval_rate"].value for own in quantity.methods.values()):

@@ -30,9 +30,10 @@ def _about_readers(study: Study, measured: Measurements, findings: Findings) -> 
         zip(measured.left_out.reader, measured.left_out.modality, strict=True),
     )
     if names := [f"{study.readers[r]} in {study.modalities[m]}" for r, m in left_out]:
+        who = "who saw one class only" if findings.endpoint.largest < np.inf else "with no values"
         yield (
-            f"Readers who saw one class only have no {findings.endpoint.name}, and are left out "
-            f"of the reader averages: {listing(names, 20)}."
+            f"Readers {who} have no {findings.endpoint.name}, and are left out of the reader "
+            f"averages: {listing(names, 20)}."
         )
     for cell in np.flatnonzero(np.bincount(cells.modality)[cells.modality] == 1):
         modality, reader = study.modalities[cells.modality[cell]], study.readers[cells.reader[cell]]
@@ -63,8 +64,6 @@ def _about_methods(study: Study, measured: Measurements, findings: Findings) -> 
                 f"The {name} cases lie in only {count} clusters. The summary model widens its "
                 "intervals for that; Obuchowski-Rockette's may be too narrow."
             )
-    if study.truth is None:
-        yield "The study has no truth, so 1 is taken to mark a right or agreeing reading."
     if fixed := findings.settings.fixed:
         yield (
             f"Only Obuchowski-Rockette takes the {fixed} as fixed. The posteriors and the "

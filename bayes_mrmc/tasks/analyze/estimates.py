@@ -1,12 +1,13 @@
 """From a study's statistics to its findings: each quantity by each method, and the claims."""
 
+import math
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from bayes_mrmc.decisions import claims
-from bayes_mrmc.decisions.procedure import METHODS, Procedure
+from bayes_mrmc.decisions.procedure import METHODS, Procedure, claim_about
 from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.errors import InputError, listing
 from bayes_mrmc.estimators.cells import measure
@@ -38,6 +39,9 @@ class Analyser:
         self.measured, self.labels = statistics.measurements, study.modalities
         self.direction = Direction.of(study, settings.reference)
         self.pairs = tuple((a, b) for a, b in procedure.targets if b is not None)
+        self.goal = claim_about(
+            self.endpoint, claims.Claim(level=settings.level, goal=settings.goal)
+        )
         self.anova = procedure.obuchowski_rockette(statistics)
         answers = procedure(statistics, METHODS[:2] if settings.model == "latent" else METHODS)
         self.by_ustat = dict(zip(procedure.targets, answers.ustat or (), strict=False))
@@ -52,9 +56,9 @@ class Analyser:
         singles = {label: (index, None) for index, label in enumerate(self.labels)}
         facts = endpoint.name, endpoint.largest, endpoint.chance, endpoint.rule(self.study)
         found = Findings(
-            endpoint=records.EndpointFacts(*facts),
+            endpoint=records.EndpointFacts(*facts, endpoint.lower_is_better),
             settings=self.settings,
-            modalities={label: self._estimates(target) for label, target in singles.items()},
+            modalities={label: self._modality(target) for label, target in singles.items()},
             contrasts=tuple(map(self._contrast, self.pairs)),
             per_reader=self._per_reader(),
             standalone=tuple(self.labels[index] for index in self.direction.standalone),
@@ -62,7 +66,8 @@ class Analyser:
         )
         if fit is None:
             return found
-        best = claims.probability_best(fit) if self.pairs[1:] and self._can_rank else None
+        can_rank = self.pairs[1:] and self._can_rank
+        best = claims.probability_best(fit, endpoint.lower_is_better) if can_rank else None
         return replace(
             found,
             probability_best=dict(zip(self.labels, best, strict=True)) if best else None,
@@ -87,7 +92,7 @@ class Analyser:
         return self.endpoint.chance if target[1] is None else 0.0
 
     def _infer(self, found: Estimate, target: Target, level: float | None = None) -> Inference:
-        limits = limits_of((0.0, self.endpoint.largest), target)
+        limits = limits_of(self.endpoint.possible, target)
         return infer(found, level or self.settings.level, self._null(target), limits)
 
     def _estimates(self, target: Target) -> Estimates:
@@ -95,6 +100,26 @@ class Analyser:
         posterior = None if fit is None else self.describe(fit.marginals[target], target, null)
         anova = self._infer(self.by_anova[target], target)
         return Estimates(self._u_statistic(target), anova, posterior)
+
+    def _modality(self, target: Target) -> Estimates:
+        found, fit, goal = self._estimates(target), self.summary, self.settings.goal
+        if fit and goal is not None:
+            above = fit.probability_above(*target, goal)
+            found = replace(
+                found, goal=claims.goal_claim(self.goal, above, found.obuchowski_rockette)
+            )
+        return replace(found, geometric_mean=self._exponentiated(found))
+
+    def _exponentiated(self, found: Estimates) -> dict[str, records.Exponentiated] | None:
+        if not self.endpoint.on_log_scale:
+            return None
+        return {
+            method: records.Exponentiated(
+                math.exp(records.centre_and_spread(each)[0]),
+                each.interval and (math.exp(each.interval[0]), math.exp(each.interval[1])),
+            )
+            for method, each in found.answers.items()
+        }
 
     def _u_statistic(self, target: Target) -> records.UStatistic | None:
         if (ustat := self.statistics.u_statistics) is None:
@@ -144,13 +169,18 @@ class Analyser:
             simultaneous=self._simultaneous(pair) if self.pairs[1:] else None,
             standalone=self._standalone(pair, fit) if fit else None,
         )
+        found, lower = (
+            replace(found, ratio=self._exponentiated(found)),
+            self.endpoint.lower_is_better,
+        )
         if margin is not None and found.directed:
             above = partial(fit.probability_above, *pair) if fit else None
+            judge = partial(claims.margin_claims, margin=margin, lower_is_better=lower)
             verdicts = {
-                "posterior": claims.margin_claims(found.posterior, margin, above),
+                "posterior": judge(found.posterior, probability_above=above),
                 "latent": None,
-                "obuchowski_rockette": claims.margin_claims(found.obuchowski_rockette, margin),
-                "ustat": claims.margin_claims(found.ustat, margin),
+                "obuchowski_rockette": judge(found.obuchowski_rockette),
+                "ustat": judge(found.ustat),
             }
             found = replace(found, margin=verdicts)
         if fit and self.settings.co_primary_margin is not None and found.directed:
@@ -158,9 +188,8 @@ class Analyser:
         if fit and (prior := self.priors.difference):
             estimand, evidence = self.statistics.about(pair)
             flat = self.describe(flat_posterior(estimand, evidence, self.priors), pair)
-            borrowing = describe_borrowing(
-                prior, evidence.span, fit.marginals[pair], flat, self.measured.cases, -(margin or 0)
-            )
+            claim = self.measured.cases, -(margin or 0), self.goal.sign
+            borrowing = describe_borrowing(prior, evidence.span, fit.marginals[pair], flat, *claim)
             found = replace(found, borrowing=borrowing)
         return found
 
@@ -197,12 +226,15 @@ class Analyser:
         own, readers = (estimate[modality == each] for each in (*alone, *{*pair} - {*alone}))
         level, seed = self.settings.level, self.settings.seed
         share = claims.share_beaten(self.statistics, fit, pair, alone[0], level, seed)
-        return records.StandaloneComparison(share, int((readers < own).sum()), readers.size)
+        beaten = int((self.goal.sign * (own - readers) > 0).sum())
+        return records.StandaloneComparison(share, beaten, readers.size)
 
     @cached_property
     def _counterpart(self) -> StudyStatistics:
         if (endpoint := self.endpoint.counterpart()) is None:
-            raise InputError("Co-primary claims need the endpoint sensitivity or specificity.")
+            raise InputError(
+                "Co-primary claims need the endpoint sensitivity or specificity, or ppv or npv."
+            )
         other = measure(self.study, endpoint)
         if lacking := [self.study.readers[each] for each in np.unique(other.left_out.reader)]:
             self.warnings.append(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from bayes_mrmc.decisions.claims import Claim, MarginClaims
+from bayes_mrmc.decisions.claims import Claim, GoalClaim, MarginClaims
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Inference
@@ -53,6 +53,20 @@ class EndpointFacts:
     chance: float | None
     rule: str | None
     """For a proportion, this says where the decisions came from."""
+    lower_is_better: bool = False
+
+    @property
+    def sign(self) -> int:
+        """That of a favourable difference."""
+        return -1 if self.lower_is_better else 1
+
+
+@dataclass(frozen=True)
+class Exponentiated:
+    """What a method found on the log scale, in the units that were recorded."""
+
+    estimate: float
+    interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,9 @@ class Estimates:
     """This is the AUC of the smooth ROC curve."""
     latent_tied: DrawSummary | None = None
     """This is the AUC of scores as tied as the study's, which compares with the other methods."""
+    goal: GoalClaim | None = None
+    geometric_mean: dict[str, Exponentiated] | None = None
+    """Only a modality has these two. The second is by method, for a mean on the log scale."""
 
     @property
     def answers(self) -> dict[str, IntervalEstimate]:
@@ -134,6 +151,8 @@ class Contrast(Estimates):
     co_primary: CoPrimary | None = None
     standalone: StandaloneComparison | None = None
     borrowing: Borrowing | None = None
+    ratio: dict[str, Exponentiated] | None = None
+    """For a mean on the log scale, this is test over reference by each method."""
 
     @property
     def label(self) -> str:

@@ -28,7 +28,8 @@ from bayes_mrmc.tasks.result import in_report, pick, taking
 def analyze(request: AnalysisRequest) -> Analysis:
     endpoint = make_endpoint(request.endpoint, positive_from=request.positive_from)
     study = read_study(request.study)
-    refuse_reversed_scores(study)
+    if endpoint.measures_accuracy:
+        refuse_reversed_scores(study)
     study = with_algorithms_apart(study, request.standalone)
     settings, priors = _settings(request, study), request.summary_priors or SummaryPriors()
     if request.endpoint is None:

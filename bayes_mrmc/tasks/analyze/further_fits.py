@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_mrmc.decisions.claims import margin_claims
+from bayes_mrmc.decisions.claims import Claim, goal_claim, margin_claims
 from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.latent.priors import DIFFUSE_FACTOR, LatentPriors
 from bayes_mrmc.models.summary import DifferencePrior
@@ -41,6 +41,9 @@ def with_latent(findings: Findings, fit: "LatentFit") -> Findings:
         if margin and isinstance(old, Contrast) and old.margin:
             claims = margin_claims(new["latent_tied"], margin, lambda at: float((tied > at).mean()))
             return replace(old, **new, margin=old.margin | {"latent": claims})
+        if target[1] is None and old.goal is None and (goal := findings.settings.goal) is not None:
+            above, claim = float((tied > goal).mean()), Claim(level=level, goal=goal)
+            return replace(old, **new, goal=goal_claim(claim, above, old.obuchowski_rockette))
         return replace(old, **new)
 
     singles = enumerate(findings.modalities.items())
@@ -61,8 +64,10 @@ def with_prior_sensitivity(
     span = float(statistics.about(next(iter(targets.values())))[1].span)
     # A prior centred on no difference would favour non-inferiority, so there it sits at the margin.
     sd = (margin or WORTHWHILE * span) / NormalDist().inv_cdf(0.95)
-    sceptic = DifferencePrior(0.0 - (margin or 0.0), sd, 1.0) if findings.contrasts else None
-    null = findings.endpoint.chance if sceptic is None else sceptic.mean
+    boundary = 0.0 - findings.endpoint.sign * (margin or 0.0)
+    sceptic = DifferencePrior(boundary, sd, 1.0) if findings.contrasts else None
+    of_one = findings.endpoint.chance if settings.goal is None else settings.goal
+    null = of_one if sceptic is None else boundary
 
     rows, scaling, warnings = [], {}, []
     if (summary := analyser.summary) is not None:

@@ -26,6 +26,7 @@ class RecordedOptions:
     fixed: Literal["readers", "cases"] | None = None
     margin: float | None = None
     co_primary_margin: float | None = None
+    goal: float | None = None
     roc_average: Literal["diagonal", "vertical", "horizontal"] = "diagonal"
     seed: int = 0
     device: Literal["cpu", "cuda"] | None = None
@@ -47,13 +48,15 @@ class AnalysisRequest(RecordedOptions):
         margin: The largest acceptable loss, such as 0.05, for non-inferiority and equivalence.
         co_primary_margin: The largest acceptable loss in specificity where the endpoint is
             sensitivity, or the other way round. It adds the probability of both claims.
+        goal: A performance goal, such as 0.8, against which each modality is set.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
         subgroup: A column that sorts cases or readers into subgroups. There may be several.
 
     Endpoint:
         endpoint: "auc", "sensitivity", "specificity", "accuracy", "partial-auc",
-            "sensitivity-at-specificity", or an Endpoint such as `PartialAuc(0.9, 1)`. Default: the
-            AUC; but where calls meet scores, the sensitivity at the specificity of the calls.
+            "sensitivity-at-specificity", "mean", "recall-rate", or an Endpoint such as
+            `PartialAuc(0.9, 1)`. Default: the AUC; but where calls meet scores, the sensitivity at
+            the specificity of the calls.
         positive_from: The score from which a case is called positive; or one by modality.
 
     Obuchowski-Rockette:

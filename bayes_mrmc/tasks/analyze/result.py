@@ -13,7 +13,7 @@ from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.registry import endpoint_classes, name_of
+from bayes_mrmc.estimators.registry import endpoint_classes, record_of, weighted
 from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
 from bayes_mrmc.output import PathLike
@@ -111,8 +111,7 @@ class Analysis(Result):
             name = "summary_posterior" if self.latent else "posterior"
             groups[name] = storage.summary_draws(self.summary, self.findings)
             groups["summary_fit"] = storage.marginals_dataset(self.summary.marginals)
-        endpoint = (key, vars(self.endpoint)) if (key := name_of(self.endpoint)) else ("metric", {})
-        records = netcdf.json_attributes(findings=self.findings, endpoint=endpoint)
+        records = netcdf.json_attributes(findings=self.findings, endpoint=record_of(self.endpoint))
         return netcdf.make_tree(groups, KIND, VERSION, **start.attrs | records)
 
     def save(self, path: PathLike) -> None:
@@ -136,8 +135,8 @@ class Analysis(Result):
     @property
     def columns_used(self) -> list[str]:
         """The table's other columns that the analysis used."""
-        names = self.endpoint.column(self.study), *self.findings.settings.subgroup_columns
-        return [name for name in names if name is not None]
+        names = *self.endpoint.columns(self.study), *self.findings.settings.subgroup_columns
+        return [*dict.fromkeys(names)]
 
 
 def load_analysis(path: PathLike) -> Analysis:
@@ -153,6 +152,7 @@ def load_analysis(path: PathLike) -> Analysis:
             endpoint = Metric(_unsaved, findings.endpoint.name, findings.endpoint.largest)
         else:
             endpoint = from_plain(endpoint_classes()[key], settings)
+            endpoint = weighted(endpoint, settings.get("weight_column"))
         summary = storage.read_summary(tree, findings, endpoint.limits, is_old)
         if "sample_stats" in tree.children:
             from bayes_mrmc.models.latent.result import from_tree

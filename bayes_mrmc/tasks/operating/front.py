@@ -17,7 +17,7 @@ from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation import Design, Execution, Job, Simulator
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
-from bayes_mrmc.study.contrasts import Pair
+from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.operating.result import OperatingCharacteristics, evaluate
 from bayes_mrmc.tasks.simulate.setup import Analyses, Setup, Source, make_setup
 
@@ -40,6 +40,7 @@ def operating(
     design: Design | Sequence[Design] | None = None,
     margin: float | None = None,
     equivalence: bool = False,
+    goal: float | None = None,
     cutoff: float | None = None,
     type_one_error: float | None = None,
     interim: rule.Interim | None = None,
@@ -78,6 +79,8 @@ def operating(
         model: The posterior that decides.
         margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
         equivalence: Claim that the difference is within the margin either way.
+        goal: A performance goal, such as 0.8, that one modality is to beat. An effect is then its
+            true value less the goal.
         test: The modality that the claim is about, where there are more than two.
         reference: The control, which it is compared with. Default: by the labels.
         standalone: The label of an algorithm among the modalities. There may be several.
@@ -90,7 +93,7 @@ def operating(
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
-    claim = Claim(margin, equivalence)
+    claim = Claim(margin, equivalence, goal=goal)
     if cutoff is not None:
         rule.require_cutoff(cutoff)
         if type_one_error is not None:
@@ -104,7 +107,8 @@ def operating(
     setup = make_setup(
         configuration, endpoint, positive_from, standalone, analyses, execution, seed
     )
-    pair = setup.direction(reference, test).one_pair(test, "The chance of success")
+    claim = setup.analyses.claim
+    pair = claim.target(setup.direction(reference, test), test, "The chance of success")
     studies = setup.studies(studies, "interim" if interim else model)
     if type_one_error is not None:
         rule.require_calibration(type_one_error, studies)
@@ -135,11 +139,12 @@ def operating(
             chosen = max(rule.calibrate(evidence, type_one_error) for evidence in nulls)
         own = {effect: found[index, effect, False] for at, effect, _ in found if at == index}
         plans.append(evaluate(trial, len(setup.standalone), chosen, own))
+    values = setup.truth(setup.simulator, designs[0]).value
     return OperatingCharacteristics(
         setup=setup,
         test=setup.labels[pair[0]],
-        reference=setup.labels[pair[1]],
-        reference_value=float(setup.truth(setup.simulator, designs[0]).value[pair[1]]),
+        reference=None if pair[1] is None else setup.labels[pair[1]],
+        reference_value=float(values[pair[0] if pair[1] is None else pair[1]]),
         wanted_type_one_error=type_one_error,
         interim=interim,
         plans=tuple(plans),
@@ -163,17 +168,21 @@ def _designs(
 
 
 def _simulators(
-    setup: Setup, design: Design, pair: Pair, given: float | Sequence[float] | None
+    setup: Setup, design: Design, pair: Target, given: float | Sequence[float] | None
 ) -> dict[float, Simulator]:
     """Return one for each true effect, ascending. The claim's boundaries are always among them."""
     claim, largest = setup.analyses.claim, setup.endpoint.largest
     effects = setup.effects(design, pair)
     if given is None:
-        usual = _STEP * largest * np.arange(6)
+        usual = _STEP * (setup.endpoint.known_range or 1.0) * np.arange(6)
         if claim.margin is not None:
             usual = claim.margin / 2 * np.arange(-1, 2 if claim.equivalence else 4)
         own = round(effects.difference(setup.simulator), 3)
-        given = [each for each in (own, *usual.round(12).tolist()) if effects.reaches(each)]
+        given = [
+            each
+            for each in (own, *(claim.sign * usual).round(12).tolist())
+            if effects.reaches(each)
+        ]
     wanted = [float(each) + 0.0 for each in np.atleast_1d(given)]
     if len(wanted) > MOST_EFFECTS:
         raise InputError(f"At most {MOST_EFFECTS} true effects can be compared; got {len(wanted)}.")

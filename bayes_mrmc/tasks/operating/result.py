@@ -30,7 +30,7 @@ class Stopping:
 @dataclass(frozen=True)
 class Outcome:
     effect: float
-    """This is the true test - reference."""
+    """This is the true test - reference, or the test less the goal."""
     claim_is_true: bool
     success: MonteCarlo
     """It may come early or at the end. Where the claim is false, it is a type I error."""
@@ -68,9 +68,9 @@ class EvaluatedDesign:
 class OperatingCharacteristics(Result):
     setup: Setup
     test: str
-    reference: str
+    reference: str | None
     reference_value: float
-    """This is the endpoint's true value in the reference modality."""
+    """This is the endpoint's true value in the reference modality or, for a goal, the test."""
     wanted_type_one_error: float | None
     interim: Interim | None
     plans: tuple[EvaluatedDesign, ...]
@@ -104,6 +104,7 @@ class OperatingCharacteristics(Result):
     def _content(self) -> Mapping[str, Any]:
         return {
             "claim": self.setup.analyses.claim.name,
+            "goal": self.setup.analyses.claim.goal,
             **pick(self, "test", "reference", "reference_value", "wanted_type_one_error"),
             "designs": self.plans,
             **self.setup.content(),

@@ -10,6 +10,7 @@ from scipy import special
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
+from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, curve_rows
 from bayes_mrmc.simulation import Execution, RoeMetz, make_clustered, make_ratings
@@ -27,6 +28,9 @@ def from_analysis(
     """Parameters are posterior means. Scores are decisions, ratings or continuous, as needed."""
     study, fit, settings = analysis.study, analysis.latent, analysis.findings.settings
     refuse_unmatched(study, endpoint, "a simulation")
+    if not endpoint.measures_accuracy:
+        raise InputError(f"A fit's latent model has no {endpoint.name}. Size from the pilot.")
+    is_of_calls = isinstance(endpoint.of_calls(), Proportion)
     if fit is None:
         if analysis.findings.standalone and len(study.readers) > 1:
             raise InputError(
@@ -41,7 +45,7 @@ def from_analysis(
     base, shares = _roe_metz(fit), fit.draws.cluster_shares
     model = base if shares is None else make_clustered(base, float(shares.mean()))
     values, rank = np.unique(study.score, return_inverse=True)
-    if endpoint.counts_calls:
+    if is_of_calls or endpoint.counts_calls:
         model = make_ratings(model, _cutpoints(fit, base, endpoint.decisions(study).astype(int), 2))
     elif len(values) <= MOST_CATEGORIES:
         model = make_ratings(model, _cutpoints(fit, base, rank, max(len(values), 2)))

@@ -33,7 +33,7 @@ from bayes_mrmc.simulation.population import READERS, Population, population_val
 from bayes_mrmc.simulation.scores import Simulator, layers
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.spelling import option
-from bayes_mrmc.study.contrasts import Direction, Pair, Target
+from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 from bayes_mrmc.tasks.result import pick
 
@@ -142,13 +142,14 @@ class Setup:
             values = np.asarray(_exact(self.measure(design), simulator, design))
         return Population(values, np.zeros((values.size, values.size)))
 
-    def effects(self, design: Design, pair: Pair) -> Effects:
-        """Offer the simulator at any true test - reference. Only the test modality changes."""
+    def effects(self, design: Design, target: Target) -> Effects:
+        """Offer the simulator at any true effect. Only the test modality changes."""
+        goal = self.analyses.claim.goal or 0.0
 
         def difference(simulator: Simulator, readers: int = READERS) -> float:
-            return self.truth(simulator, design, readers).of(pair).value
+            return self.truth(simulator, design, readers).of(target).value - goal
 
-        path = effect_path(self.simulator, pair[0], self.endpoint.strata == ("negative",))
+        path = effect_path(self.simulator, target[0], self.endpoint.follows_threshold)
         rough = None if self.endpoint.has_formula else partial(difference, readers=_ROUGH_READERS)
         return Effects(path, difference, rough)
 
@@ -158,7 +159,7 @@ class Setup:
             "configuration": jax.tree.leaves(self.configuration.model),
             "endpoint": (self.endpoint.name, self.endpoint),
             "standalone": self.standalone,
-            "margin": self.analyses.claim.margin,
+            **pick(self.analyses.claim, "margin", "goal"),
         }
         one_by_one = self.analyses.model == "latent" and device_name(self.execution.device) == "cpu"
         execution = replace(self.execution, batch=1 if one_by_one else None, request=asked)
@@ -213,7 +214,8 @@ def make_setup(
         listed = ", ".join(labels)
         raise InputError(f"The standalone {unknown[0]!r} is none of the modalities {listed}.")
     # A procedure that cannot be run is refused before a fit is sampled.
-    Procedure(chosen, ((0, None),), analyses.claim).require_modalities(len(labels))
+    (procedure := Procedure(chosen, ((0, None),), analyses.claim)).require_modalities(len(labels))
+    analyses = replace(analyses, claim=procedure.claim)
     if analyses.model == "latent" and (alone or not chosen.is_auc):
         subject = "a standalone algorithm" if alone else f"the {chosen.name}"
         raise InputError(f"The latent model does not apply to {subject}.")

@@ -36,6 +36,7 @@ def size(
     effect_sd: float | None = None,
     margin: float | None = None,
     equivalence: bool = False,
+    goal: float | None = None,
     target: float = 0.8,
     level: float = 0.95,
     rule: Literal["classical", "posterior"] = "classical",
@@ -86,6 +87,8 @@ def size(
         effect_sd: Makes the effect a normal prior with this SD.
         margin: The largest acceptable loss, such as 0.05. Without one the claim is superiority.
         equivalence: Claim that the difference is within the margin either way.
+        goal: A performance goal, such as 0.8, that one modality is to beat. The effect is then its
+            true value less the goal.
         test: The modality that the claim is about, where there are more than two.
         reference: The control, which it is compared with. Default: by the labels.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
@@ -129,7 +132,7 @@ def size(
 
     draws = DRAWS if draws is None else draws
     require_count("draws", draws, 256, 2**16)
-    claim, device = Claim(margin, equivalence, level), device_name(device)
+    claim, device = Claim(margin, equivalence, level, goal), device_name(device)
     require_choice("rule", rule, RULES)
     if not 0.5 <= level <= 0.9999:
         raise InputError(f"For sizing, the level must be from 0.5 to 0.9999; got {level}.")
@@ -144,11 +147,15 @@ def size(
             )
     test, reference = (None if each is None else str(each) for each in (test, reference))
     alone = [standalone] if isinstance(standalone, str) else standalone
-    choices = Choices(chosen, test, reference, alone, model, effect, draws, seed, device, progress)
+    choices = Choices(
+        chosen, test, reference, alone, model, effect, draws, seed, device, progress, goal
+    )
     start = choices.start(source)
     variability = start.variability
     # A configuration keeps its modalities. Otherwise the test is simulated as the second of two.
-    pair = variability.configured.pair if variability.configured else (1, 0)
+    pair = (
+        variability.configured.pair if variability.configured else (1, 0 if goal is None else None)
+    )
     procedure = Procedure(variability.endpoint, (pair,), claim, start.priors, fixed=fixed)
     problem = make_problem(variability, procedure, rule, effect, effect_sd, seed, device)
     apart = (unpaired,) if isinstance(unpaired, str) else tuple(unpaired)

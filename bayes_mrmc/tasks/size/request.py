@@ -104,6 +104,8 @@ def _counted(problem: SizingProblem, given: Sizes) -> Sizes:
 def check_design(problem: SizingProblem, sizes: Sizes, lacking: Collection[str] = ()) -> None:
     """Refuse what cannot be sized. The `lacking` classes are still free, as are 0 readers."""
     variability, sampling = problem.variability, problem.variability.sampling
+    if sizes.unpaired and problem.claim.goal is not None:
+        raise InputError("A study against a goal has one modality: nothing is unpaired.")
     if sizes.unpaired and any(sampling.standalone):
         raise InputError("A standalone algorithm reads the readers' cases: nothing is unpaired.")
     if sizes.unpaired and not variability.has_sum:

@@ -66,11 +66,13 @@ class Sizing(Result):
     @property
     def claim_text(self) -> str:
         (test, reference), claim = self.start.labels, self.scenario.claim
+        if claim.goal is not None:
+            return f"{test!r} is {'below' if claim.lower_is_better else 'above'} {claim.goal:g}"
         if claim.equivalence:
             return f"{test!r} and {reference!r} differ by less than {claim.margin:g}"
         if claim.margin is not None:
             return f"{test!r} is not worse than {reference!r} by {claim.margin:g} or more"
-        better, worse = (test, reference) if self.scenario.sides[0] > 0 else (reference, test)
+        better, worse = (reference, test) if self.scenario.favours_reference else (test, reference)
         return f"{better!r} is better than {worse!r}"
 
     def reading_plan(self) -> ReadingPlan:
@@ -139,7 +141,7 @@ class Sizing(Result):
             "confirmation": self.confirmation,
             "endpoint": scenario.variability.endpoint.name,
             "test": test,
-            "reference": reference,
+            "reference": reference if scenario.claim.goal is None else None,
             "claim": asdict(scenario.claim) | claim,
             "effect": {
                 "source": scenario.effect_source,
@@ -172,14 +174,15 @@ def check_plan_files(path: PathLike, key: PathLike) -> None:
 def _warnings(result: Sizing) -> list[str]:
     scenario, design, check = result.scenario, result.findings.design, result.confirmation
     found = list(scenario.variability.notes)
-    if scenario.sides == (-1,):
+    if scenario.favours_reference:
+        given, wanted = ("negative", "positive")[:: scenario.claim.sign]
         found.append(
-            f"The effect is negative, so this sizes the claim that {result.claim_text}. For the "
-            f"opposite claim give a positive {option('effect')}, and for non-inferiority a "
+            f"The effect is {given}, so this sizes the claim that {result.claim_text}. For the "
+            f"opposite claim give a {wanted} {option('effect')}, and for non-inferiority a "
             f"{option('margin')}."
         )
     reference, endpoint = scenario.variability.reference_level, scenario.variability.endpoint
-    if not 0 <= reference + scenario.effect <= endpoint.largest:
+    if not endpoint.smallest <= reference + scenario.effect <= endpoint.largest:
         found.append(
             f"With the reference at {reference:.3g}, the {endpoint.name} has no room for an effect "
             f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "

@@ -10,7 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import claim_about
 from bayes_mrmc.decisions.sizing import configured, pilot
+from bayes_mrmc.decisions.sizing.goal import one_arm
 from bayes_mrmc.decisions.sizing.published import Published, from_published, published_in
 from bayes_mrmc.decisions.sizing.variability import Configured, Variability
 from bayes_mrmc.errors import InputError, require_choice
@@ -34,7 +37,7 @@ from bayes_mrmc.simulation.roe_metz import is_preset
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
-from bayes_mrmc.study.contrasts import Direction, Pair
+from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.study.direction import refuse_reversed_scores
 from bayes_mrmc.study.text import read_text
 from bayes_mrmc.tasks.agreement.analysis import Agreement
@@ -111,6 +114,7 @@ class Choices:
     seed: int
     device: Literal["cpu", "cuda"] | None
     progress: bool
+    goal: float | None = None
 
     def start(self, source: Diagnostic | Quantitative) -> Start:
         require_choice("model", self.model or "summary", ("summary", "latent"))
@@ -129,7 +133,13 @@ class Choices:
         labels = self.test or "test", self.reference or "reference"
         if labels[0] == labels[1]:
             raise InputError(f"The test and the reference are both called {labels[0]!r}.")
-        return Start(from_published(source, endpoint, self.draws, self.seed), labels)
+        found = from_published(source, endpoint, self.draws, self.seed)
+        if self.goal is None:
+            return Start(found, labels)
+        return Start(one_arm(found, self.goal), self._labels(labels, (0, None)))
+
+    def _labels(self, labels: Sequence[str], target: Target) -> tuple[str, str]:
+        return labels[target[0]], "goal" if target[1] is None else labels[target[1]]
 
     def _from_study(self, source: Study | Analysis) -> Start:
         whole, saved = (source.study, source) if isinstance(source, Analysis) else (source, None)
@@ -140,29 +150,33 @@ class Choices:
         if saved and saved.endpoint != endpoint:
             saved = None
         study = whole = with_algorithms_apart(whole, self.standalone)
-        test, reference = Direction.of(whole, control).one_pair(self.test, "Sizing")
-        if len(whole.modalities) > 2:
+        claim = claim_about(endpoint, Claim(goal=self.goal))
+        test, reference = target = claim.target(Direction.of(whole, control), self.test, "Sizing")
+        if len(whole.modalities) > len(used := [each for each in target if each is not None]):
             # A joint fit would average how much the pair's readers vary with the others'.
-            study = whole.subset(np.isin(whole.modality, (test, reference)))
+            study = whole.subset(np.isin(whole.modality, used))
             endpoint = endpoint.without(set(whole.modalities) - set(study.modalities))
         unasked = self.endpoint is None and endpoint.is_auc
         refuse_unmatched(study, None if unasked else endpoint, "sizing")
-        pair = (1, 0) if test > reference else (0, 1)
+        pair = (0, None) if reference is None else (1, 0) if test > reference else (0, 1)
 
-        refuse_reversed_scores(study)
+        if endpoint.measures_accuracy:
+            refuse_reversed_scores(study)
         own = saved.procedure.priors if saved else SummaryPriors()
         priors, borrowed = replace(own, difference=None), own.difference is not None
-        variability = pilot.from_pilot(study, endpoint, priors, pair, self.draws, self.seed)
+        variability = pilot.from_pilot(
+            study, endpoint, priors, pair, self.draws, self.seed, self.goal
+        )
         notes, alerts = [*whole.notes, *variability.notes], []
         if self.model == "latent":
             latent = self._latent(study, endpoint, saved)
-            variability = _with_latent_draws(variability, latent, pair, self.seed)
+            variability = _with_latent_draws(variability, latent, pair, self.seed, self.goal)
             alerts = latent_alerts(latent)
             notes += latent_warnings(latent)
             borrowed |= bool(saved and saved.latent and saved.latent.priors.skill_correlation)
         if borrowed:
             notes.append("The fit's prior on the difference is not used in sizing.")
-        labels = whole.modalities[test], whole.modalities[reference]
+        labels = self._labels(whole.modalities, target)
         return Start(replace(variability, notes=tuple(notes)), labels, whole, tuple(alerts), priors)
 
     def _latent(self, study: Study, endpoint: Endpoint, saved: Analysis | None) -> LatentFit:
@@ -189,15 +203,16 @@ class Choices:
         return fit.latent
 
     def _from_configuration(self, source: Configuration, endpoint: Endpoint) -> Start:
-        setup = make_setup(source, endpoint, None, self.standalone, Analyses(), Execution(), 0)
-        pair = setup.direction(self.reference).one_pair(self.test, "Sizing")
+        analyses = Analyses(Claim(goal=self.goal))
+        setup = make_setup(source, endpoint, None, self.standalone, analyses, Execution(), 0)
+        pair = analyses.claim.target(setup.direction(self.reference), self.test, "Sizing")
         model, design, labels = setup.simulator, setup.design(), source.labels
         effects = cache(partial(setup.effects, design, pair))
         if self.effect is not None:
             model = effects().at(self.effect)
         truth = setup.truth(model, design) if endpoint.has_formula or self.effect is None else None
         variability = configured.from_simulator(
-            model, endpoint, pair, design, truth, self.draws, self.seed, self.device
+            model, endpoint, pair, design, truth, self.draws, self.seed, self.device, self.goal
         )
         own, notes = Configured(model, pair, effects, setup.measure), source.notes
         if source.sizes or source.like or source.studies or source.seed is not None:
@@ -206,17 +221,24 @@ class Choices:
                 "the size of clusters.",
             )
         variability = replace(variability, configured=own, notes=notes)
-        return Start(variability, (labels[pair[0]], labels[pair[1]]))
+        return Start(variability, self._labels(labels, pair))
 
 
-def _with_latent_draws(found: Variability, fit: LatentFit, pair: Pair, seed: int) -> Variability:
+def _with_latent_draws(
+    found: Variability, fit: LatentFit, target: Target, seed: int, goal: float | None
+) -> Variability:
     """A pilot's variability with the latent posterior's draws, which are of the smooth AUC."""
-    difference = fit.auc_components(*pair)
-    total = 2 * sum(fit.auc_components(modality) for modality in pair) - difference
+    test, reference = target
+    total = difference = fit.auc_components(test, reference)
+    if reference is None:
+        effects = fit.auc(test) - (goal or 0.0)
+    else:
+        total = 2 * (fit.auc_components(test) + fit.auc_components(reference)) - difference
+        effects = fit.difference(test, reference)
     chosen = np.resize(np.random.default_rng(seed).permutation(len(total)), len(found.draws))
     return replace(
         found,
         description="the pilot's posterior under the latent model",
         draws=np.maximum(np.stack([difference, total], axis=1), 0)[chosen],
-        effect_draws=fit.difference(*pair)[chosen],
+        effect_draws=effects[chosen],
     )

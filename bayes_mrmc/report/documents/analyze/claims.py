@@ -18,6 +18,7 @@ from bayes_mrmc.report.document import (
     significant,
     with_interval,
 )
+from bayes_mrmc.report.documents.analyze import goals
 from bayes_mrmc.tasks.analyze.findings import METHOD_NAMES, Contrast, Estimates, Findings
 
 MOST_SENTENCES = 4
@@ -27,19 +28,20 @@ def conclusion(findings: Findings) -> list[str]:
     name, level = findings.endpoint.name, percent(findings.settings.level)
     sentences = [_overview(findings)] if findings.contrasts[1:] else []
     for contrast in findings.contrasts if len(findings.contrasts) <= MOST_SENTENCES else ():
-        result = _primary(findings, contrast)
+        result, lower = _primary(findings, contrast), findings.endpoint.lower_is_better
+        chance = 1 - (result.probability_greater or 0.0) if lower else result.probability_greater
         sentences.append(
             f"The difference in {name}, {contrast.label}, is {number(result.mean)} "
-            f"({level} interval {interval(result.interval)}); the probability that it is above "
-            f"zero, favouring {contrast.test}, is {probability(result.probability_greater)}."
-            + _claims(findings, contrast)
+            f"({level} interval {interval(result.interval)}); the probability that it is "
+            f"{'below' if lower else 'above'} zero, favouring {contrast.test}, is "
+            f"{probability(chance)}." + goals.ratio_sentence(contrast) + _claims(findings, contrast)
         )
     if not findings.contrasts:
         (result,) = (_primary(findings, each) for each in findings.modalities.values())
         sentences.append(
             f"The {name} is {number(result.mean)} ({level} interval {interval(result.interval)})."
         )
-    sentences += _under_other_priors(findings)
+    sentences += goals.goal_sentences(findings) + _under_other_priors(findings)
     if len(findings.standalone) < len(findings.modalities):
         scope = "for new readers and new cases"
     else:
@@ -53,6 +55,7 @@ def _overview(findings: Findings) -> str:
     contrasts, margin = findings.contrasts, findings.settings.margin
     together = {c.label: c.simultaneous.posterior if c.simultaneous else None for c in contrasts}
     bounds = {c.label: together[c.label] or _primary(findings, c).interval for c in contrasts}
+    bounds = {label: _gain(findings, each) for label, each in bounds.items()}
     kind = "that hold all at once" if all(together.values()) else "that hold one at a time"
     better = [f"{c.test} than {c.reference}" for c in contrasts if bounds[c.label][0] > 0]
     better += [f"{c.reference} than {c.test}" for c in contrasts if bounds[c.label][1] < 0]
@@ -67,6 +70,11 @@ def _overview(findings: Findings) -> str:
     return f"{text} Each contrast's own interval and verdict make no allowance for the others."
 
 
+def _gain(findings: Findings, bounds: tuple[float, float]) -> tuple[float, float]:
+    """The interval of a difference, turned so that higher is better."""
+    return (-bounds[1], -bounds[0]) if findings.endpoint.lower_is_better else bounds
+
+
 def _primary(findings: Findings, estimates: Estimates) -> Posterior | DrawSummary:
     result = estimates.posterior or getattr(estimates, findings.latent_decides_on)
     assert result is not None
@@ -78,14 +86,16 @@ def _claims(findings: Findings, contrast: Contrast) -> str:
     verdicts = contrast.margin or {}
     if claim := verdicts.get("posterior") or verdicts.get("latent"):
         text += (
-            f" Non-inferiority (that {test} falls short of {contrast.reference} by less than "
+            f" Non-inferiority (that {test} is worse than {contrast.reference} by less than "
             f"{settings.margin:g}, if at all) has a probability of "
             f"{probability(claim.probability_non_inferior)} and is {_shown(claim.non_inferior)}; "
             f"equivalence is {_shown(claim.equivalent)}."
         )
         if contrast.reference_basis == "plain order":
             # The order of the labels chose the direction, which may not be the one that is meant.
-            reverse = _primary(findings, contrast).interval[1] < (settings.margin or 0.0)
+            reverse = _gain(findings, _primary(findings, contrast).interval)[1] < (
+                settings.margin or 0.0
+            )
             text += f" Non-inferiority of {contrast.reference} to {test} is {_shown(reverse)}."
     if both := contrast.co_primary:
         first = "better" if settings.margin is None else f"no worse by {settings.margin:g}"
@@ -123,6 +133,7 @@ def _under_other_priors(findings: Findings) -> list[str]:
 def claim_sections(findings: Findings) -> Iterator[Section]:
     contrasts, settings = findings.contrasts, findings.settings
     yield Section("All modalities together", [*_together(findings)] if contrasts[1:] else [])
+    yield from goals.goal_and_ratio_sections(findings)
     if settings.margin is not None:
         yield _margin(findings, settings.margin)
     rows = [
@@ -194,10 +205,12 @@ def _margin(findings: Findings, margin: float) -> Section:
         for key, claim in (contrast.margin or {}).items()
         if claim is not None
     ]
+    sign = findings.endpoint.sign
+    first, second = (f"above {-margin:g}", f"below {margin:g}")[::sign]
     meaning = (
-        "Higher is better. The test, named first, is non-inferior if the interval of "
-        f"test - reference lies above {-margin:g}, and equivalent if it also lies below "
-        f"{margin:g}. Each side is tested at {percent((1 - findings.settings.level) / 2)}."
+        f"{'Higher' if sign > 0 else 'Lower'} is better. The test, named first, is non-inferior if "
+        f"the interval of test - reference lies {first}, and equivalent if it also lies {second}. "
+        f"Each side is tested at {percent((1 - findings.settings.level) / 2)}."
     )
     table = Table(["", "Method", "Non-inferior", "", "Equivalent", ""], rows, label_columns=2)
     return Section("Non-inferiority and equivalence", [meaning, table])

@@ -1,0 +1,49 @@
+"""A performance goal is sized as a standalone modality that always scores exactly the goal."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_mrmc.decisions.sizing.variability import Variability
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.estimators.cell_index import Cells
+from bayes_mrmc.estimators.cells import Measurements, Readings
+from bayes_mrmc.study.contrasts import Pair, Target
+
+
+def as_pair(found: Measurements, target: Target, goal: float | None) -> tuple[Measurements, Pair]:
+    """For one modality, add the goal as a last one, whose only reader read every case."""
+    (test, reference), cells = target, found.cells
+    if reference is not None:
+        return found, (test, reference)
+
+    def with_goal(stratum: Readings) -> Readings:
+        cases, (count, total) = np.unique(stratum.case), stratum.shape
+        added = np.full(cases.size, count), cases, np.zeros(cases.size)
+        own = stratum.cell, stratum.case, stratum.value
+        cell, case, value = map(np.append, own, added)
+        return Readings(cell, case, value, (count + 1, total))
+
+    more = Cells(
+        np.r_[cells.modality, cells.modalities], np.r_[cells.reader, cells.reader.max() + 1]
+    )
+    estimate, strata = np.append(found.estimate, [goal]), [*map(with_goal, found.strata)]
+    return replace(found, cells=more, estimate=estimate, strata=strata), (test, cells.modalities)
+
+
+def one_arm(two: Variability, goal: float) -> Variability:
+    """From the components of two modalities, whose mean is taken for the test's."""
+    if not two.has_sum:
+        raise InputError("A goal needs each modality's components, and not only the difference's.")
+    return replace(
+        two,
+        draws=(two.draws.sum(axis=1, keepdims=True) / 4).repeat(2, axis=1),
+        point=(two.point.sum(axis=0, keepdims=True) / 4).repeat(2, axis=0),
+        sampling=replace(two.sampling, standalone=(False, True)),
+        reference_level=goal,
+        unbiased=None,
+        effect=None if two.effect is None else two.reference_level + two.effect - goal,
+        effect_draws=None,
+        sd_slope=None,
+        changes=None,
+    )
