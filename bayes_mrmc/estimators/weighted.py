@@ -18,8 +18,7 @@ from bayes_mrmc.study.columns import find_column
 
 FEW_EFFECTIVE_CASES = 20
 
-_KEPT = "strata smallest largest chance lower_is_better on_log_scale misjudgement"
-_KEPT += " is_bounded measures_accuracy"
+_KEPT = "strata smallest largest chance lower_is_better on_log_scale is_bounded measures_accuracy"
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,16 @@ class Weighted(Endpoint):
     weight_column: str
 
     def __post_init__(self) -> None:
-        if getattr(type(self.endpoint), "measure_weighted", None) in (None, _UNWEIGHTED):
-            subject = getattr(self.endpoint, "name", repr(self.endpoint))
-            raise InputError(f"The {subject} takes no sampling weights.")
+        if not isinstance(self.endpoint, Endpoint):
+            raise InputError("Weighted takes an Endpoint, such as Auc(), and a column's name.")
+        if type(self.endpoint).measure_weighted is Endpoint.measure_weighted:
+            raise InputError(f"The {self.endpoint.name} takes no sampling weights.")
         kept = {name: getattr(self.endpoint, name) for name in _KEPT.split()}
         vars(self).update(kept | {"name": f"weighted {self.endpoint.name}"})
+
+    @property
+    def misjudgement(self) -> tuple[float, ...]:
+        return self.endpoint.misjudgement
 
     def weights(self, study: Study) -> Float[np.ndarray, " case"]:
         """The smallest is 1."""
@@ -109,6 +113,3 @@ class Weighted(Endpoint):
     def _column(self, study: Study) -> str:
         asker = option("weight_column")
         return find_column(self.weight_column, [*study.extras], asker, "other column")
-
-
-_UNWEIGHTED = Endpoint.measure_weighted

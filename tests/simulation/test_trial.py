@@ -13,8 +13,11 @@ from bayes_mrmc import (
     Auc,
     DifferencePrior,
     InputError,
+    Mean,
     Metric,
     PartialAuc,
+    PositivePredictiveValue,
+    RecallRate,
     Sensitivity,
     SensitivityAtSpecificity,
     Specificity,
@@ -127,6 +130,13 @@ SETTINGS = {
         SensitivityAtSpecificity(0.8),
     ),
     "proportion-borrowing": (TWO, make_design(7, 20, 31, 2), Sensitivity(**OWN), BORROWING),
+    "mean": (TWO, make_design(4, 9, 7), Mean()),
+    "ragged-ppv": (
+        TWO,
+        Design(ragged().reads[:2], ragged().truth),
+        PositivePredictiveValue(**OWN, prevalence=0.2),
+    ),
+    "recall": (TWO, make_design(4, 20, 9), RecallRate(**OWN, lower_is_better=False)),
     "specificity": (TWO, with_algorithm(), Specificity(**OWN)),
     "clustered-sensitivity": (
         make_clustered(TWO, 0.4),
@@ -147,7 +157,9 @@ def test_each_study_is_analysed_as_analyze_would(setting):
     wanted = [b is not None or a == 1 or "summary_priors" in options for a, b in procedure.targets]
     procedure = replace(procedure, targets=tuple(compress(procedure.targets, wanted)))
     # Any values will do as truths, if some intervals hold them and others do not.
-    truths = endpoint.largest * np.array([0.7 if b is None else 0.1 for _, b in procedure.targets])
+    truths = min(endpoint.largest, 1) * np.array(
+        [0.7 if b is None else 0.1 for _, b in procedure.targets]
+    )
     trial, scenario = Trial(design, procedure, intervals=True), Scenario(model, truth=truths)
     found = run_studies(trial, scenario, 6, seed=2, keep=True, execution=Execution(batch=2))
 
