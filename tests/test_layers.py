@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from tests.support import ROOT
 
 LAYERS = """
-    spelling errors arrays output runtime study estimators simulation models decisions
+    spelling origin errors arrays output runtime study estimators simulation models decisions
     quantitative report.document tasks report cli
 """.split()  # noqa: SIM905
 FILES = {

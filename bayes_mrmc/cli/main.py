@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperOption
 from bayes_mrmc.cli.cache import keep_compilations
 from bayes_mrmc.cli.flags import as_flag
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.origin import Origin, typed
 from bayes_mrmc.runtime import usable_cores
 from bayes_mrmc.spelling import speller
 
@@ -41,7 +42,18 @@ class _Command(TyperCommand):
             if not each.is_flag or each.secondary_opts:
                 names = "/".join([*each.opts, *each.secondary_opts])
                 raise InputError(f"{names} is given more than once, but takes one value.")
+        ctx.meta["words"] = [*ctx.command_path.split(), *args]
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Reports that are made meanwhile show the command as it was typed."""
+        arguments = (each for each in self.params if not isinstance(each, TyperOption))
+        source = next((ctx.params[each.name] for each in arguments), None)
+        token = typed.set(Origin.of_shell(ctx.meta["words"], source, ctx.params))
+        try:
+            return super().invoke(ctx)
+        finally:
+            typed.reset(token)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

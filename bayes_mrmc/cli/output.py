@@ -9,11 +9,15 @@ from bayes_mrmc.cli.declared import option
 if TYPE_CHECKING:
     from bayes_mrmc.tasks.result import Result
 
+_MORE = "For all the rest, add --details, or --report FILE.html for a page with plots."
+
 
 @dataclass(frozen=True)
 class Output:
     as_json: Annotated[bool, option("Output", "Print one JSON object.", None, "--json")] = False
-    details: Annotated[bool, option("Output", "Print every table.", None, "--details")] = False
+    details: Annotated[
+        bool, option("Output", "Print every table of the report.", None, "--details")
+    ] = False
     report: Annotated[Path | None, option("Output", "Write a self-contained HTML page.")] = None
 
     def check(self, inputs: tuple[Path | None, ...] = (), **outputs: Path | None) -> None:
@@ -41,5 +45,5 @@ class Output:
             if self.as_json:
                 terminal.Terminal().out(result.to_json(), highlight=False)
             else:
-                terminal.show(document, terminal.Terminal(), self.details)
+                terminal.show(document, terminal.Terminal(), self.details, _MORE)
             terminal.show_warnings(document, terminal.Terminal(stderr=True))

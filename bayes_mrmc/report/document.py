@@ -6,9 +6,12 @@ blocks. So a part that applies to some results only needs no test of its own.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from bayes_mrmc.origin import Origin
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,13 +26,20 @@ class Table:
     caption: str = ""
     label_columns: int = 1
     """This many leading columns hold labels; the rest hold figures and align right."""
+    of_claims: bool = False
+    """The first column holds outcomes, which stand out, and the second sentences, which wrap."""
 
     @staticmethod
-    def of(rows: Sequence[Mapping[str, str]], caption: str = "", label_columns: int = 1) -> "Table":
+    def of(
+        rows: Sequence[Mapping[str, str]],
+        caption: str = "",
+        label_columns: int = 1,
+        of_claims: bool = False,
+    ) -> "Table":
         """A table from rows that map headings to cells. A cell that a row lacks is blank."""
         columns = list(dict.fromkeys(heading for row in rows for heading in row))
         cells = [[row.get(heading, "") for heading in columns] for row in rows]
-        return Table(columns, cells, caption, label_columns)
+        return Table(columns, cells, caption, label_columns, of_claims)
 
     def __bool__(self) -> bool:
         return len(self.rows) > 0
@@ -62,13 +72,28 @@ class Section:
 class Document:
     title: str
     conclusion: Sequence[str]
-    sections: Sequence[Section]
+    parts: Sequence[Section] | Callable[[], Iterable[Section]]
+    """The sections, or a function that makes them if they come to be shown."""
     alerts: Sequence[str] = ()
     """Reasons not to trust the result, shown before all else."""
     warnings: Sequence[str] = ()
+    first_page: Sequence[Block] = ()
+    """What comes before the conclusion. With it, a terminal shows sections only on request."""
+    origin: Origin | None = None
+    """`Result.document` fills it in."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "sections", [each for each in self.sections if each.blocks])
+        object.__setattr__(self, "first_page", [block for block in self.first_page if block])
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        parts = self.parts if isinstance(self.parts, Sequence) else self.parts()
+        return [each for each in parts if each.blocks]
+
+    @property
+    def main_sections(self) -> list[Section]:
+        """Those that are shown unasked."""
+        return [] if self.first_page else [each for each in self.sections if not each.detail]
 
 
 def number(value: float | None, decimals: int = 4) -> str:

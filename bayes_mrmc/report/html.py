@@ -18,14 +18,13 @@ _SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "bayes-mrmc"}
 
 def as_page(document: Document) -> str:
     return _TEMPLATES.get_template("page.html").render(
-        document=document, sections=document.sections, image_source=_image_source
+        document=document, image_source=_image_source
     )
 
 
 def as_fragment(document: Document) -> str:
-    """The main sections, without figures."""
-    sections = [section for section in document.sections if not section.detail]
-    return _TEMPLATES.get_template("body.html").render(document=document, sections=sections)
+    """What a terminal shows, with the other sections folded away."""
+    return _TEMPLATES.get_template("body.html").render(document=document)
 
 
 def _image_source(figure: Figure) -> str:

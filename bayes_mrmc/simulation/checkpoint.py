@@ -137,10 +137,10 @@ def recognise(
         raise refusal("it holds other results than those asked for")
 
     warning = (
-        f"These are the figures of the {min(state.done for state in held):,} studies in {path}, "
-        f"as they were saved by {saved.software or 'bayes-mrmc 0.1.0'}. They may differ from those "
-        f"of {own.software}, so the checkpoint is not extended. Give a new file name to "
-        "simulate afresh."
+        f"These are the figures of the {min(state.done for state in held):,} studies in "
+        f"{Path(path).name}, as they were saved by {saved.software or 'bayes-mrmc 0.1.0'}. They "
+        f"may differ from those of {own.software}, so the checkpoint is not extended. Give a new "
+        "file name to simulate afresh."
     )
     if saved.request is not None:
         return warning

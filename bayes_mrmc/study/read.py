@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study.build import build_study
@@ -27,6 +28,7 @@ from bayes_mrmc.study.text import decode, read_bytes
 type StudySource = PathLike | Sequence[PathLike] | pd.DataFrame | Study
 
 
+@recorded
 def read_study(source: StudySource, **options: Any) -> Study:
     """Read and check a reader study: a file, a file per reader, or a pandas or polars DataFrame.
 

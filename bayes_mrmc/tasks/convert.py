@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike, check_destination, whole_file
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
@@ -47,6 +48,7 @@ class Conversion(Result):
         }
 
 
+@recorded
 def convert(
     study: StudySource, out: PathLike, *, to: Format | None = None, **options: Any
 ) -> Conversion:

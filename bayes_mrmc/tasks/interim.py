@@ -17,6 +17,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import host_device_name, progress_bar, require_seed
 from bayes_mrmc.simulation import Design, MonteCarlo
 from bayes_mrmc.simulation.design import MOST_READINGS
@@ -95,6 +96,7 @@ class InterimLook(Result):
         }
 
 
+@recorded
 def interim(
     study: StudySource,
     *,

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args, get_origin, get_type_
 import numpy as np
 import pandas as pd
 
+from bayes_mrmc.origin import typed
 from bayes_mrmc.output import PathLike, whole_file
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ class Result(ABC):
 
     def document(self) -> "Document":
         """The result in words, tables and figures."""
-        return in_report(f"documents.{self.described_by}")(self)
+        document = in_report(f"documents.{self.described_by}")(self)
+        return dataclasses.replace(document, origin=typed.get() or vars(self).get("origin"))
 
     @abstractmethod
     def to_frame(self) -> pd.DataFrame:
@@ -45,6 +47,10 @@ class Result(ABC):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False, indent=1)
 
+    def to_text(self, details: bool = False) -> str:
+        """What printing the result shows or, with `details`, every table of the report."""
+        return in_report("terminal:as_text")(self.document(), details)
+
     def write_report(self, path: PathLike) -> None:
         """Write one self-contained HTML page."""
         page = in_report("html:as_page")(self.document())
@@ -52,7 +58,7 @@ class Result(ABC):
             scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
 
     def __repr__(self) -> str:
-        return in_report("terminal:as_text")(self.document())
+        return self.to_text()
 
     def _repr_html_(self) -> str:
         return in_report("html:as_fragment")(self.document())

@@ -16,6 +16,7 @@ from bayes_mrmc.decisions.thresholds.costs import Belief, ErrorCosts, ScoreCost,
 from bayes_mrmc.decisions.thresholds.decision import Decision, compare, decide, readings_of
 from bayes_mrmc.decisions.thresholds.risk import Choice, RiskDifference, estimate
 from bayes_mrmc.errors import InputError, require_probability
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import device_name, host_device_name, require_seed
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
@@ -147,6 +148,7 @@ def _row(choice: Choice, **labels: str) -> dict[str, Any]:
     return row
 
 
+@recorded
 def threshold(
     study: StudySource,
     cost_ratio: Belief,

@@ -68,7 +68,7 @@ def test_the_page_stands_alone_and_has_what_a_submission_needs(result, page):
     text = page.read_text(encoding="utf-8")
     for markup in text, result._repr_html_():
         assert not re.search("<script|<img src=x|<b>", markup)
-    assert {source[:15] for source in re.findall(r'(?:src|href)="([^"]*)"', text)} == {
+    assert {source[:15] for source in re.findall(r'(?:src|href)="([^"#][^"]*)"', text)} == {
         "data:image/png;"
     }
     for part in "Methods", "Priors of the summary model", "Seed", result.study.data_hash("site"):

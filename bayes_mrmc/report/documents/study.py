@@ -4,6 +4,7 @@ import platform
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def conversion(result: Conversion) -> Document:
     kind = "a tidy table" if result.format == "tidy" else "an iMRMC file"
     return Document(
         "Converted study",
-        [f"Wrote {len(result.study.score):,} readings to {result.path} as {kind}."],
+        [f"Wrote {len(result.study.score):,} readings to {Path(result.path).name} as {kind}."],
         [study_section(result.study), provenance_section(result.study)],
         warnings=result.warnings,
     )
@@ -47,8 +48,11 @@ def study_section(study: Study) -> Section:
         inches=(6.4, min(1.4 + 0.12 * cells, 8.0)),
     )
     table = Table(["Modality", "Readers", *classes, "Readings"], rows)
-    text = f"{_size(study)} {detect_design(study).sentence}{others}"
-    return Section("Study", [text, table, picture])
+    return Section("Study", [study_in_words(study) + others, table, picture])
+
+
+def study_in_words(study: Study) -> str:
+    return f"{_size(study)} {detect_design(study).sentence}"
 
 
 def provenance_section(

@@ -11,6 +11,7 @@ import pandas as pd
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.models.netcdf import load_tree, save_tree
 from bayes_mrmc.models.sampler_settings import SamplerSettings
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings
 from bayes_mrmc.quantitative import fit as fitting
@@ -154,6 +155,7 @@ class Agreement(Result):
         raise InputError(causes[0] if causes else lacking)
 
 
+@recorded
 def agreement(
     study: StudySource,
     *,
@@ -211,6 +213,7 @@ def agreement(
     return _answer(panel, fit, question, name)
 
 
+@recorded
 def load_agreement(path: PathLike) -> Agreement:
     """Reopen what `Agreement.save` wrote."""
     tree = load_tree(path, fitting.SAVED_KIND, fitting.FORMAT_VERSION)

@@ -8,6 +8,7 @@ from bayes_mrmc.estimators.matched import default_endpoint
 from bayes_mrmc.estimators.registry import make_endpoint
 from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import device_name, host_device_name
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, read_study
@@ -24,6 +25,7 @@ from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.result import in_report, pick, taking
 
 
+@recorded
 @taking(AnalysisRequest)
 def analyze(request: AnalysisRequest) -> Analysis:
     endpoint = make_endpoint(request.endpoint, positive_from=request.positive_from)

@@ -16,6 +16,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import endpoint_classes, record_of, weighted
 from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.summary import SummaryFit, SummaryPriors
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import detect_design
@@ -139,6 +140,7 @@ class Analysis(Result):
         return [*dict.fromkeys(names)]
 
 
+@recorded
 def load_analysis(path: PathLike) -> Analysis:
     """Open a saved analysis. Nothing is fitted again."""
     tree, latent = netcdf.load_tree(path, KIND, VERSION), None

@@ -14,6 +14,7 @@ from bayes_mrmc.estimators.registry import PositiveFrom
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation import Design, Execution, Job, Simulator
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
@@ -28,6 +29,7 @@ _STEP = 0.02
 """Default effects lie this share of the endpoint's range apart."""
 
 
+@recorded
 def operating(
     configuration: Source,
     studies: int | None = None,

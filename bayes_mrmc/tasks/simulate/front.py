@@ -14,6 +14,7 @@ from bayes_mrmc.estimators.registry import PositiveFrom
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary import SummaryPriors
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation import Design, Execution, Job
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeSource, load_quantitative
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from bayes_mrmc.tasks.agreement.simulation import AgreementSimulation
 
 
+@recorded
 def simulate(
     configuration: Source | QuantitativeSource,
     studies: int | None = None,

@@ -12,6 +12,7 @@ from bayes_mrmc.decisions.sizing.variability import DRAWS
 from bayes_mrmc.errors import InputError, require_choice, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
+from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.agreement.sizing import AgreementSizing, size_agreement
@@ -22,6 +23,7 @@ from bayes_mrmc.tasks.size.result import Sizing
 from bayes_mrmc.tasks.size.sources import Choices, SizingSource, is_quantitative, open_source
 
 
+@recorded
 def size(
     pilot: SizingSource,
     *,

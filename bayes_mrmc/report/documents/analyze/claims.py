@@ -28,7 +28,7 @@ def conclusion(findings: Findings) -> list[str]:
     name, level = findings.endpoint.name, percent(findings.settings.level)
     sentences = [_overview(findings)] if findings.contrasts[1:] else []
     for contrast in findings.contrasts if len(findings.contrasts) <= MOST_SENTENCES else ():
-        result, lower = _primary(findings, contrast), findings.endpoint.lower_is_better
+        result, lower = primary_answer(findings, contrast), findings.endpoint.lower_is_better
         chance = 1 - (result.probability_greater or 0.0) if lower else result.probability_greater
         sentences.append(
             f"The difference in {name}, {contrast.label}, is {number(result.mean)} "
@@ -37,7 +37,7 @@ def conclusion(findings: Findings) -> list[str]:
             f"{probability(chance)}." + goals.ratio_sentence(contrast) + _claims(findings, contrast)
         )
     if not findings.contrasts:
-        (result,) = (_primary(findings, each) for each in findings.modalities.values())
+        (result,) = (primary_answer(findings, each) for each in findings.modalities.values())
         sentences.append(
             f"The {name} is {number(result.mean)} ({level} interval {interval(result.interval)})."
         )
@@ -54,8 +54,8 @@ def _overview(findings: Findings) -> str:
     """Sum up several contrasts, by the intervals that hold all at once where there are such."""
     contrasts, margin = findings.contrasts, findings.settings.margin
     together = {c.label: c.simultaneous.posterior if c.simultaneous else None for c in contrasts}
-    bounds = {c.label: together[c.label] or _primary(findings, c).interval for c in contrasts}
-    bounds = {label: _gain(findings, each) for label, each in bounds.items()}
+    bounds = {c.label: together[c.label] or primary_answer(findings, c).interval for c in contrasts}
+    bounds = {label: as_gain(findings, each) for label, each in bounds.items()}
     kind = "that hold all at once" if all(together.values()) else "that hold one at a time"
     better = [f"{c.test} than {c.reference}" for c in contrasts if bounds[c.label][0] > 0]
     better += [f"{c.reference} than {c.test}" for c in contrasts if bounds[c.label][1] < 0]
@@ -70,12 +70,12 @@ def _overview(findings: Findings) -> str:
     return f"{text} Each contrast's own interval and verdict make no allowance for the others."
 
 
-def _gain(findings: Findings, bounds: tuple[float, float]) -> tuple[float, float]:
+def as_gain(findings: Findings, bounds: tuple[float, float]) -> tuple[float, float]:
     """The interval of a difference, turned so that higher is better."""
     return (-bounds[1], -bounds[0]) if findings.endpoint.lower_is_better else bounds
 
 
-def _primary(findings: Findings, estimates: Estimates) -> Posterior | DrawSummary:
+def primary_answer(findings: Findings, estimates: Estimates) -> Posterior | DrawSummary:
     result = estimates.posterior or getattr(estimates, findings.latent_decides_on)
     assert result is not None
     return result
@@ -93,7 +93,7 @@ def _claims(findings: Findings, contrast: Contrast) -> str:
         )
         if contrast.reference_basis == "plain order":
             # The order of the labels chose the direction, which may not be the one that is meant.
-            reverse = _gain(findings, _primary(findings, contrast).interval)[1] < (
+            reverse = as_gain(findings, primary_answer(findings, contrast).interval)[1] < (
                 settings.margin or 0.0
             )
             text += f" Non-inferiority of {contrast.reference} to {test} is {_shown(reverse)}."

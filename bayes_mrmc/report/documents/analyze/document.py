@@ -24,7 +24,9 @@ from bayes_mrmc.report.document import (
     with_interval,
 )
 from bayes_mrmc.report.documents.analyze import claims, methods
-from bayes_mrmc.report.documents.study import provenance_section, study_section
+from bayes_mrmc.report.documents.analyze.first_page import claim_lines
+from bayes_mrmc.report.documents.study import provenance_section, study_in_words, study_section
+from bayes_mrmc.report.first_page import claim_blocks
 from bayes_mrmc.report.plots.forest import plot_forest
 from bayes_mrmc.tasks.analyze import Analysis
 from bayes_mrmc.tasks.analyze.findings import METHOD_NAMES, Estimates, Findings, centre_and_spread
@@ -36,6 +38,17 @@ _OR_COMPONENTS = "Reader", "Modality x reader", "Error", "Cov1", "Cov2", "Cov3"
 
 
 def document(result: Analysis) -> Document:
+    title, findings = f"Reader study analysis: {result.findings.endpoint.name}", result.findings
+    page = [
+        study_in_words(result.study),
+        *claim_blocks(claim_lines(findings), findings.settings.level),
+    ]
+    said, parts = claims.conclusion(findings), partial(sections, result)
+    return Document(title, said, parts, result.alerts, result.warnings, page)
+
+
+def sections(result: Analysis) -> list[Section]:
+    """All that follows the first page."""
     study, findings, latent = result.study, result.findings, result.latent
     settings, of_latent = findings.settings, None
     parts = [
@@ -59,8 +72,7 @@ def document(result: Analysis) -> Document:
         of_latent = latent_methods(latent)
     parts.append(methods.methods_section(study, findings, of_latent))
     parts.append(provenance_section(study, settings.seed, settings.device, result.columns_used))
-    title = f"Reader study analysis: {findings.endpoint.name}"
-    return Document(title, claims.conclusion(findings), parts, result.alerts, result.warnings)
+    return parts
 
 
 def show_preview(findings: Findings) -> None:
