@@ -111,9 +111,10 @@ def test_a_label_that_the_terminal_lacks_is_escaped(table, result, folder, monke
     table.to_csv("study.csv", index=False)
     stream = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
     monkeypatch.setattr(sys, "stdout", stream)
-    print(result)
+    print(result.to_text(details=True))
     printed = stream.buffer.getvalue().count(rb"\u0141ukasz")
-    assert run_here("analyze", "study.csv", "--model", "summary", "--roc", "roc.csv") == 0
+    options = "--model", "summary", "--roc", "roc.csv", "--details"
+    assert run_here("analyze", "study.csv", *options) == 0
     assert stream.buffer.getvalue().count(rb"\u0141ukasz") == 2 * printed > 0
     assert kind_of(folder / "roc.csv") == "roc"
 

@@ -117,6 +117,7 @@ class RecallRate(_OfCallRates):
 
     lower_is_better: bool = True
     title = "recall rate"
+    rises_with_negatives = True
     follows_threshold = True
 
     @property

@@ -74,16 +74,22 @@ class Measurements:
 
 
 def measure(
-    study: Study, endpoint: Endpoint, keep: Bool[np.ndarray, " reading"] | bool = True
+    study: Study,
+    endpoint: Endpoint,
+    keep: Bool[np.ndarray, " reading"] | bool = True,
+    sample: Sample | None = None,
 ) -> Measurements:
-    """`keep` picks a subgroup's readings, with the whole study's readers and cases as indices."""
+    """`keep` picks a subgroup's readings, with the whole study's readers and cases as indices.
+
+    A `sample` takes the place of the endpoint's own.
+    """
     codes = [study.modality, study.reader, study.case]
     if study.replicate is not None and not np.diff(codes).any(axis=0).all():
         raise InputError(
             f"The {endpoint.name} takes one reading of a case by a reader in a modality, and this "
             "study has replicates. Pick one replicate's rows."
         )
-    sample = endpoint.sample(study)
+    sample = sample or endpoint.sample(study)
     cells, strata, left_out = arrange(study, sample, endpoint.strata, keep)
     cases = zip(*(each.by_cell(each.case) for each in strata), strict=True)
     read = map(Cell, cells.modality, cells.reader, cells.sampled, cases, values_by_cell(strata))
@@ -121,7 +127,9 @@ def arrange(
     keep: Bool[np.ndarray, " reading"] | bool = True,
 ) -> tuple[Cells, list[Readings], Cells]:
     """The cells that have every stratum, their readings by stratum, and the other cells."""
-    codes, cell = np.unique(study.modality * len(study.readers) + study.reader, return_inverse=True)
+    code = study.modality * len(study.readers) + study.reader
+    occurs = np.bincount(code) > 0
+    codes, cell = np.flatnonzero(occurs), (occurs.cumsum() - 1)[code]
     keep = keep & ~np.isnan(sample.value)
     members = [keep & (sample.stratum[study.case] == index) for index in range(len(names))]
     complete = np.all([np.bincount(cell[rows], minlength=codes.size) for rows in members], axis=0)

@@ -76,6 +76,8 @@ class Endpoint(ABC):
     largest: float = 1.0
     """Estimates lie between these two, which are infinite for a mean."""
     lower_is_better: bool = False
+    rises_with_negatives: bool = False
+    """Whether, of two strata, a higher value for a negative case raises the estimate."""
     on_log_scale: bool = False
     """Whether a difference is the log of a ratio."""
     chance: float | None = None

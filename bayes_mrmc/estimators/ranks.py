@@ -38,8 +38,10 @@ def weighted_mean(values: Values, weights: Values | None) -> tuple[float, Values
 
 def count_below(values: Values, others: Values) -> Values:
     """How many of `others` lie below each value, ties counting half."""
-    ordered = np.sort(others)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+    # The search is several times as fast for values that come in order.
+    ordered, order, below = np.sort(others), values.argsort(), np.empty(values.size)
+    below[order] = sum(ordered.searchsorted(values[order], side) for side in ("left", "right"))
+    return below / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.call_rates import RecallRate
@@ -19,6 +19,7 @@ from bayes_mrmc.study.columns import find_column
 FEW_EFFECTIVE_CASES = 20
 
 _KEPT = "strata smallest largest chance lower_is_better on_log_scale is_bounded measures_accuracy"
+_KEPT += " rises_with_negatives"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Weighted(Endpoint):
     @property
     def misjudgement(self) -> tuple[float, ...]:
         return self.endpoint.misjudgement
+
+    def decisions(self, study: Study) -> Bool[np.ndarray, " reading"]:
+        return self.endpoint.decisions(study)
 
     def weights(self, study: Study) -> Float[np.ndarray, " case"]:
         """The smallest is 1."""

@@ -96,6 +96,10 @@ class Document:
         return [] if self.first_page else [each for each in self.sections if not each.detail]
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def number(value: float | None, decimals: int = 4) -> str:
     return MISSING if value is None or math.isnan(value) else f"{value:z.{decimals}f}"
 

@@ -45,8 +45,8 @@ def claim_blocks(claims: Sequence[ClaimLine], level: float) -> list[Block]:
         drawn = {each.subject: {"": (each.estimate, each.interval)} for each in own}
         marks = own[0].no_effect, *{each.limit for each in own}
         caption = (
-            f"The point is the estimate, and the bar its {percent(level)} interval. A claim is met "
-            "where the whole bar lies on its side of the dashed line."
+            f"The point is the estimate, and the bar its {percent(level)} interval. To meet a "
+            "claim, the whole bar must clear the dashed line."
         )
         draw = partial(plot_forest, drawn, quantity=quantity, marks=marks)
         inches = 6.4, min(0.7 + 0.28 * len(drawn), 7.0)

@@ -1,6 +1,7 @@
 """Who read what, in a word and a sentence. No estimate depends on this classification."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -18,10 +19,47 @@ class DetectedDesign:
     sentence: str
     reader_group: tuple[int, ...]
     """The split-plot group of each reader; all 0 in other designs."""
+    has_gaps: bool
+    """Whether readings were due that are absent, each in a known modality."""
+
+
+_KNOWN: WeakKeyDictionary[Study, DetectedDesign] = WeakKeyDictionary()
 
 
 def detect_design(study: Study) -> DetectedDesign:
     """The simplest design that the readings mostly fill, in time and memory linear in them."""
+    return _KNOWN.get(study) or _KNOWN.setdefault(study, _detect(study))
+
+
+def absent_readings(study: Study) -> Int[np.ndarray, "3 absent"]:
+    """The modality, reader and case of each reading that the design lacks, in that order.
+
+    In an irregular design, a reader is due to read a case if the reader did so in any modality,
+    provided that most were read in all.
+    """
+    design, found = detect_design(study), []
+    if not design.has_gaps:
+        return np.zeros((3, 0), int)
+    shape = len(study.modalities), len(study.readers), len(study.cases)
+    readers_due, cases_due = (
+        _due(study, study.reader, shape[1])[0],
+        _due(study, study.case, shape[2])[0],
+    )
+    group = np.arange(shape[1]) if design.kind == "irregular" else np.array(design.reader_group)
+    in_block = np.zeros((group.max() + 1, shape[2]), bool)
+    in_block[group[study.reader], study.case] = True
+    starts = (study.modality * shape[1] + study.reader).searchsorted(
+        np.arange(readers_due.size + 1)
+    )
+    for cell in np.flatnonzero(readers_due):
+        modality, reader = divmod(cell, shape[1])
+        lacking = in_block[group[reader]] & cases_due[modality]
+        lacking[study.case[starts[cell] : starts[cell + 1]]] = False
+        found.append(cell * shape[2] + np.flatnonzero(lacking))
+    return np.array(np.unravel_index(np.concatenate(found), shape))
+
+
+def _detect(study: Study) -> DetectedDesign:
     n_readers, n_cases = len(study.readers), len(study.cases)
     readers_due, paired_readers = _due(study, study.reader, n_readers)
     cases_due, paired_cases = _due(study, study.case, n_cases)
@@ -69,7 +107,10 @@ def detect_design(study: Study) -> DetectedDesign:
         sentences.append(f"Repeated readings: {len(study.score) - made:,}.")
     if clusters := len(study.clusters):
         sentences.append(f"The cases lie in {clusters:,} cluster{'s' if clusters > 1 else ''}.")
-    return DetectedDesign(kind, " ".join(sentences), tuple(group.tolist()))
+    has_gaps = made < planned and not crossing_over
+    if kind == "irregular":
+        has_gaps = paired and 0.75 <= made / (len(case) * len(study.modalities)) < 1
+    return DetectedDesign(kind, " ".join(sentences), tuple(group.tolist()), has_gaps)
 
 
 def stands_for_population(

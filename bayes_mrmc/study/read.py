@@ -108,7 +108,11 @@ def _load_file(path: PathLike, options: ReadOptions) -> RawTable:
 def _stack(paths: Sequence[PathLike], options: ReadOptions) -> RawTable:
     """One table of several files, with each one's name, or else its folder's, in a new column."""
     names = [Path(p).stem for p in paths], [Path(p).resolve().parent.name for p in paths]
-    labels = next((each for each in names if len(set(each)) == len(paths)), list(map(str, paths)))
+    # Labels reach the report, so they keep no more of a path than tells the files apart.
+    parts = [Path(p).resolve().parts for p in paths]
+    shared = sum(len({each[:depth] for each in parts}) == 1 for depth in range(1, len(parts[0])))
+    apart = ["/".join(each[shared:]) for each in parts]
+    labels = next((each for each in names if len(set(each)) == len(paths)), apart)
     tables, spelling = list[RawTable](), dict[str, str]()
     for path, label in zip(paths, labels, strict=True):
         tables.append(table := _load_file(path, options))

@@ -261,7 +261,7 @@ def test_a_verdict_that_rests_on_borrowing_is_said_to():
 def test_prior_sensitivity_takes_any_number_of_modalities(rows, quantities):
     result = summary(table("three_modalities").query(rows), prior_sensitivity=True)
     assert len({row.quantity for row in result.findings.prior_sensitivity.results}) == quantities
-    assert "Sensitivity to the priors" in repr(result)
+    assert "Sensitivity to the priors" in result.to_text(details=True)
 
 
 def test_a_perfect_modality_keeps_a_narrow_interval_beside_a_poor_one():

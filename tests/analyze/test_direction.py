@@ -169,6 +169,6 @@ def test_every_subgroup_column_is_analysed_and_saved(tmp_path, capsys):
     alone = [summary(table, subgroup=name).to_dict() for name in ("site", "experience")]
     assert groups == [group for each in alone for group in each["subgroups"]["B - A"]]
     assert alone[0]["settings"]["subgroup"] == "site"
-    printed = repr(load_analysis(tmp_path / "fit.nc"))
+    printed = load_analysis(tmp_path / "fit.nc").to_text(details=True)
     assert "Subgroups by site" in printed
     assert "Subgroups by experience" in printed

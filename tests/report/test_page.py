@@ -54,7 +54,7 @@ def page(result, tmp_path_factory):
 
 def test_labels_stay_text_in_the_terminal(result):
     for label in (*MODALITIES.values(), *READERS.values()):
-        assert label in repr(result)
+        assert label in result.to_text(details=True)
 
 
 def test_labels_stay_text_in_a_spreadsheet(result, tmp_path):

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
+from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import arrange, values_by_cell
-from bayes_mrmc.estimators.endpoints import Auc
+from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.proportions import Sensitivity
 from bayes_mrmc.estimators.roc import RocCurve, average_curve, empirical_curve
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.result import in_report
@@ -36,6 +39,17 @@ class RocCurves:
     direction: str
     latent: "LatentFit | None"
     level: float
+    endpoint: Endpoint
+
+    @property
+    def exist(self) -> bool:
+        """Whether every modality has a reader who scored both classes."""
+        study = self.study
+        if study.truth is None:
+            return False
+        seen = np.zeros((len(study.modalities), len(study.readers), 2), bool)
+        seen[study.modality, study.reader, 1 * study.truth[study.case]] = True
+        return bool(seen.all(axis=2).any(axis=1).all())
 
     @cached_property
     def readers(self) -> dict[str, dict[str, RocCurve]]:
@@ -47,6 +61,24 @@ class RocCurves:
             label: average_curve(list(curves.values()), self.direction)
             for label, curves in self.readers.items()
         }
+
+    @cached_property
+    def operating_points(self) -> dict[str, dict[str, tuple[float, float]]]:
+        """Each reader's false and true positive rate, if the endpoint or the table has calls."""
+        study, points = self.study, {}
+        for source in self.endpoint, Sensitivity():
+            try:
+                calls = Auc().sample(study)._replace(value=1.0 * source.decisions(study))
+            except (InputError, NotImplementedError):
+                continue
+            cells, strata, _ = arrange(study, calls, Auc.strata)
+            for m, r, values in zip(
+                cells.modality, cells.reader, values_by_cell(strata), strict=True
+            ):
+                rates = tuple(float(np.mean(each)) for each in values)
+                points.setdefault(study.modalities[m], {})[study.readers[r]] = rates
+            break
+        return points
 
     @cached_property
     def bands(self) -> dict[str, "Band"]:
@@ -74,7 +106,9 @@ class RocCurves:
 
     def plot(self, axes: "Axes") -> "Axes":
         readers = {label: list(curves.values()) for label, curves in self.readers.items()}
-        return in_report("plots.roc:plot_roc")(self.averages, axes, readers=readers)
+        return in_report("plots.roc:plot_roc")(
+            self.averages, axes, readers, None, self.operating_points
+        )
 
     def plot_latent(self, axes: "Axes") -> "Axes":
         return in_report("plots.roc:plot_roc")(self.averages, axes, bands=self.bands)

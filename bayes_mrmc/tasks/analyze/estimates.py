@@ -21,11 +21,11 @@ from bayes_mrmc.models.summary.borrowing import describe_borrowing
 from bayes_mrmc.models.summary.distributions import Marginal, describe
 from bayes_mrmc.models.summary.fit import fit_summary, limits_of
 from bayes_mrmc.models.summary.model import flat_posterior
-from bayes_mrmc.models.summary.subgroups import pool_subgroups, split_readings
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Direction, Pair, Target
 from bayes_mrmc.tasks.analyze import findings as records
 from bayes_mrmc.tasks.analyze.findings import Contrast, Estimates, Findings, Settings
+from bayes_mrmc.tasks.analyze.review_findings import ReaderChanges, ReaderDifference
 
 
 class Analyser:
@@ -80,7 +80,6 @@ class Analyser:
                 label: records.SummaryInputs.of(*self.statistics.about(target), self.priors)
                 for label, target in (found.targets | singles).items()
             },
-            subgroups=self._subgroups(found.targets),
             warnings=tuple(self.warnings),
         )
 
@@ -88,15 +87,15 @@ class Analyser:
         limits = limits_of(self.endpoint.limits, target)
         return describe(marginal, self.settings.level, null, limits)
 
-    def _null(self, target: Target) -> float | None:
+    def null(self, target: Target) -> float | None:
         return self.endpoint.chance if target[1] is None else 0.0
 
     def _infer(self, found: Estimate, target: Target, level: float | None = None) -> Inference:
         limits = limits_of(self.endpoint.possible, target)
-        return infer(found, level or self.settings.level, self._null(target), limits)
+        return infer(found, level or self.settings.level, self.null(target), limits)
 
     def _estimates(self, target: Target) -> Estimates:
-        fit, null = self.summary, self._null(target)
+        fit, null = self.summary, self.null(target)
         posterior = None if fit is None else self.describe(fit.marginals[target], target, null)
         anova = self._infer(self.by_anova[target], target)
         return Estimates(self._u_statistic(target), anova, posterior)
@@ -155,6 +154,28 @@ class Analyser:
             for cell, cases in enumerate(counts)
         )
 
+    def _reader_changes(self, pair: Pair) -> ReaderChanges | None:
+        cells, estimate = self.measured.cells, self.measured.estimate
+        a, b = (np.flatnonzero(cells.modality == each) for each in pair)
+        readers, *at = np.intersect1d(cells.reader[a], cells.reader[b], return_indices=True)
+        if not readers.size:
+            return None
+        a, b, matrix = a[at[0]], b[at[1]], self.statistics.covariance(str(self.settings.covariance))
+        gaps = np.where(
+            np.isclose(estimate[a], estimate[b], 1e-12, 0), 0, estimate[a] - estimate[b]
+        )
+        df = self.statistics.layout.cases.min(axis=0)[[a, b]].min(axis=0) - 1
+        variances = np.where(df > 0, matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], np.nan)
+        found = (self._infer(Estimate(*x), pair) for x in zip(gaps, variances, df, strict=True))
+        differences = tuple(
+            ReaderDifference(
+                self.study.readers[reader], each.estimate, each.variance, each.interval
+            )
+            for reader, each in zip(readers, found, strict=True)
+        )
+        signs = np.sign(self.goal.sign * gaps).tolist()
+        return ReaderChanges(signs.count(1), signs.count(-1), signs.count(0), differences)
+
     def _contrast(self, pair: Pair) -> Contrast:
         fit, margin, pooled = self.summary, self.settings.margin, None
         if self._has_one_error_term:
@@ -168,6 +189,7 @@ class Analyser:
             obuchowski_rockette_pooled=pooled,
             simultaneous=self._simultaneous(pair) if self.pairs[1:] else None,
             standalone=self._standalone(pair, fit) if fit else None,
+            readers=self._reader_changes(pair),
         )
         found, lower = (
             replace(found, ratio=self._exponentiated(found)),
@@ -230,7 +252,7 @@ class Analyser:
         return records.StandaloneComparison(share, beaten, readers.size)
 
     @cached_property
-    def _counterpart(self) -> StudyStatistics:
+    def counterpart(self) -> StudyStatistics:
         if (endpoint := self.endpoint.counterpart()) is None:
             raise InputError(
                 "Co-primary claims need the endpoint sensitivity or specificity, or ppv or npv."
@@ -243,45 +265,14 @@ class Analyser:
         return StudyStatistics(other)
 
     def _co_primary(self, pair: Pair, fit: SummaryFit) -> records.CoPrimary:
-        other, readers = self._counterpart.measurements, len(self.study.readers)
-        marginal = flat_posterior(*self._counterpart.about(pair), self.priors)
+        other, readers = self.counterpart.measurements, len(self.study.readers)
+        marginal = flat_posterior(*self.counterpart.about(pair), self.priors)
         first = fit.probability_above(*pair, -(self.settings.margin or 0.0))
         second = float(claims.Claim(self.settings.co_primary_margin).probability(marginal))
         errors = (contributions(each, *pair, readers) for each in (self.measured, other))
         chances = first, second, error_correlation(*errors)
         both, posterior = claims.joint_probability(*chances), self.describe(marginal, pair)
         return records.CoPrimary(other.endpoint.name, posterior, *chances, both)
-
-    def _subgroups(self, targets: dict[str, Target]) -> dict[str, tuple[records.Subgroup, ...]]:
-        found, readers, level = {}, len(self.study.readers), self.settings.level
-        for column in self.settings.subgroup_columns:
-            parts = {name: (each.measurements, each) for name, each in self._split(column).items()}
-            for label, at in targets.items():
-                pooled = pool_subgroups(parts, readers, at, self.priors, level, self._null(at))
-                added = tuple(records.Subgroup(**vars(each), column=column) for each in pooled)
-                found[label] = found.get(label, ()) + added
-        return found
-
-    def _split(self, column: str) -> dict[str, StudyStatistics]:
-        study, cells, parts, said = self.study, self.measured.cells, {}, []
-        algorithms = np.unique(study.reader[np.isin(study.modality, [*self.direction.standalone])])
-        for name, readings in split_readings(study, column, algorithms).items():
-            try:
-                parts[name] = StudyStatistics(measure(study, self.endpoint, readings))
-            except InputError as error:
-                said.append(f"Subgroup {name} of {column} is left out. {error}")
-                continue
-            own = parts[name].measurements.cells
-            if own.sampled.sum() < np.isin(own.reader, cells.reader[cells.sampled]).sum():
-                said.append(
-                    f"Subgroup {name} of {column} has one reader, and holds for that reader alone."
-                )
-        if len(parts) < 2:
-            raise InputError(
-                f"Fewer than two subgroups of {column} can be analysed. {' '.join(said)}"
-            )
-        self.warnings += said
-        return parts
 
 
 def _by_component(values: np.ndarray) -> dict[str, float]:

@@ -7,6 +7,7 @@ from bayes_mrmc.decisions.claims import Claim, GoalClaim, MarginClaims
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import Inference
+from bayes_mrmc.estimators.interaction import InteractionTest
 from bayes_mrmc.estimators.obuchowski_rockette import GlobalTest, VarianceComponents
 from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.models.summary import DifferencePrior, Posterior, SummaryPriors, model
@@ -14,9 +15,9 @@ from bayes_mrmc.models.summary.borrowing import Borrowing
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.layout import Estimand
 from bayes_mrmc.models.summary.reader_variance import reader_prior
-from bayes_mrmc.models.summary.subgroups import SubgroupEstimate
 from bayes_mrmc.study.contrasts import Basis, Pair, Target
 from bayes_mrmc.tasks.analyze.request import RecordedOptions
+from bayes_mrmc.tasks.analyze.review_findings import MissingReads, ReaderChanges, Subgroup
 
 type IntervalEstimate = Inference | Posterior | DrawSummary
 
@@ -153,6 +154,8 @@ class Contrast(Estimates):
     borrowing: Borrowing | None = None
     ratio: dict[str, Exponentiated] | None = None
     """For a mean on the log scale, this is test over reference by each method."""
+    readers: ReaderChanges | None = None
+    """It is None where no reader read both modalities."""
 
     @property
     def label(self) -> str:
@@ -162,11 +165,6 @@ class Contrast(Estimates):
     def directed(self) -> bool:
         """Whether it is known which of the two is the control, as a one-sided claim needs."""
         return self.reference_basis != "arbitrary"
-
-
-@dataclass(frozen=True)
-class Subgroup(SubgroupEstimate):
-    column: str
 
 
 @dataclass(frozen=True)
@@ -252,6 +250,9 @@ class Findings:
     reader_sds: dict[str, Posterior] = field(default_factory=dict)
     subgroups: dict[str, tuple[Subgroup, ...]] = field(default_factory=dict)
     """The keys are the contrasts, or the modality where there is only one."""
+    interactions: dict[str, dict[str, InteractionTest]] = field(default_factory=dict)
+    """The keys are those of `subgroups`, and then the columns."""
+    missing_reads: MissingReads | None = None
     prior_sensitivity: PriorSensitivity | None = None
     summary_inputs: dict[str, SummaryInputs] = field(default_factory=dict)
     """Each contrast and modality has an entry, except in a fit that 0.1.0 saved."""

@@ -20,8 +20,10 @@ from bayes_mrmc.tasks.analyze.cautions import cautions
 from bayes_mrmc.tasks.analyze.estimates import Analyser
 from bayes_mrmc.tasks.analyze.findings import Settings
 from bayes_mrmc.tasks.analyze.further_fits import with_latent, with_prior_sensitivity
+from bayes_mrmc.tasks.analyze.missing import with_missing_reads
 from bayes_mrmc.tasks.analyze.request import AnalysisRequest, RecordedOptions
 from bayes_mrmc.tasks.analyze.result import Analysis
+from bayes_mrmc.tasks.analyze.subgroups import with_subgroups
 from bayes_mrmc.tasks.result import in_report, pick, taking
 
 
@@ -50,7 +52,7 @@ def analyze(request: AnalysisRequest) -> Analysis:
     statistics = procedure.measure(study)
     no_latent = _why_no_latent(request, study, statistics.measurements)
     analyser, latent = Analyser(study, statistics, procedure, settings), None
-    findings = analyser.findings()
+    findings = with_missing_reads(with_subgroups(analyser.findings(), analyser), analyser)
     said = (*cautions(study, analyser.measured, findings), *findings.warnings)
     findings = replace(findings, warnings=said)
 

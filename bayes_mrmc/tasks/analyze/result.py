@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     from bayes_mrmc.models.latent import LatentFit
 
-KIND, VERSION = "analysis", 2
+KIND, VERSION = "analysis", 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,9 @@ class Analysis(Result):
     @cached_property
     def roc(self) -> RocCurves:
         settings = self.findings.settings
-        return RocCurves(self.study, settings.roc_average, self.latent, settings.level)
+        return RocCurves(
+            self.study, settings.roc_average, self.latent, settings.level, self.endpoint
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each contrast or modality and each method."""
@@ -92,6 +94,16 @@ class Analysis(Result):
     def reader_frame(self) -> pd.DataFrame:
         """Each reader's estimate in each modality."""
         return pd.json_normalize([vars(row) for row in self.findings.per_reader], sep="_")
+
+    def reader_differences(self) -> pd.DataFrame:
+        """Each reader's difference in each contrast, with its interval over cases."""
+        rows = [
+            (c.test, c.reference, x.reader, x.estimate, x.variance, *(x.interval or [np.nan] * 2))
+            for c in self.contrasts
+            for x in (c.readers.differences if c.readers else ())
+        ]
+        columns = ["test", "reference", "reader", "estimate", "variance", "low", "high"]
+        return pd.DataFrame(rows, columns=columns)
 
     def plot(self, axes: "Axes") -> "Axes":
         """A forest plot of the contrasts by each method."""

@@ -1,6 +1,5 @@
 """An analysis's tables and figures, in their order."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,21 +9,19 @@ from bayes_mrmc.estimators.ustat import COMPONENTS
 from bayes_mrmc.models.draws import DrawSummary
 from bayes_mrmc.report import terminal
 from bayes_mrmc.report.document import (
-    MISSING,
-    Block,
     Document,
     Figure,
     Section,
     Table,
+    capital,
     interval,
     number,
     percent,
     probability,
     significant,
-    with_interval,
 )
-from bayes_mrmc.report.documents.analyze import claims, methods
-from bayes_mrmc.report.documents.analyze.first_page import claim_lines
+from bayes_mrmc.report.documents.analyze import claims, methods, review
+from bayes_mrmc.report.documents.analyze.first_page import claim_lines, modality_table
 from bayes_mrmc.report.documents.study import provenance_section, study_in_words, study_section
 from bayes_mrmc.report.first_page import claim_blocks
 from bayes_mrmc.report.plots.forest import plot_forest
@@ -38,13 +35,12 @@ _OR_COMPONENTS = "Reader", "Modality x reader", "Error", "Cov1", "Cov2", "Cov3"
 
 
 def document(result: Analysis) -> Document:
-    title, findings = f"Reader study analysis: {result.findings.endpoint.name}", result.findings
-    page = [
-        study_in_words(result.study),
-        *claim_blocks(claim_lines(findings), findings.settings.level),
-    ]
-    said, parts = claims.conclusion(findings), partial(sections, result)
-    return Document(title, said, parts, result.alerts, result.warnings, page)
+    findings = result.findings
+    title, level = f"Reader study analysis: {findings.endpoint.name}", findings.settings.level
+    page = [study_in_words(result.study), *claim_blocks(claim_lines(findings), level)]
+    page.append(modality_table(findings))
+    said = [*claims.conclusion(findings), *review.review_sentences(findings)]
+    return Document(title, said, partial(sections, result), result.alerts, result.warnings, page)
 
 
 def sections(result: Analysis) -> list[Section]:
@@ -52,16 +48,15 @@ def sections(result: Analysis) -> list[Section]:
     study, findings, latent = result.study, result.findings, result.latent
     settings, of_latent = findings.settings, None
     parts = [
+        Section("ROC curves", [*_curves(result)]),
         study_section(study),
         *_estimates(findings),
         *claims.claim_sections(findings),
-        *(
-            Section(f"Subgroups by {c}", [*_subgroups(findings, c)])
-            for c in settings.subgroup_columns
-        ),
-        *_readers(findings),
+        review.readers_section(findings),
+        *(review.subgroup_section(findings, each) for each in settings.subgroup_columns),
+        *review.missing_sections(findings),
+        _reader_variability(findings),
         _components(findings),
-        Section("ROC curves", [*_curves(result)] if len(result.endpoint.strata) == 2 else []),
         *claims.sensitivity_section(findings),
         *methods.prior_section(findings),
     ]
@@ -92,7 +87,7 @@ def plot_estimates(findings: Findings, axes: "Axes") -> "Axes":
         for label in findings.targets
     }
     if not findings.contrasts:
-        return plot_forest(rows, axes, _capital(name))
+        return plot_forest(rows, axes, capital(name))
     marks = (0.0,) if margin is None else (0.0, -margin, margin)
     return plot_forest(rows, axes, f"Difference in {name}", marks)
 
@@ -109,7 +104,7 @@ def _estimates(findings: Findings) -> Iterator[Section]:
             f"Differences in {endpoint.name}", [_by_method(contrasts, level, 0.0), figure]
         )
     table = _by_method(findings.modalities, level, endpoint.chance)
-    yield Section(f"{_capital(endpoint.name)} of each modality", [endpoint.rule, table])
+    yield Section(f"{capital(endpoint.name)} of each modality", [endpoint.rule, table])
 
 
 def _by_method(quantities: Mapping[str, Estimates], level: float, null: float | None) -> Table:
@@ -131,38 +126,15 @@ def _by_method(quantities: Mapping[str, Estimates], level: float, null: float | 
     return Table(columns, [row[: len(columns)] for row in rows], label_columns=2)
 
 
-def _subgroups(findings: Findings, column: str) -> Iterator[Block]:
-    for label, of_all_columns in findings.subgroups.items():
-        rows, drawn = [], {}
-        for group in (each for each in of_all_columns if each.column == column):
-            fits = {"Alone": group.raw, "Partly pooled": group.pooled}
-            sizes = {"": group.label, "Readers": str(group.readers), "Cases": f"{group.cases:,}"}
-            rows.append(sizes | {name: with_interval(each) for name, each in fits.items()})
-            drawn[group.label] = {name: (each.mean, each.interval) for name, each in fits.items()}
-        quantity = f"{_capital(findings.endpoint.name)}, {label}"
-        marks = (0.0,) if findings.contrasts else ()
-        draw = partial(plot_forest, drawn, quantity=quantity, marks=marks)
-        yield Table.of(rows, quantity)
-        yield Figure(draw, "Subgroups alone and partly pooled.", (6.4, 1.4 + 0.35 * len(rows)))
-
-
-def _readers(findings: Findings) -> Iterator[Section]:
+def _reader_variability(findings: Findings) -> Section:
     name, level = findings.endpoint.name, percent(findings.settings.level)
-    cells = defaultdict(lambda: dict.fromkeys(findings.modalities, MISSING))
-    for each in findings.per_reader:
-        error = number(max(each.variance, 0) ** 0.5, 3)
-        cells[each.reader][each.modality] = f"{number(each.estimate)} ({error})"
-    rows = [[reader, *row.values()] for reader, row in cells.items()]
-    caption = f"Observed {name}, with its standard error over cases."
-    table = Table(["Reader", *findings.modalities], rows, caption)
-    yield Section("Readers", [table], detail=len(rows) > 30)
     rows = [
         [effect.replace("_", " x "), number(sd.mean), interval(sd.interval)]
         for effect, sd in findings.reader_sds.items()
     ]
     caption = f"SDs between readers, in units of {name}."
     table = Table(["Effect", "SD", f"{level} interval"], rows, caption)
-    yield Section("Reader variability in the summary model", [table])
+    return Section("Reader variability in the summary model", [table])
 
 
 def _components(findings: Findings) -> Section:
@@ -192,15 +164,18 @@ def _components(findings: Findings) -> Section:
 
 
 def _curves(result: Analysis) -> Iterator[Figure]:
-    roc = result.roc
-    yield Figure(roc.plot, f"Each reader, and the {roc.direction} average.", (4.6, 4.6))
+    if not (result.endpoint.measures_accuracy and (roc := result.roc).exist):
+        return
+    caption = f"Each reader (thin), and the {roc.direction} average (thick). "
+    if not roc.operating_points:
+        caption += "On a scale of few ratings, a dot marks each reader's operating point at each."
+    else:
+        caption += "A dot is the operating point of a reader's calls."
+        caption += " Grey lines join a reader's two." if len(roc.operating_points) == 2 else ""
+    yield Figure(roc.plot, caption, (4.6, 4.6))
     if roc.latent is not None:
         caption = (
             f"The {roc.direction} average (solid) and the latent model's reader population "
             f"(dashed), with its pointwise {percent(roc.level)} band."
         )
         yield Figure(roc.plot_latent, caption, (4.6, 4.6))
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -75,6 +75,12 @@ def methods_section(study: Study, findings: Findings, latent_methods: str | None
             "Subgroups were fitted alone, then pooled in part under a normal model of their means "
             f"with a half-{'Cauchy' if findings.summary_inputs else 't(3)'} SD."
         )
+    if findings.interactions:
+        text.append(
+            "Interaction was tested by the Obuchowski-Rockette F test with subgroups in place of "
+            "modalities, weighted by their numbers of readings, on the degrees of freedom of Box "
+            "and Satterthwaite. It makes no allowance for the number of columns tested."
+        )
     if any(contrast.co_primary for contrast in findings.contrasts):
         text.append(
             "Co-primary posteriors were joined by a normal copula, with the correlation estimated "
