@@ -39,6 +39,12 @@ from .tasks.interim import InterimLook as InterimLook
 from .tasks.interim import interim as interim
 from .tasks.operating import OperatingCharacteristics as OperatingCharacteristics
 from .tasks.operating import operating as operating
+from .tasks.protocol.analyze import ProtocolAnalysis as ProtocolAnalysis
+from .tasks.protocol.interim import ProtocolLook as ProtocolLook
+from .tasks.protocol.operating import ProtocolCharacteristics as ProtocolCharacteristics
+from .tasks.protocol.reading import StudyProtocol as StudyProtocol
+from .tasks.protocol.reading import read_protocol as read_protocol
+from .tasks.protocol.size import ProtocolSizing as ProtocolSizing
 from .tasks.simulate import Simulation as Simulation
 from .tasks.simulate import simulate as simulate
 from .tasks.size import Sizing as Sizing

@@ -1,7 +1,8 @@
 """The one exception that users' input can raise, and checks shared by every front function."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Generator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 
 
@@ -33,3 +34,12 @@ def listing(items: Sequence[str], most: int = 8) -> str:
     """The first few of many names, for a message."""
     rest = len(items) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+@contextmanager
+def naming(subject: object) -> Generator[None]:
+    """Put the name of a file, or of a part of one, before any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error

@@ -41,7 +41,7 @@ def recorded[**P, R](front: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(front)
     def run(*arguments: P.args, **options: P.kwargs) -> R:
         result = front(*arguments, **options)
-        given = inspect.signature(run).bind(*arguments, **options).arguments
+        given = dict(zip(inspect.signature(run).parameters, arguments, strict=False)) | options
         if result is not (source := next(iter(given.values()), None)):
             call = _call(vars(run)["__wrapped__"].__name__, arguments, options)
             vars(result)["origin"] = Origin(_inputs(source, {**given, **options}), call)

@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 from tests.support import ROOT
 
 LAYERS = """
-    spelling origin errors arrays output runtime study estimators simulation models decisions
-    quantitative report.document tasks report cli
+    spelling declarations origin errors arrays output runtime study estimators simulation
+    models decisions quantitative report.document tasks report cli
 """.split()  # noqa: SIM905
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from bayes_mrmc.cli.declared import command, option
-from bayes_mrmc.cli.model_options import DrawOptions, prior_settings
+from bayes_mrmc.cli.model_options import DrawOptions
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
+from bayes_mrmc.tasks.priors import prior_settings
 
 
 @command("agreement/analysis.py", study=study_input, draws=DrawOptions, output=Output)

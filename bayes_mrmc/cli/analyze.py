@@ -8,6 +8,7 @@ from bayes_mrmc.cli.endpoint_options import endpoint_of_study
 from bayes_mrmc.cli.model_options import DrawOptions, model_priors
 from bayes_mrmc.cli.output import Output
 from bayes_mrmc.cli.study_options import StudyInput, study_input
+from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 
 
@@ -32,7 +33,12 @@ def analyze(
 ) -> None:
     """Compare modalities: posteriors, classical results and variance components."""
     output.check(study.paths, analysis=save, roc=roc)
-    read = study.read()
+    read, reading = study.for_front(options.get("protocol"))
+    if "protocol" in options and (save or roc):
+        raise InputError(
+            "--save and --roc are for one endpoint. Analyse it without --protocol, or in Python "
+            "take its analysis from the result's endpoints."
+        )
 
     from bayes_mrmc.study.text import write_csv
     from bayes_mrmc.tasks.analyze import analyze
@@ -41,7 +47,7 @@ def analyze(
     if roc is not None:
         reader_curves(read)  # refuses now if there are no curves to write
     sampler = None if draws == DrawOptions() else draws.applied_to(SamplerSettings())
-    result = analyze(read, sampler=sampler, **priors, **options)
+    result = analyze(read, sampler=sampler, **priors, **reading, **options)
     if save is not None:
         result.save(save)
     if roc is not None:

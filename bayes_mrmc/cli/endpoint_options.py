@@ -1,6 +1,5 @@
 """The options that choose an endpoint. Its settings are read from the registered classes."""
 
-from importlib.util import find_spec
 from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 from bayes_mrmc.cli.declared import declared, option, parameter, with_parameters
 from bayes_mrmc.cli.study_options import study_input
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.registry import ENDPOINTS, make_endpoint, usual_name
+from bayes_mrmc.estimators.registry import ENDPOINTS, endpoint_settings, make_endpoint, usual_name
 
 _ENDPOINT = f"What is measured: {', '.join(ENDPOINTS)}. Default: a saved fit's, or auc."
 _POSITIVE_FROM = (
@@ -20,12 +19,7 @@ _OPTIONS = [
     parameter(
         "positive_from", Annotated[list[str] | None, option("Endpoint", _POSITIVE_FROM, "SCORE")]
     ),
-    *(
-        setting.replace(default=None)
-        for module in dict.fromkeys(at.split(":")[0] for at in (*ENDPOINTS.values(), "weighted"))
-        if (spec := find_spec(f"bayes_mrmc.estimators.{module}"))
-        for setting in declared(Path(str(spec.origin)), panel="Endpoint")
-    ),
+    *declared(each._replace(default=None) for each in endpoint_settings()),
 ]
 
 

@@ -18,8 +18,8 @@ def interim(study: StudyInput, priors: dict[str, Any], output: Output, **options
     output.check(study.paths)
     if "latent_priors" in priors:
         raise InputError("An interim look uses the summary model, so latent priors do not apply.")
-    read = study.read()
+    read, reading = study.for_front(options.get("protocol"))
 
     from bayes_mrmc.tasks.interim import interim
 
-    output.present(interim(read, **priors, **options))
+    output.present(interim(read, **priors, **reading, **options))

@@ -63,7 +63,11 @@ def operating(
     from bayes_mrmc.tasks.operating import operating
 
     checkpoint = options.get("checkpoint")
-    source = open_config(config, output, checkpoint, operating=table)
+    if "protocol" in options:
+        source = config
+        output.check((Path(config),), operating=table)
+    else:
+        source = open_config(config, output, checkpoint, operating=table)
     with hosts.running(checkpoint):
         result = operating(source, **points, **priors, **options)
     if table is not None and hosts.writes:

@@ -61,15 +61,16 @@ def size(
 
     if plan is not None and plan_key is not None:
         check_plan_files(plan, plan_key)
-    source = open_source(study.files if study.files[1:] else study.files[0], **study.options)
-    output.check((getattr(source, "like", None),), plan=plan, key=plan_key)
-    if is_quantitative(source, options["endpoint"]):
-        refuse_for_quantitative(plan=plan)
+    source, reading = study.files if study.files[1:] else study.files[0], study.options
+    if "protocol" not in options:
+        source, reading = open_source(source, **reading), {}
+        output.check((getattr(source, "like", None),), plan=plan, key=plan_key)
+        if is_quantitative(source, options["endpoint"]):
+            refuse_for_quantitative(plan=plan)
     others = [Sizes(*_comparison(text)) for text in compare or ()]
-    result = task.size(source, compare=others, **options)
+    result: Any = task.size(source, compare=others, **reading, **options)
     try:
         if plan is not None and plan_key is not None:
-            assert isinstance(result, task.Sizing)
             result.write_plan(plan, plan_key)
     finally:  # Where no design reaches the target there is no plan, and the result says why.
         output.present(result)

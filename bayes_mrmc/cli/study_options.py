@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bayes_mrmc.cli.declared import declared, option, parameter, with_parameters
+from bayes_mrmc.declarations import declarations
 from bayes_mrmc.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,6 +41,12 @@ class StudyInput:
 
         return read_study(self.files, **self.options)
 
+    def for_front(self, protocol: Path | None) -> tuple[Any, Mapping[str, Any]]:
+        """The study; or the files and their options, since a protocol says how to read them."""
+        if protocol is None:
+            return self.read(), {}
+        return self.files if self.files[1:] else self.files[0], self.options
+
 
 def _study_input(study: list[Path], where: list[str] | None, **values: Any) -> StudyInput:
     given = {name: value for name, value in values.items() if value not in (None, False)}
@@ -55,7 +62,7 @@ study_input = with_parameters(
     _study_input,
     [
         parameter("study", Annotated[list[Path], _FILES], Parameter.empty),
-        *declared(Path(__file__).parents[1] / "study" / "options.py"),
+        *declared(declarations("study/options.py")),
         parameter("where", Annotated[list[str] | None, _WHERE]),
     ],
 )

@@ -3,11 +3,12 @@
 They are imported only when one is used, so that the help can list them without loading NumPy.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from inspect import signature
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from bayes_mrmc.declarations import Declaration, declarations
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.spelling import option
 
@@ -37,6 +38,12 @@ _NOT_OFFERED = {"matched-sensitivity": "matched:MatchedSensitivity"}
 def endpoint_classes() -> dict[str, Any]:
     places = (ENDPOINTS | _NOT_OFFERED).items()
     return {name: resolve_name(f"bayes_mrmc.estimators.{place}") for name, place in places}
+
+
+def endpoint_settings() -> Iterator[Declaration]:
+    """The options that the registered classes declare."""
+    for module in dict.fromkeys(at.split(":")[0] for at in (*ENDPOINTS.values(), "weighted")):
+        yield from declarations(f"estimators/{module}.py", heading="Endpoint")
 
 
 def name_of(endpoint: "Endpoint") -> str | None:

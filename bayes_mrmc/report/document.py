@@ -63,6 +63,8 @@ class Section:
     blocks: Sequence[Block]
     detail: bool = False
     """Shown in a report, but in a terminal only on request."""
+    nested: bool = False
+    """It is a part of the last section that is not, and stays out of the contents."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", [block for block in self.blocks if block])
@@ -79,6 +81,8 @@ class Document:
     warnings: Sequence[str] = ()
     first_page: Sequence[Block] = ()
     """What comes before the conclusion. With it, a terminal shows sections only on request."""
+    headline: str = ""
+    """It stands out above the first page."""
     origin: Origin | None = None
     """`Result.document` fills it in."""
 

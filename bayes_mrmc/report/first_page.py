@@ -24,6 +24,8 @@ class ClaimLine:
     probability: float | None
     """The posterior probability that the statement is true."""
     no_effect: float | None = 0.0
+    other_limit: float | None = None
+    """Equivalence has a second limit."""
 
 
 def claim_blocks(claims: Sequence[ClaimLine], level: float) -> list[Block]:
@@ -43,7 +45,7 @@ def claim_blocks(claims: Sequence[ClaimLine], level: float) -> list[Block]:
     for quantity in quantities:
         own = [each for each in claims if each.quantity == quantity]
         drawn = {each.subject: {"": (each.estimate, each.interval)} for each in own}
-        marks = own[0].no_effect, *{each.limit for each in own}
+        marks = own[0].no_effect, *{x for each in own for x in (each.limit, each.other_limit)}
         caption = (
             f"The point is the estimate, and the bar its {percent(level)} interval. To meet a "
             "claim, the whole bar must clear the dashed line."

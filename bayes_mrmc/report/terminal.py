@@ -45,6 +45,9 @@ def show(document: Document, console: Console, details: bool = False, more: str 
     if details and document.origin:
         _show_prose(f"Input: {', '.join(document.origin.inputs)}", console)
         _show_prose(f"Command: {document.origin.command}", console)
+    if document.headline:
+        _show_prose(document.headline, console, "bold")
+        console.print()
     for block in _printable(document.first_page):
         _show_block(block, console)
         console.print()

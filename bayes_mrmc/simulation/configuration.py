@@ -1,15 +1,12 @@
 """What to simulate, from a preset's name, an iRoeMetz file or TOML."""
 
 import os
-import re
-import tomllib
-from collections.abc import Collection, Generator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, naming
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.simulation.aided import AidedReading, make_aided_reading
 from bayes_mrmc.simulation.design import Design, make_design, modality_labels
@@ -20,7 +17,7 @@ from bayes_mrmc.simulation.scores import Simulator
 from bayes_mrmc.simulation.variants import make_clustered, make_hidden_lesions, make_ratings
 from bayes_mrmc.study import Study, read_study
 from bayes_mrmc.study.contrasts import Direction
-from bayes_mrmc.study.text import read_text
+from bayes_mrmc.study.text import read_text, read_toml
 
 type ConfigurationSource = PathLike | Mapping[str, Any] | Simulator | Configuration
 
@@ -101,24 +98,10 @@ def load_configuration(source: ConfigurationSource) -> Configuration:
             f"{', '.join(PRESETS[:12])}, each of those with -unequal added, and for quantitative "
             "scores wen-gallas, wen-gallas-beta, random-effects and bounded."
         )
-    text = read_text(path)
-    with naming_file(path):
-        tables, notes = parse_irm(text) if suffix == ".irm" else (tomllib.loads(text), ())
+    content = read_text(path) if suffix == ".irm" else read_toml(path)
+    with naming(path):
+        tables, notes = parse_irm(content) if isinstance(content, str) else (content, ())
         return replace(_from_tables(tables, path.parent), name=path.name, path=path, notes=notes)
-
-
-@contextmanager
-def naming_file(path: PathLike) -> Generator[None]:
-    """Put the file's name before any complaint about its content."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except tomllib.TOMLDecodeError as error:
-        # Quoted, a line shows what the eye misses, such as a no-break space.
-        place = re.search(r"at line (\d+)", str(error))
-        line = f": {read_text(path).split('\n')[int(place[1]) - 1][:80]!r}" if place else ""
-        raise InputError(f"{path} is not valid TOML. {error}{line}") from error
 
 
 def require_tables(tables: Mapping[str, Any], known: Mapping[str, Collection[str]]) -> None:

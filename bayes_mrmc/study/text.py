@@ -1,7 +1,9 @@
 """Users' text files in, and tables that are safe to open in a spreadsheet out."""
 
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
@@ -32,6 +34,16 @@ def read_bytes(path: PathLike) -> bytes:
 def read_text(path: PathLike) -> str:
     """A UTF-8, UTF-16 or Windows file as text, with plain line ends and no byte-order mark."""
     return decode(read_bytes(path), str(path))
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text := read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        # Quoted, a line shows what the eye misses, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split('\n')[int(place[1]) - 1][:80]!r}" if place else ""
+        raise InputError(f"{path} is not valid TOML. {error}{line}") from error
 
 
 def decode(content: bytes, name: str) -> str:

@@ -27,6 +27,8 @@ from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction
 from bayes_mrmc.study.direction import refuse_reversed_scores
+from bayes_mrmc.tasks.protocol.dispatch import following_protocol
+from bayes_mrmc.tasks.protocol.reading import ProtocolSource
 from bayes_mrmc.tasks.result import Result, pick
 
 DEFAULT_DRAWS = 20_000
@@ -97,11 +99,13 @@ class InterimLook(Result):
 
 
 @recorded
+@following_protocol
 def interim(
     study: StudySource,
     *,
-    negatives: int,
-    positives: int,
+    protocol: ProtocolSource | None = None,
+    negatives: int | None = None,
+    positives: int | None = None,
     margin: float | None = None,
     equivalence: bool = False,
     goal: float | None = None,
@@ -123,6 +127,7 @@ def interim(
 
     Args:
         study: The readings so far.
+        protocol: A TOML file that fixes the endpoints, their claims and their testing order.
         negatives, positives: The planned total, with those read so far; 0 for a class left out.
 
     Rule:
@@ -145,6 +150,10 @@ def interim(
         device: The work is done on the CPU in any case.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
+    if negatives is None or positives is None:
+        raise InputError(
+            f"Give the planned totals, {option('negatives')} and {option('positives')}."
+        )
     require_cutoff(cutoff)
     require_seed(seed)
     claim = Claim(margin, equivalence, 2 * cutoff - 1, goal)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.simulation import MonteCarlo
@@ -68,6 +68,13 @@ class StudyProbabilities(NamedTuple):
     futility_limit: Any = None
     """At the interim look, the study stops for futility unless this exceeds the cut-off."""
     unconverged: Any = None
+
+    def at(self, cutoff: float) -> Bool[np.ndarray, "3 study"]:
+        """Which studies succeed at their end, stop for success, and stop for futility."""
+        final = self.final > cutoff
+        if self.efficacy_limit is None:
+            return np.array([final, *np.zeros((2, final.size), bool)])
+        return np.array([final, self.efficacy_limit > cutoff, self.futility_limit <= cutoff])
 
     @property
     def non_binding(self) -> Any:

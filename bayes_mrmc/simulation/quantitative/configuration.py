@@ -2,21 +2,20 @@
 
 import inspect
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, naming
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.simulation.configuration import naming_file, require_tables
+from bayes_mrmc.simulation.configuration import require_tables
 from bayes_mrmc.simulation.quantitative import random_effects
 from bayes_mrmc.simulation.quantitative.hierarchical import Hierarchical, make_hierarchical
 from bayes_mrmc.simulation.quantitative.plan import Measurer, Plan
 from bayes_mrmc.simulation.quantitative.random_effects import Bounded, RandomEffects
-from bayes_mrmc.study.text import read_text
+from bayes_mrmc.study.text import read_toml
 
 type QuantitativeSource = PathLike | Mapping[str, Any] | Measurer | QuantitativeConfiguration
 
@@ -67,9 +66,9 @@ def load_quantitative(source: object) -> QuantitativeConfiguration | None:
     path = Path(source)
     if path.suffix.lower() != ".toml":
         return None
-    text = read_text(path)
-    with naming_file(path):
-        loaded = _from_tables(tomllib.loads(text))
+    tables = read_toml(path)
+    with naming(path):
+        loaded = _from_tables(tables)
     return loaded and replace(loaded, name=path.name, path=path)
 
 

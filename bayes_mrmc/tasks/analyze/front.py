@@ -24,10 +24,12 @@ from bayes_mrmc.tasks.analyze.missing import with_missing_reads
 from bayes_mrmc.tasks.analyze.request import AnalysisRequest, RecordedOptions
 from bayes_mrmc.tasks.analyze.result import Analysis
 from bayes_mrmc.tasks.analyze.subgroups import with_subgroups
+from bayes_mrmc.tasks.protocol.dispatch import following_protocol
 from bayes_mrmc.tasks.result import in_report, pick, taking
 
 
 @recorded
+@following_protocol
 @taking(AnalysisRequest)
 def analyze(request: AnalysisRequest) -> Analysis:
     endpoint = make_endpoint(request.endpoint, positive_from=request.positive_from)

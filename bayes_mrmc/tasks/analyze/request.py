@@ -13,6 +13,7 @@ from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.runtime import require_seed
 from bayes_mrmc.study import StudySource
+from bayes_mrmc.tasks.protocol.reading import ProtocolSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,7 @@ class AnalysisRequest(RecordedOptions):
 
     Args:
         study: A path, a DataFrame with a row per reading, or the result of `read_study`.
+        protocol: A TOML file that fixes the endpoints, their claims and their testing order.
         model: The summary model gives the primary posterior, and the latent one the variance
             components.
         reference: The control, which the other modalities are compared with. Default: all pairs,
@@ -79,6 +81,7 @@ class AnalysisRequest(RecordedOptions):
     """
 
     study: StudySource = field(kw_only=False)
+    protocol: ProtocolSource | None = None
     endpoint: str | Endpoint | None = None
     positive_from: PositiveFrom | None = None
     standalone: str | Sequence[str] = ()

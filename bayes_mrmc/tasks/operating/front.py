@@ -8,7 +8,7 @@ import numpy as np
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.operating import rule
 from bayes_mrmc.decisions.operating.study import RuledTrial
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import PositiveFrom
 from bayes_mrmc.models.latent import LatentPriors
@@ -20,6 +20,8 @@ from bayes_mrmc.simulation import Design, Execution, Job, Simulator
 from bayes_mrmc.simulation.quantitative.configuration import load_quantitative
 from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.tasks.operating.result import OperatingCharacteristics, evaluate
+from bayes_mrmc.tasks.protocol.dispatch import following_protocol
+from bayes_mrmc.tasks.protocol.reading import ProtocolSource
 from bayes_mrmc.tasks.simulate.setup import Analyses, Setup, Source, make_setup
 
 type PerDesign = int | Sequence[int] | None
@@ -30,11 +32,13 @@ _STEP = 0.02
 
 
 @recorded
+@following_protocol
 def operating(
     configuration: Source,
     studies: int | None = None,
     *,
-    effects: float | Sequence[float] | None = None,
+    protocol: ProtocolSource | None = None,
+    effects: float | Sequence[float] | Literal["own"] | None = None,
     readers: PerDesign = None,
     negatives: PerDesign = None,
     positives: PerDesign = None,
@@ -64,11 +68,12 @@ def operating(
 
     Args:
         configuration: As in `simulate`.
+        protocol: A TOML file that fixes the endpoints, their claims and their testing order.
         studies: For each design and effect. Default: the file's number, or 10,000, or with an
             interim look 2,000, or with the latent model 400.
         effects: True differences, reached by changing the test modality. The claim's boundary is
             always added, and gives the type I error. Default: a few beyond it, and the
-            configuration's own.
+            configuration's own, which is all that "own" asks for.
         readers, negatives, positives, groups, design: One, or a list with an entry for each design.
 
     Rule:
@@ -119,6 +124,10 @@ def operating(
     methods = ("latent" if model == "latent" else "posterior",)
     trials = [RuledTrial(setup.trial(each, (pair,), methods, False), interim) for each in designs]
 
+    if isinstance(effects, str):
+        require_choice("As a text, effects", effects, ("own",))
+        effects = round(setup.effects(designs[0], pair).difference(setup.simulator), 4)
+
     # A job is known by its design, its effect, and whether it sets the cut-off.
     jobs, by_share = {}, {}
     for index, trial in enumerate(trials):
@@ -133,7 +142,7 @@ def operating(
     runs = setup.run([*jobs.values()], studies, interim=look, **asked)
 
     found: dict[Any, Any] = dict(zip(jobs, (run.per_study for run in runs), strict=True))
-    plans = []
+    plans, kept = [], []
     for index, trial in enumerate(trials):
         chosen = rule.Cutoff(cutoff or rule.DEFAULT_CUTOFF)
         if type_one_error is not None:
@@ -141,6 +150,7 @@ def operating(
             chosen = max(rule.calibrate(evidence, type_one_error) for evidence in nulls)
         own = {effect: found[index, effect, False] for at, effect, _ in found if at == index}
         plans.append(evaluate(trial, len(setup.standalone), chosen, own))
+        kept.append(own)
     values = setup.truth(setup.simulator, designs[0]).value
     return OperatingCharacteristics(
         setup=setup,
@@ -152,6 +162,7 @@ def operating(
         plans=tuple(plans),
         studies=min(run.studies for run in runs),
         notes=(*runs[0].notes, *setup.warnings(designs)),
+        evidence=kept,
     )
 
 

@@ -26,6 +26,15 @@ class Stopping:
     expected_cases: MonteCarlo
     expected_readings: MonteCarlo
 
+    @staticmethod
+    def of(
+        early: Any, futile: Any, overruled: Any, look: "SampleSize", size: "SampleSize"
+    ) -> "Stopping":
+        """The first three are true or false for each study."""
+        at_look, at_end = ([x.negatives + x.positives, x.readings] for x in (look, size))
+        cases, readings = np.where((early | futile)[:, None], at_look, at_end).T
+        return Stopping(*map(mean_of, (early, futile, overruled, cases, readings)))
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -77,6 +86,8 @@ class OperatingCharacteristics(Result):
     studies: int
     """There are so many for each design and effect."""
     notes: tuple[str, ...]
+    evidence: Sequence[Mapping[float, StudyProbabilities]]
+    """For each design and true effect, it holds every study's posterior probabilities."""
 
     described_by = "operating:document"
 
@@ -122,12 +133,8 @@ def evaluate(
     for effect, studies in evidence.items():
         success, stopping = mean_of(studies.overall > cutoff.value), None
         if look is not None:
-            early = studies.efficacy_limit > cutoff.value
-            futile = studies.futility_limit <= cutoff.value
-            at_look, at_end = ([x.negatives + x.positives, x.readings] for x in (look, size))
-            cases, readings = np.where((early | futile)[:, None], at_look, at_end).T
-            overruled = studies.non_binding > cutoff.value
-            stopping = Stopping(*map(mean_of, (early, futile, overruled, cases, readings)))
+            final, early, futile = studies.at(cutoff.value)
+            stopping = Stopping.of(early, futile, early | final, look, size)
         unconverged = None if studies.unconverged is None else mean_of(studies.unconverged)
         outcomes[effect] = Outcome(effect, claim.holds(effect), success, stopping, unconverged)
     error = max(outcomes[boundary].success for boundary in claim.boundaries)

@@ -140,8 +140,8 @@ def find(problem: SizingProblem, request: Request, compare: Sequence[Sizes]) -> 
     return SizingFindings(
         solved_for=solved_for,
         target=request.target,
-        assurance=_answer(chosen),
-        plug_in=_answer(usual),
+        assurance=answer_of(chosen),
+        plug_in=answer_of(usual),
         cap=cap,
         design=_assess(problem, request, main, main),
         plug_in_assurance=float(problem.assurance(usual.sizes)) if usual.reached else None,
@@ -161,7 +161,7 @@ def solve_by_plug_in(problem: SizingProblem, request: Request) -> list[Solution]
     return solve(power, request)
 
 
-def _answer(found: Solution) -> Answer:
+def answer_of(found: Solution) -> Answer:
     sizes, value, reached = found
     if not reached:
         return Answer(None, value)
@@ -224,4 +224,6 @@ def _trade_off(problem: SizingProblem, request: Request, sizes: Sizes) -> tuple[
     readers = np.unique([*panels[panels <= request.limits.readers], sizes.readers])
     rows = request.for_cases(replace(sizes, readers=readers[:, None]), share)
     found = zip(solve(problem.assurance, rows), solve_by_plug_in(problem, rows), strict=True)
-    return tuple(TradeOff(own.sizes.readers, _answer(own), _answer(usual)) for own, usual in found)
+    return tuple(
+        TradeOff(own.sizes.readers, answer_of(own), answer_of(usual)) for own, usual in found
+    )

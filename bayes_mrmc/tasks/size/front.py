@@ -17,6 +17,8 @@ from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.agreement.sizing import AgreementSizing, size_agreement
 from bayes_mrmc.tasks.agreement.sources import hand_over
+from bayes_mrmc.tasks.protocol.dispatch import following_protocol
+from bayes_mrmc.tasks.protocol.reading import ProtocolSource
 from bayes_mrmc.tasks.size.findings import find
 from bayes_mrmc.tasks.size.request import checked_comparison, make_request
 from bayes_mrmc.tasks.size.result import Sizing
@@ -24,9 +26,11 @@ from bayes_mrmc.tasks.size.sources import Choices, SizingSource, is_quantitative
 
 
 @recorded
+@following_protocol
 def size(
     pilot: SizingSource,
     *,
+    protocol: ProtocolSource | None = None,
     readers: int | None = None,
     cases: int | None = None,
     negatives: int | None = None,
@@ -73,6 +77,7 @@ def size(
     Args:
         pilot: A study, a saved fit or `Analysis`, a simulator's configuration, or published
             components (`UStatComponents`, `OrComponents`, or a TOML file of either).
+        protocol: A TOML file that fixes the endpoints, their claims and their testing order.
 
     Design:
         readers: A total over groups and unpaired modalities, like all sizes. Leave it out to solve

@@ -1,7 +1,6 @@
 """Read whatever a user starts with, and find the variance components of two of its modalities."""
 
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -16,7 +15,7 @@ from bayes_mrmc.decisions.sizing import configured, pilot
 from bayes_mrmc.decisions.sizing.goal import one_arm
 from bayes_mrmc.decisions.sizing.published import Published, from_published, published_in
 from bayes_mrmc.decisions.sizing.variability import Configured, Variability
-from bayes_mrmc.errors import InputError, require_choice
+from bayes_mrmc.errors import InputError, naming, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.models.latent import LatentFit
@@ -27,7 +26,6 @@ from bayes_mrmc.simulation.configuration import (
     Configuration,
     ConfigurationSource,
     load_configuration,
-    naming_file,
 )
 from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeConfiguration,
@@ -39,7 +37,7 @@ from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.study.direction import refuse_reversed_scores
-from bayes_mrmc.study.text import read_text
+from bayes_mrmc.study.text import read_toml
 from bayes_mrmc.tasks.agreement.analysis import Agreement
 from bayes_mrmc.tasks.agreement.sources import open_quantitative
 from bayes_mrmc.tasks.analyze import Analysis, analyze, load_analysis
@@ -55,7 +53,7 @@ type Quantitative = Agreement | QuantitativeConfiguration
 
 def open_source(source: Any, **reading_options: Any) -> Diagnostic | Quantitative:
     """Tell a study from a saved fit, a configuration and published components, and read it."""
-    opened = open_quantitative(source) or _open_unless_table(source)
+    opened = open_quantitative(source) or open_unless_table(source)
     if opened is None:
         return read_study(source, **reading_options)
     if reading_options:
@@ -70,7 +68,7 @@ def is_quantitative(source: Diagnostic | Quantitative, endpoint: Endpoint | None
     return isinstance(source, Agreement | QuantitativeConfiguration)
 
 
-def _open_unless_table(source: Any) -> Diagnostic | None:
+def open_unless_table(source: Any) -> Diagnostic | None:
     if isinstance(source, Analysis | Published):
         return source
     if isinstance(source, Mapping):
@@ -81,9 +79,9 @@ def _open_unless_table(source: Any) -> Diagnostic | None:
         return None
     path = Path(source)
     if path.suffix.lower() == ".toml":
-        text = read_text(path)
-        with naming_file(path):
-            given = published_in(tomllib.loads(text))
+        tables = read_toml(path)
+        with naming(path):
+            given = published_in(tables)
         return given or load_configuration(path)
     if path.suffix.lower() == ".irm" or is_preset(str(path)):
         return load_configuration(path)

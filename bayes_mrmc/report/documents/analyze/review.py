@@ -47,8 +47,12 @@ def review_sentences(findings: Findings) -> Iterator[str]:
             if differs or (few and test.p is not None):
                 verdict = "seems to vary" if differs else "is not shown to vary"
                 yield f"The result for {label} {verdict} with {column} (interaction {_p(test)})."
+    yield from missing_sentences(findings)
+
+
+def missing_sentences(findings: Findings) -> Iterator[str]:
     if found := findings.missing_reads:
-        effects = found.effects if few else ()
+        effects = found.effects if len(findings.contrasts) <= MOST_SENTENCES else ()
         yield " ".join([_where_missing(found), *(_effect(findings, x) for x in effects)])
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from bayes_mrmc.decisions.sizing.sizes import Sizes
+from bayes_mrmc.decisions.sizing.sizes import Sampling, Sizes
 from bayes_mrmc.report.document import MISSING, percent
 from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.size.findings import Cap, SizingFindings
@@ -88,7 +88,10 @@ def kind(sizes: Sizes, plain: str = "crossed") -> str:
 
 def in_words(result: Sizing) -> str:
     """The sizes of the chosen design."""
-    sizes, sampling = result.findings.design.sizes, result.request.sampling
+    return design_in_words(result.findings.design.sizes, result.request.sampling)
+
+
+def design_in_words(sizes: Sizes, sampling: Sampling) -> str:
     classes = f"{sizes.negatives:,} negative, {sizes.positives:,} positive"
     count = sampling.clusters(sizes)
     clusters = f"in {count:,} clusters like the source's" if count else ""

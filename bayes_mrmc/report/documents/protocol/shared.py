@@ -1,0 +1,74 @@
+"""What every report under a protocol has: its hash, its claims in words, and its text."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from bayes_mrmc.report.document import Document, Section, Table
+from bayes_mrmc.tasks.protocol.reading import PlannedEndpoint, StudyProtocol
+
+_OF_THE_STUDY = "Study", "Provenance"
+"""A section with such a title is shown again only if an endpoint's differs from the first one's."""
+
+
+def identity(protocol: StudyProtocol) -> str:
+    return f"Protocol SHA-256: {protocol.sha256}"
+
+
+def statement(planned: PlannedEndpoint, test: str, reference: str | None = None) -> str:
+    claim = planned.claim
+    if claim.goal is not None:
+        side = "below" if claim.lower_is_better else "above"
+        return f"{planned.name}: {test} is {side} the goal of {claim.goal:g}"
+    if claim.margin is None:
+        side = "lower" if claim.lower_is_better else "better"
+        return f"{planned.name}: {test} is {side} than {reference}"
+    relation = "equivalent" if claim.equivalence else "non-inferior"
+    return f"{planned.name}: {test} is {relation} to {reference} (margin {claim.margin:g})"
+
+
+def together(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def rule_sentence(protocol: StudyProtocol) -> str:
+    cutoffs = {each.name: each.cutoff for each in protocol.endpoints}
+    limits = together([f"{value:g} for {name}" for name, value in cutoffs.items()])
+    if len(set(cutoffs.values())) == 1:
+        limits = f"{protocol.endpoints[0].cutoff:g}"
+    text, steps = f"A claim is met if its probability exceeds {limits}.", protocol.steps
+    if len(set(steps)) < len(steps):
+        text += " The claims of one step stand or fall together."
+    if len(set(steps)) > 1:
+        text += " A step is tested only if all before it were met."
+    return text
+
+
+def protocol_section(protocol: StudyProtocol) -> Section:
+    """Every key as it was written, so that the report alone shows what the hash stands for."""
+    shared = {key: value for key, value in protocol.table.items() if key != "endpoints"}
+    tables = {f"Endpoint {n}": each for n, each in enumerate(protocol.table["endpoints"], 1)}
+    rows = [
+        ["" if index else part, key, json.dumps(value, ensure_ascii=False)]
+        for part, table in ({"Study": shared} | tables).items()
+        for index, (key, value) in enumerate(table.items())
+    ]
+    note = "The hash covers these keys and values, and neither comments nor layout."
+    table = Table(["Part", "Key", "Value"], rows, label_columns=3)
+    return Section("Protocol", [rule_sentence(protocol), table, f"{identity(protocol)}. {note}"])
+
+
+def chapters(documents: Mapping[str, Document]) -> Iterator[Section]:
+    """Each endpoint's own report, under its name."""
+    seen = []
+    for name, document in documents.items():
+        yield Section(name, document.conclusion)
+        for section in document.sections:
+            if section.title not in _OF_THE_STUDY or _words(section) not in seen:
+                seen.append(_words(section))
+                yield replace(section, title=f"{name}: {section.title}", nested=True)
+
+
+def _words(section: Section) -> Iterable[object]:
+    tables = [block for block in section.blocks if isinstance(block, Table)]
+    return tables or [block for block in section.blocks if isinstance(block, str)]

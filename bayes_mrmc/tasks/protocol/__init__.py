@@ -1,0 +1,1 @@
+"""A protocol: one plan of a study, which `size`, `operating`, `interim` and `analyze` follow."""
