@@ -1,4 +1,5 @@
 from .decisions.operating.rule import Interim as Interim
+from .decisions.sizing.paper import Paper as Paper
 from .decisions.sizing.published import OrComponents as OrComponents
 from .decisions.sizing.published import UStatComponents as UStatComponents
 from .decisions.sizing.sizes import Costs as Costs

@@ -46,8 +46,8 @@ def size(
 ) -> None:
     """Find the readers and cases that a study needs, with the pilot's uncertainty carried.
 
-    STUDY is the pilot, or a saved fit, a simulator's preset or file, or published components in
-    TOML. Scores without truth are sized for the --precision of their limits of agreement.
+    STUDY is the pilot, or a saved fit, a simulator's preset or file, or a paper's figures or
+    components in TOML. Scores without truth are sized for the --precision of limits of agreement.
     """
     if (plan is None) != (plan_key is None):
         raise InputError("--plan and --plan-key go together: the key says which case is which.")

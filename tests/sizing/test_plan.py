@@ -121,3 +121,21 @@ def test_clusters_hold_the_class_that_is_not_counted_too(fit, endpoint):
     assert 2 * len(readings) == result.findings.design.reads
     with pytest.raises(InputError, match="A cluster can hold both"):
         size(twos, **options, unpaired="positives")
+
+
+def test_a_sequential_plan_has_each_case_unaided_and_then_at_once_aided(fit):
+    options = {"readers": 6, "negatives": 90, "positives": 60, "groups": 2, "effect": 0.05}
+    result = size(fit, **options, sequential=True)
+    (readings, key), (test, reference) = result.reading_plan(), result.start.labels
+    first, second = readings[::2].reset_index(), readings[1::2].reset_index()
+    assert (set(first["modality"]), set(second["modality"])) == ({reference}, {test})
+    assert first[["reader", "case"]].equals(second[["reader", "case"]])
+    assert set(readings["session"]) == {1}
+    assert readings["order"].tolist() == [*range(1, 151)] * 6
+    table = first.merge(key)
+    assert table.groupby("case")["reader"].nunique().tolist() == [3] * 150
+    assert table.groupby("reader")["truth"].sum().tolist() == [30] * 6
+    assert table.groupby("reader")["case"].agg(tuple).nunique() == 6
+    assert abs(table["order"].corr(table["truth"])) < 4 / np.sqrt(len(table))
+    with pytest.raises(InputError, match="In sequential reading"):
+        size(fit, **options, sequential=True, unpaired="cases")

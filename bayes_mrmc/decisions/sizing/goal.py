@@ -10,6 +10,11 @@ from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.cells import Measurements, Readings
 from bayes_mrmc.study.contrasts import Pair, Target
 
+_OF_PAPER = (
+    "A paper's standard error is that of a difference, and says little of one modality. For a "
+    "goal, the variance comes from the paper's two values and from the prior."
+)
+
 
 def as_pair(found: Measurements, target: Target, goal: float | None) -> tuple[Measurements, Pair]:
     """For one modality, add the goal as a last one, whose only reader read every case."""
@@ -46,4 +51,6 @@ def one_arm(two: Variability, goal: float) -> Variability:
         effect_draws=None,
         sd_slope=None,
         changes=None,
+        paper_weights=None,
+        notes=two.notes if two.paper_weights is None else (*two.notes, _OF_PAPER),
     )

@@ -31,6 +31,7 @@ def reading_plan(
     modalities: tuple[str, str],
     seed: int = 0,
     secret: int | None = None,
+    sequential: bool = False,
 ) -> ReadingPlan:
     """A crossover in two sessions; `modalities` are the test's label and the reference's.
 
@@ -38,6 +39,9 @@ def reading_plan(
     half in one modality and the other half in the other, each in a fresh random order; in the next
     session the halves swap. Which half and which modality come first rotates over the readers.
     With clusters, a case here is a whole cluster.
+
+    A `sequential` plan has one session. A reader reads all of the group's cases in a fresh random
+    order, each in the reference modality and then at once in the test. All must be paired.
 
     `seed` sets all of the readings, and may be published. Which case of a half stands behind which
     number is drawn from `secret`, by default the operating system's, and is in the key only.
@@ -63,20 +67,22 @@ def reading_plan(
     reader_only, reader_group, _ = _deal(sizes.readers, sizes.groups, sizes.arms("readers"))
     reader_number = random.permutation(sizes.readers) + 1
 
-    def blocks(reader: int, turn: int, session: int) -> Iterator[tuple[int, Members]]:
-        """Each modality in turn, with the cases that are read in it."""
+    def blocks(reader: int, turn: int, session: int) -> Iterator[tuple[Members, Members]]:
+        """Runs of readings: the modality of each, and its case."""
+        if sequential:
+            cases = random.permutation(np.flatnonzero(group == reader_group[reader]))
+            yield np.tile([1, 0], cases.size), cases.repeat(2)
+            return
         for modality in (0, 1) if (turn // 2 + turn + session) % 2 else (1, 0):
             if not sampling.standalone[modality] and reader_only[reader] in (_BOTH, modality):
                 due = (group == reader_group[reader]) & np.isin(only, (_BOTH, modality))
                 due &= half == (turn + session + modality) % 2
-                yield modality, random.permutation(np.flatnonzero(due))
+                yield np.full(due.sum(), modality), random.permutation(np.flatnonzero(due))
 
     parts = []
     for turn, reader in enumerate(np.lexsort((reader_group, reader_only))):
-        for session in (0, 1):
-            read = list(blocks(reader, turn, session))
-            cases = np.concatenate([cases for _, cases in read])
-            modality = np.concatenate([np.full(cases.size, each) for each, cases in read])
+        for session in range(1 if sequential else 2):
+            modality, cases = np.hstack([*blocks(reader, turn, session)])
             columns = reader_number[reader], session + 1, np.arange(cases.size) + 1, modality
             parts.append(np.stack(np.broadcast_arrays(*columns, number[cases]), axis=1))
     readings = pd.DataFrame(

@@ -236,7 +236,7 @@ def make_problem(
     """The effect is fixed, or normal with `effect_sd`, or by default the source's own."""
     procedure = procedure or Procedure(variability.endpoint)
     count, largest = len(variability.draws), variability.endpoint.largest
-    if rule == "posterior" and not variability.has_sum:
+    if rule == "posterior" and not variability.has_sum and variability.paper_weights is None:
         raise InputError("The posterior rule needs the components of each modality too.")
     if procedure.fixed == "cases" and all(variability.sampling.standalone):
         raise InputError("With one reader in each modality and fixed cases, nothing is random.")

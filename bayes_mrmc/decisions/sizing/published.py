@@ -1,15 +1,18 @@
 """Variance components as a paper or another program gives them."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 from scipy import special
 
+from bayes_mrmc.decisions.sizing.paper import Paper, from_paper
 from bayes_mrmc.decisions.sizing.sizes import MOST_CASES, MOST_READERS, Sampling, Sizes
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
@@ -24,11 +27,12 @@ from bayes_mrmc.decisions.sizing.variability import (
     plain_sampling,
     uniforms,
 )
-from bayes_mrmc.errors import InputError, require_count
+from bayes_mrmc.errors import InputError, naming, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.ustat import COMPONENTS, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.study.text import read_toml
 
 type Seven = Mapping[str, float] | Sequence[float]
 """Components are given by name, or in the order N, D, ND, R, NR, DR, RND."""
@@ -40,7 +44,7 @@ not given, this only sets the small correction for skewness."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Published(ABC):
+class StatedComponents(ABC):
     """What both kinds of components may say of their origin.
 
     With `readers`, they are as uncertain as a crossed study of that size leaves them. With
@@ -61,7 +65,7 @@ class Published(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class UStatComponents(Published):
+class UStatComponents(StatedComponents):
     """iMRMC's seven components (BCK). Unpaired designs need each modality's own as well."""
 
     difference: Seven
@@ -85,7 +89,7 @@ class UStatComponents(Published):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OrComponents(Published):
+class OrComponents(StatedComponents):
     """Obuchowski-Rockette's components, for a study of `negatives` and `positives`."""
 
     var_modality_reader: float
@@ -121,18 +125,33 @@ class OrComponents(Published):
         return components, self.var_reader is not None
 
 
+Published = StatedComponents | Paper
+_TABLES = {"ustat": UStatComponents, "obuchowski_rockette": OrComponents, "published": Paper}
+
+
+def open_published(source: object) -> Published | None:
+    """Published figures as an object, a TOML file or its tables; None for any other source."""
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
+        tables = read_toml(source)
+        with naming(source):
+            return published_in(tables)
+    if isinstance(source, Mapping):
+        return published_in(source)
+    return source if isinstance(source, Published) else None
+
+
 def published_in(tables: Mapping[str, Any]) -> Published | None:
-    """The components in the tables of a TOML file, if it holds any."""
-    for name, kind in ("ustat", UStatComponents), ("obuchowski_rockette", OrComponents):
+    """The components or a paper's figures in the tables of a TOML file, if it holds any."""
+    for name, kind in _TABLES.items():
         if name not in tables:
             continue
         table, needed = tables[name], {each.name: each.default is MISSING for each in fields(kind)}
         if len(tables) > 1 or not isinstance(table, Mapping):
-            raise InputError(f"Published components go in one table, [{name}], and nothing else.")
+            raise InputError(f"Published figures go in one table, [{name}], and nothing else.")
         if unknown := [key for key in table if key not in needed]:
             raise InputError(f"Unknown key {unknown[0]!r}. The keys are {', '.join(needed)}.")
         if missing := [key for key in needed if needed[key] and key not in table]:
-            raise InputError(f"The components lack {', '.join(missing)}.")
+            raise InputError(f"The figures in [{name}] lack {', '.join(missing)}.")
         return kind(**table)
     return None
 
@@ -140,6 +159,10 @@ def published_in(tables: Mapping[str, Any]) -> Published | None:
 def from_published(
     given: Published, endpoint: Endpoint, draws: int = DRAWS, seed: int = 0
 ) -> Variability:
+    if endpoint != endpoint.of_calls():
+        raise InputError("Published figures have no scores to which a threshold applies.")
+    if isinstance(given, Paper):
+        return from_paper(given, endpoint, draws, seed)
     sampling, level = _sampling(given, endpoint), given.reference_level
     usual = _USUAL_LEVEL * endpoint.known_range
     level = usual if level is None else _number("reference_level", level)
@@ -187,7 +210,7 @@ def from_published(
     )
 
 
-def _sampling(given: Published, endpoint: Endpoint) -> Sampling:
+def _sampling(given: StatedComponents, endpoint: Endpoint) -> Sampling:
     sampling = plain_sampling(endpoint, 0.5)
     if given.negatives is None and given.positives is None and given.readers is None:
         return sampling
@@ -200,7 +223,7 @@ def _sampling(given: Published, endpoint: Endpoint) -> Sampling:
 
 
 def _as_from_pilot(
-    given: Published,
+    given: StatedComponents,
     raw: Components,
     has_sum: bool,
     sampling: Sampling,

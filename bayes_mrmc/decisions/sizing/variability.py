@@ -83,6 +83,8 @@ class Variability:
     kurtosis: float = KURTOSIS
     configured: Configured | None = None
     changes: Changes | None = None
+    paper_weights: Float[np.ndarray, "7"] | None = None
+    """The weights of a paper's design, whose variance is known while its split is not."""
     notes: tuple[str, ...] = ()
 
     @property

@@ -61,7 +61,7 @@ def simulate(
 
     Args:
         configuration: A preset such as "HH-1.5", an .irm or .toml file, a dict laid out as the
-            TOML is, a simulator, or an analysis or its saved file.
+            TOML is, a simulator, a `Paper`, or an analysis or its saved file.
         studies: Default: the file's number, or 10,000, or with the latent model 400.
 
     Design:

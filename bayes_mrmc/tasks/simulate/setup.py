@@ -12,6 +12,8 @@ import numpy as np
 
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.sizing.paper import Paper
+from bayes_mrmc.decisions.sizing.published import open_published
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
@@ -37,7 +39,7 @@ from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
 from bayes_mrmc.tasks.result import pick
 
-type Source = ConfigurationSource | Analysis
+type Source = ConfigurationSource | Analysis | Paper
 
 DEFAULT_STUDIES = {"summary": 10_000, "interim": 2_000, "latent": 400}
 
@@ -204,6 +206,11 @@ def make_setup(
     seed: int | None = None,
 ) -> Setup:
     opened = open_source(source)
+    if isinstance(opened, Paper):
+        from bayes_mrmc.decisions.sizing.paper_simulator import calibrated_to
+
+        asked = make_endpoint(endpoint or opened.endpoint, positive_from=positive_from)
+        opened = calibrated_to(opened, endpoint := opened.measured(asked))
     if endpoint is None:
         fitted = opened.endpoint if isinstance(opened, Analysis) else Auc()
         endpoint = fitted if positive_from is None else usual_name(fitted)
@@ -233,7 +240,11 @@ def make_setup(
     return Setup(opened, chosen, algorithms, analyses, execution, seed)
 
 
-def open_source(source: Source) -> Configuration | Analysis:
+def open_source(source: Source) -> Configuration | Analysis | Paper:
+    if given := open_published(source):
+        if not isinstance(given, Paper):
+            raise InputError("Variance components can be sized, but give no simulator.")
+        return given
     if isinstance(source, str | os.PathLike) and is_saved(Path(source)):
         return load_analysis(source)
-    return source if isinstance(source, Analysis) else load_configuration(source)
+    return source if isinstance(source, Analysis | Paper) else load_configuration(source)

@@ -1,6 +1,6 @@
 """Every figure that sizing reports, and how it is worked out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from bayes_mrmc.decisions.sizing.plug_in import plug_in_power, plug_in_variance
 from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.search import Request, Solution, choose, solve
 from bayes_mrmc.decisions.sizing.sizes import Costs, Count, Sizes, with_cases
+from bayes_mrmc.decisions.sizing.split import split_of, with_split
 from bayes_mrmc.decisions.sizing.variability import READER
 from bayes_mrmc.tasks.size.request import alternatives
 
@@ -108,6 +109,17 @@ class TradeOff:
 
 
 @dataclass(frozen=True)
+class IfSplit:
+    """What follows if a paper's variance is known to split in this way."""
+
+    name: str
+    shares: VarianceParts
+    needs: Answer
+    assurance: float
+    """It is that of the main design."""
+
+
+@dataclass(frozen=True)
 class SizingFindings:
     solved_for: str | None
     target: float
@@ -123,6 +135,8 @@ class SizingFindings:
     trade_off: tuple[TradeOff, ...]
     comparison: tuple[Assessment, ...]
     frontier: tuple[Assessment, ...]
+    splits: tuple[IfSplit, ...]
+    """Only a paper has them."""
 
 
 def find(problem: SizingProblem, request: Request, compare: Sequence[Sizes]) -> SizingFindings:
@@ -149,6 +163,7 @@ def find(problem: SizingProblem, request: Request, compare: Sequence[Sizes]) -> 
         trade_off=_trade_off(problem, request, main),
         comparison=tuple(_assess(problem, request, each, main) for each in compare),
         frontier=tuple(_assess(problem, request, each, main) for each in frontier),
+        splits=tuple(_splits(problem, request, main)),
     )
 
 
@@ -194,6 +209,26 @@ def _assess(problem: SizingProblem, request: Request, sizes: Sizes, main: Sizes)
         power=PowerSpread(middle, (weak, strong), float((power >= request.target).mean())),
         cautions=tuple(sampling.cautions(sizes)),
     )
+
+
+def _splits(problem: SizingProblem, request: Request, main: Sizes) -> Iterator[IfSplit]:
+    """Fix a paper's split at its median, then each of its two parts at the ends of its range."""
+    variability = problem.variability
+    if (weights := variability.paper_weights) is None:
+        return
+    readers, common = np.quantile(split_of(variability.draws[:, 0] * weights), TAILS, axis=1).T
+    splits = {"typical": (readers[0], common[0])}
+    if not np.isclose(*readers[1:]):
+        splits["readers gain alike"] = readers[1], common[0]
+        splits["readers gain unequally"] = readers[2], common[0]
+    splits["readers gain on different cases"] = readers[0], common[1]
+    splits["readers gain on the same cases"] = readers[0], common[2]
+    for name, (reader, shared) in splits.items():
+        draws = with_split(variability.draws, weights, reader, shared)
+        known = replace(problem, variability=replace(variability, draws=draws))
+        shares = VarianceParts(reader, (1 - reader) * (1 - shared), (1 - reader) * shared)
+        (needs,) = solve(known.assurance, request)
+        yield IfSplit(name, shares, _answer(needs), float(known.assurance(main)))
 
 
 def _grown(sizes: Sizes, source: str, factor: Count) -> Sizes:

@@ -38,6 +38,7 @@ def size(
     positive_share: float | None = None,
     groups: int | None = None,
     unpaired: str | Sequence[str] = (),
+    sequential: bool = False,
     effect: float | None = None,
     effect_sd: float | None = None,
     margin: float | None = None,
@@ -76,7 +77,7 @@ def size(
 
     Args:
         pilot: A study, a saved fit or `Analysis`, a simulator's configuration, or published
-            components (`UStatComponents`, `OrComponents`, or a TOML file of either).
+            figures (`Paper`, `UStatComponents`, `OrComponents`, or a TOML file of one).
         protocol: A TOML file that fixes the endpoints, their claims and their testing order.
 
     Design:
@@ -87,6 +88,8 @@ def size(
         positive_share: Of the cases. Default: the source's; with costs, the cheapest.
         groups: Of a split-plot design. Default: 1; with costs, the cheapest number.
         unpaired: Any of "readers", "cases", "negatives" and "positives".
+        sequential: Each case is read without the aid and then at once with it, in one session.
+            Default: a cross-over.
         compare: Designs to set beside the chosen one. Default: its usual variants.
 
     Claim:
@@ -169,9 +172,11 @@ def size(
     given = Sizes(readers, negatives, positives, groups, apart)
     most = max_readers, max_cases, max_reads
     request = make_request(problem, given, cases, positive_share, target, costs, most)
+    if sequential and (request.base.unpaired or any(request.sampling.standalone)):
+        raise InputError("In sequential reading, each reader reads each case in both modalities.")
     others = [checked_comparison(problem, each) for each in compare]
     problem = confirming.calibrated(problem, request, progress)
     findings, confirmation = find(problem, request, others), None
     if confirm is not None:
         confirmation = confirming.confirm(problem, findings.design.sizes, confirm, progress)
-    return Sizing(start, problem, request, findings, confirmation)
+    return Sizing(start, problem, request, findings, confirmation, sequential)

@@ -43,6 +43,7 @@ class Sizing(Result):
     request: Request
     findings: SizingFindings
     confirmation: Confirmation | None
+    sequential: bool = False
 
     described_by = "size.sections:document"
 
@@ -90,7 +91,9 @@ class Sizing(Result):
                 "readers and cases of the design that you want."
             )
         sampling, seed = self.request.sampling, self.scenario.seed
-        return reading_plan(self.sizes, sampling, self.start.labels, seed)
+        return reading_plan(
+            self.sizes, sampling, self.start.labels, seed, sequential=self.sequential
+        )
 
     def write_plan(self, path: PathLike, key: PathLike) -> None:
         """Two CSV files: the plan, which readers may see, and its key, which they must not."""
@@ -139,6 +142,7 @@ class Sizing(Result):
             "alerts": self.start.alerts,
             **vars(self.findings),
             "confirmation": self.confirmation,
+            "sequential": self.sequential,
             "endpoint": scenario.variability.endpoint.name,
             "test": test,
             "reference": reference if scenario.claim.goal is None else None,
@@ -192,6 +196,11 @@ def _warnings(result: Sizing) -> list[str]:
         found.append(
             "Power for this endpoint is rough when it comes from variance components alone, since "
             "it rests on few negatives. A configuration's power is calibrated by simulation."
+        )
+    if result.findings.splits and scenario.effect_source == "pilot":
+        found.append(
+            "The effect is taken from the paper, with its uncertainty. Published effects tend to "
+            f"be too large, and were found with another device: consider an {option('effect')}."
         )
     if design.cautions:
         found.append(f"The design is thin: {'; '.join(design.cautions)}.")

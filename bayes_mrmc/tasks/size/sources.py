@@ -13,9 +13,10 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import claim_about
 from bayes_mrmc.decisions.sizing import configured, pilot
 from bayes_mrmc.decisions.sizing.goal import one_arm
-from bayes_mrmc.decisions.sizing.published import Published, from_published, published_in
+from bayes_mrmc.decisions.sizing.paper import Paper
+from bayes_mrmc.decisions.sizing.published import Published, from_published, open_published
 from bayes_mrmc.decisions.sizing.variability import Configured, Variability
-from bayes_mrmc.errors import InputError, naming, require_choice
+from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.models.latent import LatentFit
@@ -37,7 +38,6 @@ from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
 from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.study.direction import refuse_reversed_scores
-from bayes_mrmc.study.text import read_toml
 from bayes_mrmc.tasks.agreement.analysis import Agreement
 from bayes_mrmc.tasks.agreement.sources import open_quantitative
 from bayes_mrmc.tasks.analyze import Analysis, analyze, load_analysis
@@ -69,21 +69,16 @@ def is_quantitative(source: Diagnostic | Quantitative, endpoint: Endpoint | None
 
 
 def open_unless_table(source: Any) -> Diagnostic | None:
-    if isinstance(source, Analysis | Published):
+    if isinstance(source, Analysis):
         return source
-    if isinstance(source, Mapping):
-        return published_in(source) or load_configuration(source)
-    if isinstance(source, Configuration) or hasattr(type(source), "draw"):
+    if given := open_published(source):
+        return given
+    if isinstance(source, Mapping | Configuration) or hasattr(type(source), "draw"):
         return load_configuration(source)
     if not isinstance(source, str | os.PathLike):
         return None
     path = Path(source)
-    if path.suffix.lower() == ".toml":
-        tables = read_toml(path)
-        with naming(path):
-            given = published_in(tables)
-        return given or load_configuration(path)
-    if path.suffix.lower() == ".irm" or is_preset(str(path)):
+    if path.suffix.lower() in (".irm", ".toml") or is_preset(str(path)):
         return load_configuration(path)
     return load_analysis(path) if is_saved(path) else None
 
@@ -125,10 +120,12 @@ class Choices:
             return self._from_configuration(source, endpoint)
         assert isinstance(source, Published)
         if self.standalone:
-            raise InputError(f"{option('standalone')} does not apply to published components.")
-        if endpoint != endpoint.of_calls():
-            raise InputError("Published components have no scores to which a threshold applies.")
-        labels = self.test or "test", self.reference or "reference"
+            raise InputError(f"{option('standalone')} does not apply to published figures.")
+        usual = "test", "reference"
+        if isinstance(source, Paper):
+            endpoint = source.measured(self.endpoint)
+            usual = ("aided", "unaided") if source.aided else usual
+        labels = self.test or usual[0], self.reference or usual[1]
         if labels[0] == labels[1]:
             raise InputError(f"The test and the reference are both called {labels[0]!r}.")
         found = from_published(source, endpoint, self.draws, self.seed)

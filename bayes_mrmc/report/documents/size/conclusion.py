@@ -34,6 +34,7 @@ def conclusion(result: Sizing) -> list[str]:
         cost = f", at a cost of {money(findings.design.cost)}" if findings.design.cost else ""
         sentences = [f"For {target} {goal}, {needs} {design}{cost}."]
     sentences.append(_plug_in_sentence(findings))
+    sentences += [_split_sentence(findings)] if findings.splits else []
     if (check := result.confirmation) is not None:
         studies = "stand-in studies" if check.stand_in else "studies"
         sentences.append(
@@ -52,10 +53,29 @@ def _plug_in_sentence(findings: SizingFindings) -> str:
         return f"{subject} is {share(usual.value)}."
     if usual.cases is None:
         return f"{subject} reaches at most {short(usual.value)}."
-    count = "cases" if findings.solved_for == "cost" else findings.solved_for
+    count = sought(findings)
     return (
         f"{subject} asks for {getattr(usual, count):,} {count}; that design's assurance is "
         f"{share(findings.plug_in_assurance)}."
+    )
+
+
+def sought(findings: SizingFindings) -> str:
+    """The size that was solved for, if any. The cheapest design is compared by its cases."""
+    return "cases" if findings.solved_for == "cost" else findings.solved_for or ""
+
+
+def _split_sentence(findings: SizingFindings) -> str:
+    count, chances = sought(findings), [each.assurance for each in findings.splits]
+    answers = [each.needs for each in findings.splits if count and each.needs.cases is not None]
+    needs = ""
+    if counts := [getattr(each, count) for each in answers]:
+        most = "out of reach" if len(counts) < len(chances) else f"{max(counts):,}"
+        needs = f"the {count} needed run from {min(counts):,} to {most}, and "
+    return (
+        "The paper does not say how its variance splits between readers and cases. Over the "
+        f"plausible splits, {needs}this design's assurance runs from {share(min(chances))} to "
+        f"{share(max(chances))}."
     )
 
 
@@ -96,6 +116,7 @@ def design_in_words(sizes: Sizes, sampling: Sampling) -> str:
     count = sampling.clusters(sizes)
     clusters = f"in {count:,} clusters like the source's" if count else ""
     parts = classes if sampling.has_truth else "", clusters, kind(sizes, "")
+    parts += ("read sequentially",) if result.sequential else ()
     details = "; ".join(filter(None, parts))
     readers = "" if all(sampling.standalone) else f"{sizes.readers:,} readers and "
     return f"{readers}{sizes.cases:,} cases" + (f" ({details})" if details else "")

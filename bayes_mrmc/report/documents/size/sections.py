@@ -20,7 +20,7 @@ from bayes_mrmc.report.document import (
 from bayes_mrmc.report.documents.size import conclusion as words
 from bayes_mrmc.report.documents.study import provenance_section, study_section
 from bayes_mrmc.report.plots import sizing as plots
-from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Assessment
+from bayes_mrmc.tasks.size.findings import SPREAD, Answer, Assessment, VarianceParts
 from bayes_mrmc.tasks.size.result import Sizing
 
 
@@ -28,6 +28,7 @@ def document(result: Sizing) -> Document:
     scenario, study, drawn = result.scenario, result.start.study, figures(result)
     sections = [
         _design_section(result, drawn["power"]),
+        _split_section(result),
         _more_section(result, drawn.get("assurance")),
         _frontier_section(result, drawn.get("frontier")),
         _comparison_section(result),
@@ -55,7 +56,7 @@ def figures(result: Sizing) -> dict[str, Figure]:
 def _design_section(result: Sizing, figure: Figure) -> Section:
     findings, scenario = result.findings, result.scenario
     design, band, target = findings.design, percent(SPREAD), percent(findings.target)
-    error, power, parts = design.standard_error, design.power, _parts(design)
+    error, power, parts = design.standard_error, design.power, _parts(design.variance)
     rows = [
         ["Assurance", probability(design.assurance)],
         ["Power, median", probability(power.median)],
@@ -81,6 +82,26 @@ def _design_section(result: Sizing, figure: Figure) -> Section:
     return Section(f"{usual}, short of the target" if findings.cap else "The design", blocks)
 
 
+def _split_section(result: Sizing) -> Section:
+    findings, sought = result.findings, words.sought(result.findings)
+    rows = [
+        {
+            "If": each.name.capitalize(),
+            "Variance, %": " / ".join(_parts(each.shares)).replace("%", ""),
+            **({f"{sought.capitalize()} needed": _needed(each.needs, sought)} if sought else {}),
+            "Assurance": probability(each.assurance),
+        }
+        for each in findings.splits
+    ]
+    note = (
+        "The paper's variance is split into its parts from readers, readers x cases and cases. "
+        f"Each later row moves one part to an end of its {percent(SPREAD)} range. Assurance is "
+        "that of the design above. The SD of the readers' own differences, given as `reader_sd`, "
+        "narrows the range."
+    )
+    return Section("What rests on the split", [Table.of(rows), note] if rows else [])
+
+
 def _more_section(result: Sizing, figure: Figure | None) -> Section:
     findings = result.findings
     gains = [
@@ -95,7 +116,7 @@ def _more_section(result: Sizing, figure: Figure | None) -> Section:
         for gain in findings.gains
     ]
     rows = [
-        [str(it.readers), _cases(it.assurance), _cases(it.plug_in)] for it in findings.trade_off
+        [str(it.readers), _needed(it.assurance), _needed(it.plug_in)] for it in findings.trade_off
     ]
     caption = (
         f"Cases needed for {percent(findings.target)} at this design's groups and mix, up to "
@@ -118,7 +139,7 @@ def _comparison_section(result: Sizing) -> Section:
     rows = [
         {
             **_resources(result, each),
-            "Variance, %": " / ".join(_parts(each)).replace("%", ""),
+            "Variance, %": " / ".join(_parts(each.variance)).replace("%", ""),
             "Efficiency": number(each.efficiency, 2),
             "Assurance": probability(each.assurance),
         }
@@ -170,7 +191,15 @@ def _methods_section(result: Sizing) -> Section:
         "effect. Plug-in power is the noncentral t of the classical test at the estimated "
         "components, with negative ones set to zero.",
     ]
-    if scenario.variability.uncertain:
+    if result.findings.splits:
+        blocks.append(
+            "A paper's standard error does not say how its variance splits between readers and "
+            "cases. Each draw takes a split from a prior, and an error of the paper's own estimate "
+            "of its variance, and is scaled to give the printed figure. For measures of accuracy "
+            "the prior comes from eight public reader studies, of which two are of an aid. Plug-in "
+            "power takes the median split."
+        )
+    elif scenario.variability.uncertain:
         blocks.append(
             "Where the components are estimated by the summary model, the reader SDs have "
             f"half-Cauchy design priors. The scale is {reader} for the reader SD, and "
@@ -216,21 +245,22 @@ def _effect(result: Sizing) -> str:
     scenario, (test, reference) = result.scenario, result.start.labels
     subject, sd = f"The effect, {test!r} - {reference!r},", scenario.effect_draws.std()
     if scenario.effect_source == "pilot":
+        owner = "paper" if result.findings.splits else "pilot"
         return (
-            f"{subject} is the pilot's posterior, with mean {scenario.effect_draws.mean():.4f} and "
-            f"SD {sd:.4f}; plug-in power takes the observed {scenario.effect:.4f}."
+            f"{subject} is the {owner}'s posterior, with mean {scenario.effect_draws.mean():.4f} "
+            f"and SD {sd:.4f}; plug-in power takes the observed {scenario.effect:.4f}."
         )
     if scenario.effect_source == "prior":
         return f"{subject} has a normal prior with mean {scenario.effect:.4g} and SD {sd:.3g}."
     return f"{subject} is taken to be {scenario.effect:.4g}."
 
 
-def _parts(design: Assessment) -> list[str]:
-    parts = design.variance.reader, design.variance.reader_case, design.variance.case
+def _parts(variance: VarianceParts) -> list[str]:
+    parts = variance.reader, variance.reader_case, variance.case
     return [f"{part / (sum(parts) or 1):.0%}" for part in parts]
 
 
-def _cases(answer: Answer) -> str:
+def _needed(answer: Answer, count: str = "cases") -> str:
     if answer.cases is not None:
-        return f"{answer.cases:,}"
+        return f"{getattr(answer, count):,}"
     return MISSING if math.isnan(answer.value) else f"out of reach ({words.short(answer.value)})"

@@ -1,0 +1,277 @@
+"""The variance components behind what a paper prints: two values and one standard error."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy import special
+
+from bayes_mrmc.decisions.sizing import split
+from bayes_mrmc.decisions.sizing.sizes import MOST_CASES, MOST_READERS, Sampling, Sizes
+from bayes_mrmc.decisions.sizing.variability import (
+    DRAWS,
+    IS_READER,
+    KURTOSIS,
+    READER,
+    Series,
+    Variability,
+    plain_sampling,
+    uniforms,
+)
+from bayes_mrmc.errors import InputError, require_count, require_positive, require_probability
+from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.inference import t_quantile
+from bayes_mrmc.estimators.registry import make_endpoint, name_of
+from bayes_mrmc.estimators.ustat import HAS_READER
+from bayes_mrmc.simulation.checks import numbers
+
+_CANDIDATES, _BANDS = 2**15, 32
+_ROUNDING = 0.01
+"""Two values that are printed to two decimals can put their difference out by this much."""
+_LIMIT_SD, _SCATTER_SD = 0.15, 0.03
+"""The limits on a case's variance are known to this much on the log scale, and a paper's readers
+give their share of its variance to this much."""
+_FEWEST_CANDIDATES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper:
+    """What a paper prints of a study in which the same readers read each case in two modalities.
+
+    It needs one of `interval`, `standard_error` and `p`, for random readers and random cases.
+    """
+
+    readers: int
+    negatives: int
+    positives: int
+    reference: float
+    test: float
+    interval: tuple[float, float] | None = None
+    """It is that of test - reference, or for an endpoint that is a ratio, of test / reference."""
+    standard_error: float | None = None
+    p: float | None = None
+    """It is two-sided, and tests for no difference."""
+    level: float = 0.95
+    """It is the interval's."""
+    groups: int = 1
+    endpoint: str | None = None
+    """It names what the two values are. By default that is the endpoint that is asked for."""
+    aided: bool = False
+    """Whether readers scored each case without an aid, and then at once with it."""
+    reader_sd: float | None = None
+    """It is the SD of the readers' own differences, where the paper lists them."""
+    reader_share: float | None = None
+    """This share of the variance is taken to be the readers', in place of the prior."""
+
+    def __post_init__(self) -> None:
+        require_count("`readers`", self.readers, 2, MOST_READERS)
+        require_count("`groups`", self.groups, 1, self.readers // 2)
+        for name in "negatives", "positives":
+            require_count(f"`{name}`", getattr(self, name), 0, MOST_CASES)
+        for name in "reference", "test", "level":
+            numbers(f"`{name}`", getattr(self, name))
+        checks = dict.fromkeys(("level", "p", "reader_share"), require_probability)
+        checks |= dict.fromkeys(("standard_error", "reader_sd"), require_positive)
+        for name, check in checks.items():
+            if (value := getattr(self, name)) is not None:
+                check(f"`{name}`", numbers(f"`{name}`", value).item())
+        if sum(each is not None for each in (self.interval, self.standard_error, self.p)) != 1:
+            raise InputError("Give exactly one of `interval`, `standard_error` and `p`.")
+        if self.interval is not None:
+            low, high = numbers("`interval`", self.interval, (2,)).tolist()
+            if not low < high:
+                raise InputError(f"`interval` must be [low, high]; got {self.interval}.")
+            vars(self).update(interval=(low, high))
+        if self.p is not None and self.test == self.reference:
+            raise InputError("With equal values, `p` gives no standard error. Give the `interval`.")
+        if None not in (self.reader_sd, self.reader_share):
+            raise InputError("Give either `reader_sd` or `reader_share`, not both.")
+        if not isinstance(self.aided, bool):
+            raise InputError(f"`aided` must be true or false; got {self.aided!r}.")
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.readers, self.negatives, self.positives, self.groups)
+
+    def measured(self, asked: Endpoint | None) -> Endpoint:
+        """The endpoint that the figures are of, which must be any that is `asked` for."""
+        if asked is None:
+            return make_endpoint(self.endpoint)
+        if self.endpoint not in (None, name_of(asked)):
+            raise InputError(f"The paper's endpoint is {self.endpoint!r}, not the {asked.name}.")
+        return asked
+
+
+class Printed(NamedTuple):
+    """What the paper's analysis would have found under each draw, up to a common factor."""
+
+    variance: Series
+    scatter_share: Series
+    """The readers' scatter is this share of that variance."""
+
+
+def from_paper(
+    paper: Paper,
+    endpoint: Endpoint,
+    draws: int = DRAWS,
+    seed: int = 0,
+    prior: split.SplitPrior | None = None,
+) -> Variability:
+    """Draw a split and the paper's sampling error, and scale both to give its standard error.
+
+    That is the posterior under a flat prior on the log of the scale. The draws are then weighted by
+    what else is known, and resampled.
+    """
+    paper = _logs(paper) if endpoint.on_log_scale else paper
+    sampling, random = _sampling(paper, endpoint), np.random.default_rng(seed)
+    weights, difference = sampling.variance_weights(paper.sizes)[0], _difference(paper, endpoint)
+    prior = prior or (split.OF_CALLS if endpoint.counts_calls else split.OF_CURVES)
+    drawn = prior.draw(sampling.places, max(_CANDIDATES, 2 * draws), random)
+    share = paper.reader_share
+    if share is not None or not endpoint.known_range:
+        share = share or random.random(len(drawn))
+        drawn = split.with_split(drawn, weights, share, split.split_of(drawn[:, 0] * weights)[1])
+    printed = as_printed(drawn[:, 0] * weights, paper.sizes, sampling, random)
+    variance = _squared_error(paper, difference, (paper.readers - 1) / printed.scatter_share**2)
+    drawn[:, 0] *= (variance / printed.variance)[:, None]
+
+    of_case = drawn[:, 0] @ ~IS_READER / len(sampling.places)
+    own, weight = _own_variance(paper, endpoint), np.ones(len(drawn))
+    if own is not None:
+        # Two readings of a case are not opposed, and a difference d needs d of the calls to change.
+        least = abs(difference) * (1 - abs(difference)) * endpoint.counts_calls
+        ratios = 2 * own / of_case, drawn[:, 0].sum(axis=1) / (least or 1e-300)
+        weight = special.ndtr(np.log(ratios) / _LIMIT_SD).prod(axis=0)
+    if paper.reader_sd is not None:
+        seen = np.minimum(paper.reader_sd**2 / paper.readers / variance, 1)
+        weight *= np.exp(-(((printed.scatter_share - seen) / _SCATTER_SD) ** 2) / 2)
+    if weight.sum() < _FEWEST_CANDIDATES:
+        raise InputError(
+            f"A standard error of {np.median(variance) ** 0.5:.2g} does not fit the paper's other "
+            f"figures. It must be that of the difference in {endpoint.name}, in the same units, "
+            "for random readers and random cases."
+        )
+    drawn[:, 1] *= np.maximum(4 * (of_case if own is None else own) - of_case, of_case)[:, None]
+    drawn[:, 1, READER] = drawn[..., READER].max(axis=1)
+
+    source = uniforms(seed, draws)
+    chosen = _resampled(drawn[:, 0] * weights, weight, source.components[0, READER])
+    drawn, typical = drawn[chosen], np.median(drawn[chosen], axis=0)
+    middle = np.median(split.split_of(drawn[:, 0] * weights), axis=1)
+    point = split.with_split(typical, weights, *middle)
+    point[0] *= np.median(variance[chosen]) / (point[0] @ weights)
+    return Variability(
+        description="those that give the paper's standard error, under a prior on its split",
+        endpoint=endpoint,
+        draws=drawn,
+        point=point,
+        sampling=sampling,
+        reference_level=paper.reference,
+        has_sum=own is not None,
+        effect=difference,
+        effect_draws=difference + special.ndtri(source.effect) * np.sqrt(drawn[:, 0] @ weights),
+        paper_weights=weights,
+        notes=_notes(paper, endpoint),
+    )
+
+
+def _logs(paper: Paper) -> Paper:
+    if min(paper.reference, paper.test, *paper.interval or ()) <= 0:
+        raise InputError("For a ratio, the paper's values and its `interval` must be above 0.")
+    interval = paper.interval and np.log(paper.interval)
+    reference, test = np.log([paper.reference, paper.test]).tolist()
+    return replace(paper, reference=reference, test=test, interval=interval)
+
+
+def _sampling(paper: Paper, endpoint: Endpoint) -> Sampling:
+    cases = paper.sizes.cases
+    sampling = replace(plain_sampling(endpoint, 0), positive_share=paper.positives / max(cases, 1))
+    if min(sampling.strata(paper.sizes)) < 2:
+        raise InputError(f"The paper needs at least 2 {' and 2 '.join(sampling.counted)} a reader.")
+    return sampling
+
+
+def _difference(paper: Paper, endpoint: Endpoint) -> float:
+    """Check the two values, and that the interval is about their difference."""
+    for name, value in ("reference", paper.reference), ("test", paper.test):
+        if endpoint.known_range and not 0 < value < endpoint.largest:
+            raise InputError(
+                f"The paper's `{name}` must lie between 0 and {endpoint.largest:g}, and not be a "
+                f"percentage; got {value}."
+            )
+    difference = paper.test - paper.reference
+    if paper.interval is not None:
+        low, high = paper.interval
+        sign, back = ("/", np.exp) if endpoint.on_log_scale else ("-", float)
+        if abs(difference - (low + high) / 2) > (high - low) / 4 + _ROUNDING:
+            raise InputError(
+                f"The paper's `interval` must be that of test {sign} reference, which is "
+                f"{back(difference):.3g}; got [{back(low):g}, {back(high):g}]."
+            )
+    return difference
+
+
+def as_printed(
+    terms: Float[np.ndarray, "draw 7"],
+    sizes: Sizes,
+    sampling: Sampling,
+    random: np.random.Generator,
+) -> Printed:
+    """Obuchowski-Rockette's variance is the readers' scatter plus their shared covariance."""
+    readers, shared = sizes.readers, terms @ ~HAS_READER
+    between = shared * (sizes.groups - 1) / (readers - 1)
+    scatter = (terms @ HAS_READER + between) * random.chisquare(readers - 1, len(terms))
+    scatter /= readers - 1
+    # The cases' mean square holds the reader x case terms as well, and they are taken off again.
+    cases = np.array(sampling.strata(sizes))[list(sampling.places)] * sizes.groups
+    df = np.maximum(2 * (cases - 1) / (KURTOSIS - 1), 2)
+    errors = random.chisquare(df, (len(terms), df.size)) / df - 1
+    squares = (terms[:, :READER] + terms[:, READER + 1 :])[:, list(sampling.places)]
+    variance = scatter + np.maximum(shared - between + (squares * errors).sum(axis=1), 0)
+    return Printed(variance, scatter / variance)
+
+
+def _squared_error(paper: Paper, difference: float, df: Series) -> Series:
+    """An interval and a p rest on Hillis' degrees of freedom, which depend on the split."""
+    if paper.standard_error is not None:
+        return np.full(df.size, paper.standard_error**2)
+    distance, tail = difference, paper.p or 1 - paper.level
+    if paper.interval is not None:
+        distance = (paper.interval[1] - paper.interval[0]) / 2
+    return (distance / t_quantile(df, 1 - max(tail, 1e-15) / 2)) ** 2
+
+
+def _own_variance(paper: Paper, endpoint: Endpoint) -> float | None:
+    """What one case gives one reader's value in one modality, where that value tells it.
+
+    For the AUC it is that of exponential scores, as a mean over the two classes.
+    """
+    values = np.array([paper.reference, paper.test])
+    binomial = values * (1 - values)
+    if endpoint.is_auc:
+        return float(np.mean(binomial * ((1 - values) / (2 - values) + values / (1 + values)) / 2))
+    return float(binomial.mean()) if endpoint.counts_calls else None
+
+
+def _resampled(terms: Float[np.ndarray, "draw 7"], weight: Series, uniform: Series) -> np.ndarray:
+    """Choose draws by their weights, evenly over the readers' share and over the variance."""
+    band = split.shares_of(terms)[:, 0].argsort().argsort() * _BANDS // len(terms)
+    order = np.lexsort((terms.sum(axis=1), band))
+    cumulative = weight[order].cumsum()
+    return order[cumulative.searchsorted(uniform * cumulative[-1])]
+
+
+def _notes(paper: Paper, endpoint: Endpoint) -> tuple[str, ...]:
+    notes = []
+    if paper.p is not None:
+        notes.append(
+            "The standard error comes from p, which must be two-sided and test for no difference. "
+            "Rounding makes that rough, and a bound such as p < 0.001 overstates it."
+        )
+    if not endpoint.known_range and paper.reader_sd is None and paper.reader_share is None:
+        notes.append(
+            f"No real studies show how the variance of the {endpoint.name} splits, so every share "
+            "of the readers is taken as equally likely. The paper's `reader_sd` would narrow that."
+        )
+    return tuple(notes)
