@@ -228,7 +228,7 @@ def _splits(problem: SizingProblem, request: Request, main: Sizes) -> Iterator[I
         known = replace(problem, variability=replace(variability, draws=draws))
         shares = VarianceParts(reader, (1 - reader) * (1 - shared), (1 - reader) * shared)
         (needs,) = solve(known.assurance, request)
-        yield IfSplit(name, shares, _answer(needs), float(known.assurance(main)))
+        yield IfSplit(name, shares, answer_of(needs), float(known.assurance(main)))
 
 
 def _grown(sizes: Sizes, source: str, factor: Count) -> Sizes:

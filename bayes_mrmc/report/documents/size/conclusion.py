@@ -116,7 +116,6 @@ def design_in_words(sizes: Sizes, sampling: Sampling) -> str:
     count = sampling.clusters(sizes)
     clusters = f"in {count:,} clusters like the source's" if count else ""
     parts = classes if sampling.has_truth else "", clusters, kind(sizes, "")
-    parts += ("read sequentially",) if result.sequential else ()
     details = "; ".join(filter(None, parts))
     readers = "" if all(sampling.standalone) else f"{sizes.readers:,} readers and "
     return f"{readers}{sizes.cases:,} cases" + (f" ({details})" if details else "")
