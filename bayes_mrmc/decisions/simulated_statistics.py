@@ -13,9 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from bayes_mrmc.arrays import inverse
 from bayes_mrmc.decisions.statistics import Statistics, layout_of
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.dense import ByCell, ByUnit, Frame, Measured, pair_sums
+from bayes_mrmc.estimators.dense import ByCell, ByUnit, Frame, Measured, Summed, pair_sums
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from bayes_mrmc.estimators.ustat import UStatistics, moment_totals, pair_terms
@@ -54,6 +55,8 @@ class SimulatedStatistics(Statistics):
     def combine(self, weights: Weights, values: ByUnit) -> tuple[Float[Array, " unit"], Array]:
         reader = np.zeros(self.frame.used.shape)
         reader[:, : len(weights.reader)] = weights.reader.T
+        if isinstance(values, Summed):
+            return values.combine(weights.contrast, self.frame.table(self.layout.means.sum(axis=0)))
         means = [_weighted(self.frame.table(row), values).sum(axis=0) for row in self.layout.means]
         residuals = _weighted(reader, [own - mean for own, mean in zip(values, means, strict=True)])
         total = sum(each * mean for each, mean in zip(weights.contrast, means, strict=True) if each)
@@ -66,7 +69,8 @@ class SimulatedStatistics(Statistics):
             return None
         sampled = self.frame.table(frame.cells.sampled).any(axis=0)
         everyone = np.ones(frame.used.shape)
-        by_case = counts.positive, counts.negative, counts.positive.sum(axis=-1, keepdims=True)
+        wins = counts.positive.sum(axis=-1)
+        by_case = counts.positive, counts.negative, wins[..., None]
         within = [pair_sums(values, everyone * sampled)[0] for values in by_case]
         total = [pair_sums(values, everyone)[1] for values in by_case]
         products = [(counts.within * sampled).sum(axis=-1), *within, counts.total, *total]
@@ -76,7 +80,7 @@ class SimulatedStatistics(Statistics):
         read = [mask[frame.used].astype(float) for mask in masks]
         shared = [None, *(each @ each.T for each in read)]
         terms = moment_totals(frame.cells, pair_terms(*shared[-2:]))
-        return UStatistics(counts.positive.sum(axis=(1, 2)), jnp.stack(products, -1), terms)
+        return UStatistics(wins.sum(axis=1), jnp.stack(products, -1), terms)
 
     def obuchowski_rockette(self, covariance: str, fixed: str | None) -> ObuchowskiRockette:
         if covariance == "unbiased":
@@ -112,7 +116,7 @@ class SimulatedStatistics(Statistics):
 
         frame = self.frame
         by_case = zip(self.measured.influence, frame.counts, strict=True)
-        shares = frame.by_patient([values / np.maximum(n, 1)[..., None] for values, n in by_case])
+        shares = frame.by_patient([values * inverse(n)[..., None] for values, n in by_case])
         terms = [(1.0, each, bessel(read)) for each, read in zip(shares, frame.units, strict=True)]
         if len(shares) == 2 and self.layout.clustered:
             # These are the products between classes, as a square less its two parts.

@@ -1,7 +1,7 @@
 """One study, simulated and then analysed as `analyze` would: the function that the engine maps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -13,13 +13,14 @@ from bayes_mrmc.decisions.procedure import METHODS, Procedure
 from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
-from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.inference import Estimate, t_quantile
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.summary.distributions import Marginal, equal_tails
 from bayes_mrmc.models.summary.fit import limits_of
 from bayes_mrmc.simulation import Design, Scores, Simulator, simulate_scores
+from bayes_mrmc.simulation.paths import Fusion, can_fuse
 from bayes_mrmc.study.contrasts import Target, of_targets
 
 if TYPE_CHECKING:
@@ -90,6 +91,8 @@ class Trial:
     sampler: MappedSettings = field(default_factory=MappedSettings)
     measured_by: Endpoint | None = None
     """The procedure's endpoint, if it needs other settings for simulated modalities A, B, ..."""
+    fused: bool = False
+    """The engine sets this, once the fused kernel has passed its check."""
 
     def __post_init__(self) -> None:
         for method in self.methods:
@@ -112,7 +115,22 @@ class Trial:
         return self.measured_by or self.procedure.endpoint
 
     def __call__(self, key: PRNGKeyArray, scenario: Scenario) -> dict[str, Verdict]:
-        return self.analyse(self.draw(key, scenario), scenario, key)
+        if not self.fused:
+            return self.analyse(self.draw(key, scenario), scenario, key)
+        from bayes_mrmc.simulation.fused import count_fused
+
+        model, frame = scenario.model, Frame(self.design, self.endpoint.strata)
+        measured = count_fused(key, model, self.design).measured(frame, model.tied)
+        return self._verdicts(
+            SimulatedStatistics(measured, frame, self.procedure.endpoint), scenario
+        )
+
+    def fusion(self, scenario: Scenario) -> Fusion | None:
+        """The kernel writes no scores, and so serves only the summary analyses of the AUC."""
+        plain = type(self) is Trial and type(self.endpoint) is Auc and "latent" not in self.methods
+        if not (plain and can_fuse(scenario.model, self.design)):
+            return None
+        return Fusion(replace(self, fused=True), scenario.model, self.design)
 
     def draw(self, key: PRNGKeyArray, scenario: Scenario) -> Scores:
         return jax.lax.optimization_barrier(simulate_scores(key, scenario.model, self.design))
@@ -130,8 +148,20 @@ class Trial:
 
     def analyse(self, scores: Scores, scenario: Scenario, key: PRNGKeyArray) -> dict[str, Verdict]:
         """This needs float64. The key is the study's, from which the sampler derives its own."""
-        points = self._points(scenario)
         study = self.statistics(scores, self.design, scenario.model.tied)
+        verdicts = self._verdicts(study, scenario)
+        if "latent" in self.methods:
+            from bayes_mrmc.models.latent.mapped import latent_marginals
+
+            fitted = scores, scenario.model, self.design, self.targets, self.latent_priors
+            sampled, gate = latent_marginals(analysis_key(key), *fitted, self.sampler)
+            verdicts["latent"] = self._bayesian(sampled, self._points(scenario))._replace(
+                unconverged=gate.unconverged, ess=gate.ess, rhat=gate.rhat
+            )
+        return verdicts
+
+    def _verdicts(self, study: SimulatedStatistics, scenario: Scenario) -> dict[str, Verdict]:
+        points = self._points(scenario)
         *classical, posterior = self.procedure(study, self.methods)
         verdicts = {
             method: self._classical(estimates, points)
@@ -140,14 +170,6 @@ class Trial:
         }
         if posterior is not None:
             verdicts["posterior"] = self._bayesian(posterior, points)
-        if "latent" in self.methods:
-            from bayes_mrmc.models.latent.mapped import latent_marginals
-
-            fitted = scores, scenario.model, self.design, self.targets, self.latent_priors
-            sampled, gate = latent_marginals(analysis_key(key), *fitted, self.sampler)
-            verdicts["latent"] = self._bayesian(sampled, points)._replace(
-                unconverged=gate.unconverged, ess=gate.ess, rhat=gate.rhat
-            )
         return verdicts
 
     def _points(self, scenario: Scenario) -> Comparators:

@@ -1,6 +1,6 @@
 """Count the comparisons of a negative with a positive that each reader gets right.
 
-Everything here is a whole number, so every form and device gives the same answer. A tie is worth
+Everything here is a whole number, so every device gives the same answer. A tie is worth
 one success and a win two where scores can tie; otherwise a win is worth one. An unread score is
 NaN, which neither wins nor ties.
 """
@@ -20,6 +20,7 @@ from bayes_mrmc import runtime
 from bayes_mrmc.arrays import inverse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.dense import ByUnit, DenseDesign, Frame, Measured, Successes
+from bayes_mrmc.estimators.group_sums import members
 
 MOST_COMPARISONS = 10**11
 
@@ -36,20 +37,19 @@ type Planes = list[UInt32[Array, "..."]]
 
 type ByClass = Sequence[ByUnit]
 """The scores of the negatives, and those of the positives."""
-type Form = Callable[[ByClass, bool], Successes]
 
 
-def measure_auc(scores: ByClass, frame: Frame, tied: bool, form: Form | None = None) -> Measured:
+def measure_auc(scores: ByClass, frame: Frame, tied: bool) -> Measured:
     negatives, positives = frame.counts
     if (negatives * positives).sum() > MOST_COMPARISONS:
         raise InputError(
             f"A simulated study may compare at most {MOST_COMPARISONS:,} pairs of a negative "
             "and a positive reading by one reader. Use fewer cases, or more groups."
         )
-    counts = count_successes(scores, frame.design, tied, form)
+    counts = count_successes(scores, frame.design, tied)
     if tied:
         counts = Successes(counts[0] / 2, counts[1] / 2, counts.within / 4, counts.total / 4)
-    counts = lax.optimization_barrier(counts)
+    counts = lax.optimization_barrier(counts) if runtime.for_cpu() else counts
     auc = counts.positive.sum(axis=-1) * inverse(negatives * positives)
     influence = []
     for wins, others, mask in zip(counts[:2], (positives, negatives), frame.masks, strict=True):
@@ -58,19 +58,19 @@ def measure_auc(scores: ByClass, frame: Frame, tied: bool, form: Form | None = N
     return Measured(auc, tuple(influence), counts)
 
 
-def count_successes(
-    scores: ByClass, design: DenseDesign, tied: bool, form: Form | None = None
-) -> Successes:
-    """This needs float64, in which it is exact. The form defaults to the device's faster one."""
-    count = partial(_by_slabs, form or (by_words if runtime.for_cpu() else by_matrices), tied=tied)
+def count_successes(scores: ByClass, design: DenseDesign, tied: bool) -> Successes:
+    """This needs float64, in which it is exact."""
+    count = partial(_by_slabs, tied=tied)
     blocks = _blocks(design)
     if len(blocks[0]) == 1:
         return count(scores)
 
     # Groups that share neither readers nor cases are counted apart, padded to one size.
-    readers, *cases = (_members(block) for block in blocks)
+    readers, *cases = map(members, blocks)
     gathered = (
-        values.at[:, readers[:, :, None], case[:, None]].get(mode="fill").swapaxes(0, 1)
+        values.at[:, readers[:, :, None], case[:, None]]
+        .get(mode="fill", wrap_negative_indices=False)
+        .swapaxes(0, 1)
         for values, case in zip(scores, cases, strict=True)
     )
     counts = jax.vmap(count)(tuple(gathered))
@@ -85,24 +85,8 @@ def count_successes(
     return Successes(next(wins), next(wins), within, counts.total.sum(axis=0))
 
 
-def by_matrices(scores: ByClass, tied: bool) -> Successes:
-    """Success matrices, which a GPU fuses into its sums."""
-    negative, positive = scores[0][..., None], scores[1][..., None, :]
-    success = (positive > negative).astype(jnp.int8)
-    success += (positive >= negative) if tied else 0
-    over_readers = success.sum(axis=1, dtype=jnp.int32)
-    largest = (2 * success.shape[1]) ** 2 * math.prod(success.shape[2:])
-    dtype = jnp.int32 if largest < 2**31 else jnp.int64
-    return Successes(
-        success.sum(axis=3, dtype=jnp.int32),
-        success.sum(axis=2, dtype=jnp.int32),
-        (success[:, None] * success).sum(axis=(3, 4), dtype=dtype),
-        (over_readers[:, None] * over_readers).sum(axis=(2, 3), dtype=dtype),
-    )
-
-
-def by_words(scores: ByClass, tied: bool) -> Successes:
-    """Successes packed 32 to a word and counted by population count, which suits a CPU."""
+def _by_words(scores: ByClass, tied: bool) -> Successes:
+    """Successes packed 32 to a word and counted by population count."""
     (modalities, readers, negatives), positives = scores[0].shape, scores[1].shape[-1]
     negative, positive = _in_pieces(scores[0], _BYTE), _in_pieces(scores[1], _WORD)
     tests = (lax.gt, lax.ge) if tied else (lax.gt,)
@@ -182,9 +166,14 @@ def _in_pieces(values: Float[Array, "modality reader case"], most: int) -> Float
     return values.reshape(*values.shape[:2], pieces, -1)
 
 
-def _by_slabs(form: Form, scores: ByClass, tied: bool) -> Successes:
+def _by_slabs(scores: ByClass, tied: bool) -> Successes:
     def count(positive: Array) -> Successes:
-        counts = form((scores[0], positive), tied)
+        counts = _by_words((scores[0], positive), tied)
+        if not runtime.for_cpu():
+            # A GPU reads the counts from its memory for every sum of them, so they are kept short.
+            short = np.min_scalar_type((1 + tied) * max(scores[0].shape[2], positive.shape[2]))
+            by_case = lax.optimization_barrier([each.astype(short) for each in counts[:2]])
+            counts = Successes(by_case[0], by_case[1], counts.within, counts.total)
         return jax.tree.map(lambda each: each.astype(jnp.float64), counts)
 
     modalities, readers, positives = scores[1].shape
@@ -214,12 +203,6 @@ def _blocks(design: DenseDesign) -> tuple[Bool[np.ndarray, "block _member"], ...
     if padded < math.prod(block.shape[1] for block in blocks):
         return blocks
     return tuple(np.ones((1, block.shape[1]), bool) for block in blocks)
-
-
-def _members(block: Bool[np.ndarray, "block member"]) -> Int[np.ndarray, "block place"]:
-    """Each block's members, then indices that are out of range."""
-    size = block.shape[1]
-    return np.sort(np.where(block, np.arange(size), size), axis=1)[:, : block.sum(axis=1).max()]
 
 
 def _places(block: Bool[np.ndarray, "block member"]) -> tuple[Int[np.ndarray, " member"], ...]:

@@ -6,7 +6,7 @@ This is the counterpart of `cells`. All that depends on the design alone is work
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Real
@@ -187,11 +187,48 @@ class Frame:
         return np.asarray(self.design.cluster)[self._cases(truth)]
 
 
-def pair_sums(values: ByUnit, scale: ByCell) -> Float[Any, "2 modality modality"]:
+@dataclass(frozen=True, eq=False)
+class Summed:
+    """This stands in for values by unit, where only sums of them left the fused kernel.
+
+    Readers lie in groups that share no case. Every scale must be the same within a group.
+    """
+
+    first: Int[np.ndarray, " group"]
+    """One reader of each group."""
+    totals: ByCell
+    products: Float[Any, "2 modality modality group"]
+    """They are summed over units, within readers and over all pairs of readers."""
+    by_unit: Float[Any, "modality group _unit"]
+    """The values, summed over readers."""
+
+    def __mul__(self, scale: Float[np.ndarray, "modality reader 1"]) -> "Summed":
+        own = scale[:, self.first]
+        products = self.products * (own[:, None] * own)[..., 0]
+        return Summed(self.first, self.totals * scale[..., 0], products, self.by_unit * own)
+
+    def sum(self, axis: Literal[-1]) -> ByCell:
+        return self.totals
+
+    def combine(self, contrast: Float[np.ndarray, " modality"], share: ByCell) -> tuple[Any, Any]:
+        """This is `Influences.combine`, where a modality's mean gives each reader this share."""
+        weight, own = contrast[:, None] * share, share[0, self.first]
+        error = sum(
+            row[self.first, None] * each for row, each in zip(weight, self.by_unit, strict=True)
+        )
+        # The squared residuals, expanded. Every reader has one for the other groups' cases too.
+        factors = np.stack([own**2, own**2 * ((share[0] ** 2).sum() - 2 * own)])[:, None, None]
+        noise = (self.products * (factors * np.outer(contrast, contrast)[..., None])).sum()
+        return namespace(error).ravel(error), namespace(noise).maximum(noise, 0.0)
+
+
+def pair_sums(values: ByUnit | Summed, scale: ByCell) -> Float[Any, "2 modality modality"]:
     """Products of two cells' scaled values over units, summed within readers and over all pairs.
 
     Every covariance that the analyses need is made of these, so no matrix over cells is formed.
     """
+    if isinstance(values, Summed):
+        return (values * scale[..., None]).products.sum(axis=-1)
     if (scale == scale[:, :1]).all():
         # The analyses then differ by a factor alone, and the compiler forms their sums once.
         factor = np.outer(scale[:, 0], scale[:, 0])

@@ -1,9 +1,10 @@
 """Aided reading: a second score that differs from the first only where a flag is accepted."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import ndtr
 from jax.scipy.stats import norm
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
@@ -12,7 +13,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf, unit_quadrature
 from bayes_mrmc.simulation.checks import numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.roe_metz import standard_effects
+from bayes_mrmc.simulation.formula import Draws, Formula
 from bayes_mrmc.simulation.scores import Scores
 
 type Parameter = Float[Array, ""] | float
@@ -98,21 +99,32 @@ class AidedReading(NamedTuple):
         return (mass * (ndtr(accept) * flagged - both_accepted * both_flagged)).sum()
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
+        return self.formula(key, design).draw(design)
+
+    def formula(self, key: PRNGKeyArray, design: Design) -> Formula:
+        """The first modality's draws make the scores, and the second's flag and accept."""
         model = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), self)
-        sd = {name: jnp.sqrt(getattr(model, name)) for name in _VARIANCES}
-        # The first modality's draws make the scores, and the second's the flags and acceptances.
-        effects = standard_effects(key, design)
-        trust = sd["accept_reader"] * effects[0].reader[1]
-        classes = []
-        for truth, (reader, case, reading) in enumerate(effects):
-            case_term = sd["case"] * case[0]
-            unaided = model.separation * truth + sd["reader"] * reader[0] + case_term
-            unaided += sd["noise"] * reading[0]
-            flag = model.flag_separation * truth + model.flag_case * case_term
-            flagged = flag + sd["flag_noise"] * case[1] > model.flag_cut
-            accepted = trust + sd["accept_noise"] * reading[1] > model.accept_cut
-            classes.append(jnp.stack([unaided, unaided + model.boost * (flagged & accepted)]))
-        return Scores(*classes)
+        second = np.arange(2, dtype=np.float32)
+        model = model._replace(
+            **{name: jnp.sqrt(getattr(model, name)) for name in _VARIANCES},
+            flag_separation=model.flag_separation * second,
+            boost=model.boost * second[:, None, None],
+        )
+
+        def terms(reader: Float[Array, "2 reader truth"]) -> Any:
+            skill = model.separation * second + model.reader * reader[0]
+            return model._replace(
+                reader=skill, accept_reader=model.accept_reader * reader[1, :, :1]
+            )
+
+        def score(own: Any, case: Draws, reading: Draws) -> Array:
+            case_term = own.case * case[0]
+            unaided = own.reader + case_term + own.noise * reading[0]
+            flag = own.flag_separation + own.flag_case * case_term + own.flag_noise * case[1]
+            accepted = own.accept_reader + own.accept_noise * reading[1] > own.accept_cut
+            return unaided + own.boost * ((flag > own.flag_cut) & accepted)
+
+        return Formula(key, terms, score)
 
 
 def make_aided_reading(**changes: float) -> AidedReading:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Literal
 
 import jax
 from jaxtyping import PyTree
@@ -15,6 +16,7 @@ from bayes_mrmc.runtime import computing, progress_bar, usable_cores
 from bayes_mrmc.simulation import checkpoint
 from bayes_mrmc.simulation.hosts import require_agreement, stopping_together
 from bayes_mrmc.simulation.kernel import Job, StudyFunction, Worker
+from bayes_mrmc.simulation.paths import choose_path, wants_kernel
 from bayes_mrmc.simulation.scores import MOST_STUDIES
 from bayes_mrmc.simulation.tally import Tally
 
@@ -38,6 +40,8 @@ class Execution:
     """So many studies run at once on each core or GPU. By default they fill its memory."""
     request: Mapping[str, object] | None = None
     """What the user asked for, by which a checkpoint of another computation is recognised."""
+    fused: bool | None = None
+    """Whether to try the fused kernel. By default GPUs from Hopper on do."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,9 @@ class Run:
     """This leaves out compilation, and is summed over resumptions."""
     devices: tuple[jax.Device, ...]
     notes: tuple[str, ...] = ()
-    """They tell the user if the figures are those that another computation saved."""
+    """They tell the user if another computation saved the figures, or the fused kernel failed."""
+    path: Literal["fused", "portable"] = "portable"
+    """The fused kernel drew and counted the studies, or the code that runs on any device did."""
 
     @property
     def studies_per_second(self) -> float:
@@ -106,18 +112,24 @@ def run_jobs(jobs: Sequence[Job], studies: int, execution: Execution | None = No
                 f"The results of {studies:,} studies would take over {_MOST_KEPT_BYTES >> 30} GiB. "
                 "Simulate fewer, or where it is an option do not keep each study's results."
             )
-        notes = _work(workers, studies, execution)
+        notes = _work(workers, studies, device, execution)
     runs, devices = [], tuple(jax.devices(device.platform))
-    for worker in workers:
+    for worker, job in zip(workers, jobs, strict=True):
         done, seconds, sums, rows = worker.state
         tally = jax.tree.map(Tally, worker.kernel.unpack(sums[0], cast=False))
         per_study = worker.kernel.unpack(rows, cast=True) if worker.job.keep else None
-        runs.append(Run(done, tally, per_study, seconds, devices, notes))
+        path = "portable" if worker.job is job else "fused"
+        runs.append(Run(done, tally, per_study, seconds, devices, notes, path))
     return runs
 
 
-def _work(workers: Sequence[Worker], studies: int, execution: Execution) -> tuple[str, ...]:
-    """Take the workers from any checkpoint to their end, and return any notes for the user."""
+def _work(
+    workers: list[Worker], studies: int, device: jax.Device, execution: Execution
+) -> tuple[str, ...]:
+    """Take the workers from any checkpoint to their end, and return any notes for the user.
+
+    A worker is replaced if the fused kernel does its job. Checkpoints suit either path.
+    """
     path, identity = execution.checkpoint, checkpoint.Identity("")
     if path is not None or jax.process_count() > 1:
         identity = checkpoint.identify(workers, execution.request)
@@ -126,9 +138,14 @@ def _work(workers: Sequence[Worker], studies: int, execution: Execution) -> tupl
     note = checkpoint.recognise(path, saved, held, identity, workers) if path and saved else None
     for worker, state in zip_longest(workers, held):
         worker.start(int(state.done) if note else studies, state)
+    notes = [note]
+    if not note and wants_kernel(device, execution.fused):
+        chosen = [choose_path(each, device, execution.batch) for each in workers]
+        workers[:], notes = zip(*chosen, strict=True)
+    notes = tuple(filter(None, dict.fromkeys(notes)))
     unfinished = dict.fromkeys(each.kernel for each in workers if each.state.done < each.studies)
     if not unfinished:
-        return (note,) if note else ()
+        return notes
 
     def save() -> float:
         """Return when the next save is due."""
@@ -152,4 +169,4 @@ def _work(workers: Sequence[Worker], studies: int, execution: Execution) -> tupl
                     due = save() if time.monotonic() > due else due
         finally:
             save()
-    return ()
+    return notes

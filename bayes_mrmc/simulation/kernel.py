@@ -89,7 +89,9 @@ class Kernel:
         threaded = self.platform == "cpu" and jax.process_count() == 1
         self.devices = devices[:1] if threaded else devices
         equations = list(_equations(self.traced.jaxpr.jaxpr))
-        calls_python = any("callback" in each.primitive.name for each in equations)
+        calls_python = any(
+            "callback" in each.primitive.name or each.params.get("interpret") for each in equations
+        )
         cores = max(jax.config.jax_num_cpu_devices, 0) or usable_cores()
         self.threads = cores if threaded and not calls_python else 1
 

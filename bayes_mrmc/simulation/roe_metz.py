@@ -1,7 +1,9 @@
 """The generalized Roe-Metz model (Roe and Metz 1997; Gallas and Hillis 2014) and its presets."""
 
 import re
-from typing import NamedTuple
+from functools import reduce
+from operator import add, mul
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +14,8 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.scores import Scores, Simulator, normals
+from bayes_mrmc.simulation.formula import Draws, Formula
+from bayes_mrmc.simulation.scores import Scores, Simulator
 from bayes_mrmc.simulation.shifted import lowered
 
 STRUCTURES = ("HH", "HL", "LH", "LL")
@@ -76,54 +79,38 @@ class RoeMetz(NamedTuple):
         return float(self.score_variance[modality].sum()) ** 0.5
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
-        return self.assemble(*standard_effects(key, design))
+        return self.formula(key, design).draw(design)
 
-    def assemble(self, negative: "StandardDraws", positive: "StandardDraws") -> Scores:
-        """Make scores from standard normal effects."""
+    def formula(self, key: PRNGKeyArray, design: Design) -> Formula:
         model = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), self)
-        noise = [
-            sum(
-                _across_modalities(draws, shared[truth], specific[:, truth])
-                for draws, shared, specific in zip(effects, model[1:4], model[4:], strict=True)
-            )
-            for truth, effects in enumerate((negative, positive))
-        ]
-        return Scores(jnp.asarray(noise[0]), noise[1] + model.separation[:, None, None])
+        of_reader, of_case, of_reading = map(_loadings, model[1:4], model[4:])
+        means = model.means.astype(jnp.float32)[:, None]
+
+        def score(terms: Any, case: Draws, reading: Draws) -> Array:
+            reader, of_case, of_reading, mean = terms
+            return reader + _mixed(of_case, case) + _mixed(of_reading, reading) + mean
+
+        return Formula(key, lambda z: (_mixed(of_reader, z), of_case, of_reading, means), score)
 
 
-class StandardDraws(NamedTuple):
-    """These are the standard normal draws behind one truth class."""
+def _loadings(
+    shared: Float[Array, " truth"], specific: Float[Array, "modality truth"]
+) -> list[Float[Array, "modality 1 truth"]]:
+    """Say how one draw per modality makes a shared term plus one per modality.
 
-    reader: Float[Array, "modality reader 1"]
-    case: Float[Array, "modality 1 case"]
-    reader_case: Float[Array, "modality reader case"]
-
-
-def standard_effects(key: PRNGKeyArray, design: Design) -> tuple[StandardDraws, StandardDraws]:
-    # One table holds them all: its first row is the cases', its first two columns the readers'.
-    table = normals(key, (design.modalities, 1 + design.readers, 2 + design.truth.size))
-    middle = 2 + design.negatives
-    return (
-        StandardDraws(table[:, 1:, 0:1], table[:, :1, 2:middle], table[:, 1:, 2:middle]),
-        StandardDraws(table[:, 1:, 1:2], table[:, :1, middle:], table[:, 1:, middle:]),
-    )
-
-
-def _across_modalities(
-    draws: Float[Array, "modality ..."], shared: Array, specific: Float[Array, " modality"]
-) -> Float[Array, "modality ..."]:
-    """Make a shared term plus one per modality, from one draw per modality.
-
-    This is the Cholesky factor of their covariance, in a form that allows variances of zero.
+    These are the columns of their covariance's Cholesky factor, in a form that allows zeros.
     """
-    order = jnp.arange(len(specific))
-    total = jnp.zeros_like(draws)
+    order, columns = np.arange(len(specific))[:, None], []
     for modality, own in enumerate(specific):
         variance = jnp.where(shared + own > 0, shared + own, 1)
         column = jnp.where(order < modality, 0, shared + own * (order == modality))
-        total += (column / jnp.sqrt(variance))[:, None, None] * draws[modality]
+        columns.append((column / jnp.sqrt(variance))[:, None])
         shared *= own / variance
-    return total
+    return columns
+
+
+def _mixed(loadings: list[Array], draws: Draws) -> Array:
+    return reduce(add, map(mul, loadings, draws))
 
 
 def make_roe_metz(

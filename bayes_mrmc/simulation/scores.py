@@ -1,6 +1,5 @@
 """What a simulator is, and how one study is drawn from it, as arrays or as a table."""
 
-import math
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -65,13 +64,6 @@ def study_key(seed: int, study: int = 0) -> PRNGKeyArray:
     return jax.random.fold_in(key_from_seed(seed), study)
 
 
-def normals(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
-    """Draw standard normal variates, in float32 whether or not float64 is enabled."""
-    # Drawn flat, they compile ten times faster on CPU; the barrier stops each use redrawing them.
-    flat = jax.random.normal(key, (math.prod(shape),), jnp.float32)
-    return jax.lax.optimization_barrier(flat).reshape(shape)
-
-
 def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scores:
     """Draw one study, with NaN where the design has no reading. It can be traced and mapped."""
     design.require_modalities(model.modalities)
@@ -83,16 +75,20 @@ def simulate_scores(key: PRNGKeyArray, model: Simulator, design: Design) -> Scor
     scores = [each.astype(dtype) for each in scores]
     # Shorter floats have no bit to spare, and the analyses count their ties instead.
     if not model.tied and dtype.itemsize >= 4:
-        scores = [_with_last_bit(each, truth) for truth, each in enumerate(scores)]
+        scores = [_untied(each, truth) for truth, each in enumerate(scores)]
     pairs = zip(scores, design.masks, strict=True)
     return Scores(*(each if mask.all() else jnp.where(mask, each, jnp.nan) for each, mask in pairs))
 
 
-def _with_last_bit(values: Float[Array, "..."], bit: int) -> Float[Array, "..."]:
+def with_last_bit(values: Float[Array, "*shape"], bit: ArrayLike) -> Float[Array, "*shape"]:
     """Rounding would tie a negative with a positive in one small study in a few hundred."""
     bits = jax.lax.bitcast_convert_type(values, f"int{8 * values.dtype.itemsize}")
-    moved = jax.lax.bitcast_convert_type(bits & -2 | bit, values.dtype)
-    return values + jax.lax.stop_gradient(moved - values)
+    return jax.lax.bitcast_convert_type(bits & -2 | bit, values.dtype)
+
+
+def _untied(values: Float[Array, "*shape"], truth: int) -> Float[Array, "*shape"]:
+    """Mark the scores with their truth, and keep their gradient."""
+    return values + jax.lax.stop_gradient(with_last_bit(values, truth) - values)
 
 
 def to_table(scores: Scores, design: Design) -> pd.DataFrame:

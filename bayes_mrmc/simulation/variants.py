@@ -13,8 +13,10 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf
 from bayes_mrmc.simulation.checks import LARGEST, Numbers, shares, variances, within
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.roe_metz import RoeMetz, StandardDraws, standard_effects
-from bayes_mrmc.simulation.scores import Scores, Simulator, layers, normals, of_wrapped
+from bayes_mrmc.simulation.formula import Formula, StandardDraws, standard_effects
+from bayes_mrmc.simulation.generator import normals
+from bayes_mrmc.simulation.roe_metz import RoeMetz
+from bayes_mrmc.simulation.scores import Scores, Simulator, layers, of_wrapped
 from bayes_mrmc.simulation.shifted import lowered
 
 _FAR = 40.0
@@ -54,7 +56,7 @@ class Clustered(NamedTuple):
             patient = patient_sd * patients[..., design.cluster[design.truth == truth]]
             case, reading = region_sd * case + patient[:, :1], region_sd * reading + patient[:, 1:]
             effects.append(StandardDraws(reader, case, reading))
-        return self.base.assemble(*effects)
+        return self.base.formula(region_key, design).assemble(*effects)
 
 
 class HiddenLesions(NamedTuple):
@@ -155,13 +157,27 @@ class Ratings(NamedTuple):
         return jax.random.split(key, 3)
 
     def draw(self, key: PRNGKeyArray, design: Design) -> Scores:
-        latent_key, style_key, shift_key = self.keys(key)
+        cuts, latent = self._cuts(key, design), self.latent.draw(self.keys(key)[0], design)
+        return Scores(*(self._rating(each, cuts) for each in latent))
+
+    def formula(self, key: PRNGKeyArray, design: Design) -> Formula:
+        """There is one only for ratings of plain Roe-Metz scores."""
+        assert isinstance(self.latent, RoeMetz)
+        cuts, latent = self._cuts(key, design), self.latent.formula(self.keys(key)[0], design)
+        return latent._replace(
+            terms=lambda reader: (latent.terms(reader), cuts),
+            score=lambda terms, *draws: self._rating(latent.score(terms[0], *draws), terms[1]),
+        )
+
+    def _cuts(self, key: PRNGKeyArray, design: Design) -> list[Float[Array, "modality reader 1"]]:
+        _, style_key, shift_key = self.keys(key)
         styles = jnp.asarray(self.cutpoints, jnp.float32)
         style = jax.random.randint(style_key, (design.readers,), 0, len(styles), jnp.int32)
         shift = jnp.sqrt(jnp.asarray(self.shift, jnp.float32)) * normals(shift_key, style.shape)
-        cuts = (styles[style] + shift[:, None, None]).T
-        lowest, latent = jnp.float32(self.lowest), self.latent.draw(latent_key, design)
-        return Scores(*(sum((each > cut[..., None] for cut in cuts), lowest) for each in latent))
+        return list((styles[style] + shift[:, None, None]).T[..., None])
+
+    def _rating(self, latent: Array, cuts: list[Array]) -> Array:
+        return jnp.asarray(sum((latent > cut for cut in cuts), np.float32(self.lowest)))
 
 
 def _moved_inside(model: Any, modality: int, step: float, of_negatives: bool) -> Simulator:

@@ -2,18 +2,20 @@ import jax
 import numpy as np
 import pytest
 
+from bayes_mrmc import runtime
 from bayes_mrmc.estimators import counting, ranks
-from bayes_mrmc.estimators.counting import by_matrices, by_words, count_successes
+from bayes_mrmc.estimators.counting import count_successes
 from bayes_mrmc.simulation import Scores, make_design
 
 
-@pytest.mark.parametrize("form", [by_words, by_matrices])
+@pytest.mark.parametrize("for_cpu", [True, False], ids=["cpu", "gpu"])
 @pytest.mark.parametrize(
     ("design", "tied"),
     [(make_design(3, 257, 41, modalities=3), False), (make_design(5, 9, 85, 2), True)],
     ids=["crossed", "tied-groups-in-slabs"],
 )
-def test_both_forms_equal_brute_force(form, design, tied, monkeypatch):
+def test_both_forms_equal_brute_force(for_cpu, design, tied, monkeypatch):
+    monkeypatch.setattr(runtime, "for_cpu", lambda: for_cpu)
     monkeypatch.setattr(counting, "_SLAB", 41)
     random = np.random.default_rng(0)
     draws = (random.normal(size=mask.shape).round(0 if tied else 9) for mask in design.masks)
@@ -21,7 +23,7 @@ def test_both_forms_equal_brute_force(form, design, tied, monkeypatch):
     gap = scores.positive[:, :, None] - scores.negative[..., None]
     success = np.nan_to_num(np.heaviside(gap, 0.5)) * (1 + tied)
     with jax.enable_x64(True):
-        found = jax.jit(count_successes, static_argnums=(2, 3))(scores, design, tied, form)
+        found = jax.jit(lambda scores: count_successes(scores, design, tied))(scores)
     np.testing.assert_array_equal(found.negative, success.sum(axis=3))
     np.testing.assert_array_equal(found.positive, success.sum(axis=2))
     np.testing.assert_array_equal(found.within, np.einsum("arij,brij->abr", success, success))
@@ -29,12 +31,11 @@ def test_both_forms_equal_brute_force(form, design, tied, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", [by_words, by_matrices])
-def test_counts_beyond_32_bits_are_exact(form):
+def test_counts_beyond_32_bits_are_exact():
     design = make_design(70, 700, 250, modalities=1)
     scores = Scores(np.zeros((1, 70, 700), "f4"), np.ones((1, 70, 250), "f4"))
     with jax.enable_x64(True):
-        found = jax.jit(count_successes, static_argnums=(2, 3))(scores, design, True, form)
+        found = jax.jit(count_successes, static_argnums=2)(scores, design, True)
     assert np.asarray(found.total).item() == 140**2 * 700 * 250 > 2**31
 
 
