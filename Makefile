@@ -3,8 +3,10 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 READY := .venv/.ready
 OLDEST := .venv-lower-bounds
+COMPILER ?= .venv-cuda-compiler
+COMPILER_JAX ?= 0.11.2
 
-.PHONY: demo test test-slow test-lower-bounds lint lock
+.PHONY: demo test test-slow test-lower-bounds gpu-compile lint lock
 
 demo: $(READY)
 	.venv/bin/python examples/demo.py
@@ -27,6 +29,14 @@ test-lower-bounds: | $(UV)
 		bin/bayes-mrmc analyze study.csv --report report.html --save fit.nc --roc roc.csv && \
 		bin/bayes-mrmc simulate fit.nc --studies 200 --json > simulated.json && \
 		bin/python -c "import arviz; arviz.summary(arviz.from_netcdf('fit.nc'))"
+
+# Every GPU program, compiled for an H100 on any Linux machine. No card or driver is needed.
+gpu-compile: | $(UV)
+	$(UV) venv --quiet --allow-existing $(COMPILER)
+	$(UV) pip install --quiet --python $(COMPILER) -r pyproject.toml jax==$(COMPILER_JAX) \
+		jaxlib==$(COMPILER_JAX) jax-cuda13-plugin==$(COMPILER_JAX) \
+		nvidia-cuda-nvcc nvidia-nvvm nvidia-cuda-runtime nvidia-cuda-nvdisasm
+	PYTHONPATH=. $(COMPILER)/bin/python benchmarks simulation_compile $(ONLY)
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from bayes_mrmc.errors import InputError, require_choice, require_count
+from bayes_mrmc.installation import why_no_cuda
 
 if TYPE_CHECKING:
     import jax
@@ -35,10 +36,8 @@ def local_devices(device: str | None = None) -> list["jax.Device"]:
     try:
         return jax.local_devices(backend=device)
     except RuntimeError as error:
-        raise InputError(
-            f"JAX finds no {device} device. CUDA needs an NVIDIA GPU and this package's `cuda` "
-            "extra; leave the device out to use the best one present."
-        ) from error
+        cause = why_no_cuda(str(error)) if device == "cuda" else error
+        raise InputError(f"JAX finds no {device} device. {cause}") from error
 
 
 def device_name(device: str | None = None) -> Literal["cpu", "cuda"]:

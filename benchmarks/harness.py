@@ -72,12 +72,15 @@ def write_results(page: str, text: str) -> None:
     print(text)
 
 
-def write_table(page: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(
+    page: str, columns: Sequence[str], rows: Iterable[Sequence[object]], quiet: bool = False
+) -> None:
     """Replace the table of a page that has the same first column."""
     path, table = DOCS / page, markdown_table(columns, rows)
     old = re.compile(rf"^\| {re.escape(columns[0])} \|.*(\n\|.*)*", re.M)
     text, found = old.subn(lambda _: table, path.read_text(encoding="utf-8"), count=1)
-    print(table)
+    if not quiet:
+        print(table)
     if not found:
         raise SystemExit(f"{page} has no table that starts with {columns[0]!r}.")
     path.write_text(text, encoding="utf-8")

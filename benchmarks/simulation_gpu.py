@@ -1,138 +1,166 @@
-"""Check a GPU against the CPU study by study, then time it with all three analyses on.
+"""Check every GPU path against the CPU, time it, and write the table of docs/gpu.md.
 
-    python benchmarks simulation_gpu [--profile FOLDER]
+    python benchmarks simulation_gpu [--only WORD ...] [--profile FOLDER] [--rehearse]
 
-Both ways of counting successes are timed. The exit status is 1 if the devices disagree. The table
-of operations needs no GPU, and is written first.
+The page is saved after each figure. What is not reached in seven minutes is left blank. The exit
+status is 1 if anything disagreed, failed or was not reached.
 """
 
 import argparse
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 
 import jax
 import numpy as np
-from harness import hardware, print_table, write_table
+from gpu_programs import LATENT, MODEL, ONE_FIT, Program, programs
+from harness import hardware, markdown_table, write_table
+from scipy import stats
 
-from bayes_mrmc import Auc, InputError
-from bayes_mrmc.decisions.trial import Scenario, Trial
-from bayes_mrmc.estimators.counting import Form, by_matrices, by_words, measure_auc
-from bayes_mrmc.models.summary.reader_variance import NODES
-from bayes_mrmc.runtime import local_devices
-from bayes_mrmc.simulation import Execution, Run, make_design, preset, run_studies
+from bayes_mrmc import InputError, SamplerSettings
+from bayes_mrmc.models.latent import fit_latent
+from bayes_mrmc.runtime import local_devices, usable_cores
+from bayes_mrmc.simulation import Execution, Run, make_design, run_studies, simulate_table
+from bayes_mrmc.simulation.scores import MOST_STUDIES
 
-SCENARIO = Scenario(preset("HH-1.5"))
-TARGETS = {(5, 50): 20e6, (10, 100): 4e6}
-SECONDS = 3
+SECONDS_TO_CHECK, SECONDS_IN_ALL, SECONDS_TO_TIME = 330, 420, 2
+COMPARED_READINGS = 2**24
 
-
-def operations(readers: int, cases: int) -> dict[str, int]:
-    """Arithmetic instructions per study, counted on paper; one in float64 counts as two."""
-    pairs, readings = cases**2, 2 * readers * 2 * cases
-    return {
-        # Threefry's 20 rounds and key schedule, a uniform, the inverse error function, the mixing.
-        "Draws": 2 * (readers + 1) * (2 * cases + 2) * (77 + 4 + 30 + 4),
-        # A comparison and three sums for each modality, and the products between modalities.
-        "Counting": 2 * readers * pairs * 4 + readers * pairs * 2 + 3 * pairs,
-        "Covariances": 2 * readings * 8,
-        # Two t quantiles, each a series of 41 cosines.
-        "t quantiles": 2 * 2 * 41 * 30,
-        # Three logarithms, two exponentials and four normal probabilities at each node.
-        "Posterior": NODES * 9 * 30,
-    }
+type Timer = Callable[[], str]
 
 
-def write_operations(limit: float) -> None:
-    counts = [operations(*size) for size in TARGETS]
-    totals = [sum(each.values()) for each in counts]
-    table = [[step, *(f"{round(each[step], -3):,}" for each in counts)] for step in counts[0]]
-    table.append(["In all", *(f"{round(total, -3):,}" for total in totals)])
-    table.append(["Ceiling, studies a second", *(f"{limit / x / 1e6:.0f} million" for x in totals)])
-    aims = zip(TARGETS.values(), totals, strict=True)
-    table.append(["Aim", *(f"{aim / 1e6:.0f} million ({aim * x / limit:.0%})" for aim, x in aims)])
-    sizes = [f"{readers} readers, {cases} + {cases}" for readers, cases in TARGETS]
-    write_table("simulation-speed.md", ["Operations a study", *sizes], table)
+def compare(found: Run, expected: Run) -> str:
+    """The devices round scores differently, which now and then reverses one comparison."""
+    columns = (jax.tree.leaves(run.per_study) for run in (found, expected))
+    first, second = (np.column_stack(each).astype(float) for each in columns)
+    sd = np.ma.masked_invalid(second).std(axis=0).filled(0)
+    same = np.isclose(first, second, rtol=1e-9, atol=0.01 * sd + 1e-12, equal_nan=True)
+    with np.errstate(invalid="ignore"):
+        drift = np.ma.masked_invalid(first - second).mean(axis=0).filled(0)
+    share, gap = 1 - same.all(axis=1).mean(), max(abs(drift) / (sd + 1e-9)) * found.studies**0.5
+    said = f"{share:.2%} of {found.studies:,} studies differ, means by {gap:.3f} errors"
+    assert share <= 0.02 and gap <= 0.25, said  # noqa: PT018
+    return said
 
 
-def disagreement(found: Run, expected: Run) -> tuple[float, float]:
-    """The share of studies with another verdict, and the largest gap between means in errors.
+def compare_fits(means: np.ndarray, errors: np.ndarray) -> str:
+    """Rounding sends chains apart, so two devices' means agree only within their errors."""
+    z = np.ravel((means[0] - means[1]) / np.hypot(*errors))
+    said = f"means differ by {np.sqrt(np.mean(z**2)):.2f} errors, root mean square"
+    # The variance of z is allowed 1.5, since an effective sample size is itself a rough estimate.
+    assert np.sum(z**2) < 1.5 * stats.chi2.isf(1e-4, z.size), said
+    return said
 
-    The devices round scores differently, which now and then reverses one comparison.
-    """
-    changed = [
-        (verdict.misses != expected.per_study[method].misses).mean()
-        for method, verdict in found.per_study.items()
+
+def check_program(name: str, program: Program, device: str) -> tuple[str, Timer]:
+    """Return how it agrees with the CPU, and a way to time it that compiles nothing more."""
+    rehearsal, is_latent = device == "cpu", name == LATENT
+    design = getattr(program.study, "trial", program.study).design
+    card = Execution(device, progress=False, batch=2 if rehearsal else None, fused=program.fused)
+    cpu = Execution("cpu", progress=False, batch=card.batch or (1 if is_latent else None))
+    run = partial(run_studies, program.study, program.parameters)
+    compared = 4 if rehearsal else 64 if is_latent else COMPARED_READINGS // design.readings
+    # Latent fits compile slowly, and so one program is both checked and timed.
+    keep, warm = rehearsal or is_latent, compared if rehearsal else 2**13 if is_latent else 2**16
+    found = run(warm if keep else compared, keep=True, execution=card)
+    expected = run(compared, keep=True, execution=cpu)
+    assert found.path == ("fused" if program.fused else "portable"), " ".join(found.notes)
+    if is_latent:
+        fits = [each.per_study["latent"] for each in (found, expected)]
+        errors = [np.sqrt(each.variance / each.ess)[:compared] for each in fits]
+        said = compare_fits([each.estimate[:compared] for each in fits], errors)
+        said += f"; median ESS {np.median(fits[0].ess):.0f}"
+    else:
+        said = compare(found, expected)
+    first = found if keep else run(warm, execution=card)
+
+    def timer() -> str:
+        again = run(warm, keep=keep, execution=card)
+        sums = ([each.sums for each in jax.tree.leaves(x.tally)] for x in (first, again))
+        assert all(map(np.array_equal, *sums)), "a seed does not repeat"
+        if not keep:
+            studies = min(int(SECONDS_TO_TIME * again.studies_per_second), MOST_STUDIES)
+            again = run(max(studies, warm), execution=card)
+        return f"{again.studies_per_second / (1 if rehearsal else len(again.devices)):,.0f}"
+
+    return said, timer
+
+
+def check_one_fit(device: str) -> tuple[str, Timer]:
+    tiny = device == "cpu"
+    table = simulate_table(MODEL, make_design(2, 9, 9) if tiny else make_design(5, 50, 50))
+    settings = SamplerSettings(warmup=50, draws=50, most_draws=50) if tiny else None
+    fit = partial(fit_latent, table, settings=settings, progress=False)
+    fits = fit(device=device), fit(device="cpu")
+    gains = [np.diff(each.draws.auc).ravel() for each in fits]
+    errors = [
+        x.std() / each.diagnostics.worst_ess**0.5 for x, each in zip(gains, fits, strict=True)
     ]
-    gaps = [
-        abs(tally.mean.value - getattr(found.tally[method], name).mean.value) / tally.mean.error
-        for method, tallies in expected.tally.items()
-        for name, tally in (("estimate", tallies.estimate), ("variance", tallies.variance))
-    ]
-    return max(changed), float(np.max(gaps))
 
+    def timer() -> str:
+        start, again = time.perf_counter(), fit(device=device)
+        assert np.array_equal(again.draws.auc, fits[0].draws.auc), "a seed does not repeat"
+        return f"{1 / (time.perf_counter() - start):,.2f}"
 
-@dataclass(frozen=True)
-class CountedAuc(Auc):
-    """The AUC, with its successes counted in a chosen form."""
-
-    form: Form
-
-    def measure_dense(self, scores: object, frame: object, tied: bool) -> object:
-        return measure_auc(scores, frame, tied, self.form)
-
-
-def rows(options: argparse.Namespace, failures: list[str]) -> Iterator[list[object]]:
-    cpu, card = (Execution(device, progress=False) for device in ("cpu", options.device))
-    for (readers, cases), target in TARGETS.items():
-        design = make_design(readers, cases, cases)
-        expected = run_studies(Trial(design), SCENARIO, options.checked, keep=True, execution=cpu)
-        count = sum(operations(readers, cases).values())
-        for form in (by_matrices, by_words):
-            trial = Trial(design, measured_by=CountedAuc(form))
-            found = run_studies(trial, SCENARIO, options.checked, keep=True, execution=card)
-            changed, gap = disagreement(found, expected)
-            name = f"{readers} x {cases}+{cases}"
-            if not (changed <= 1e-3 and gap <= 0.05):
-                failures.append(f"{name} {form.__name__}")
-            warm = run_studies(trial, SCENARIO, 4 * options.checked, execution=card)
-            studies = min(int(SECONDS * warm.studies_per_second), 2**32)
-            profile = (
-                jax.profiler.trace(options.profile) if options.profile else contextlib.nullcontext()
-            )
-            with profile:
-                run = run_studies(trial, SCENARIO, studies, execution=card)
-            speed = run.studies_per_second / len(run.devices)
-            figures = (
-                f"{speed:,.0f}",
-                f"{target:,.0f}",
-                f"{count:,}",
-                f"{speed * count / options.limit:.1%}",
-            )
-            yield [name, form.__name__, f"{changed:.1e}", f"{gap:.3f}", *figures]
+    return compare_fits([x.mean() for x in gains], errors), timer
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda", help="cpu tries this script without a GPU")
-    parser.add_argument("--checked", type=int, default=2**16, help="studies to compare")
-    parser.add_argument("--profile", help="write a trace for XProf or Perfetto to this folder")
+    parser.add_argument("--only", nargs="+", default=[""], help="the rows whose names hold these")
+    parser.add_argument("--profile", help="write traces for XProf or Perfetto to this folder")
     parser.add_argument(
-        "--limit",
-        type=float,
-        default=132 * 128 * 1.98e9,
-        help="instructions a second; default: 132 multiprocessors x 128 lanes x 1.98 GHz",
+        "--rehearse", action="store_true", help="on the CPU, at tiny sizes, and writing no page"
     )
-    options, failures = parser.parse_args(), []
-    write_operations(options.limit)
+    options, start = parser.parse_args(), time.monotonic()
+    device, chosen = "cpu" if options.rehearse else "cuda", programs(options.rehearse)
     try:
-        print(f"{local_devices(options.device)[0].device_kind}; {hardware()}\n")
+        machine = f"{local_devices(device)[0].device_kind}; {hardware()}"
     except InputError as error:
-        raise SystemExit(str(error)) from None
-    columns = ["Size", "Counting", "Verdicts changed", "Gap in errors", "Studies a second a device"]
-    print_table([*columns, "Target", "Operations", "Of the limit"], rows(options, failures))
-    if failures:
-        raise SystemExit(f"The devices disagree: {', '.join(failures)}")
+        raise SystemExit(f"{error} This script can be tried without one: add --rehearse.") from None
+    checks = {name: partial(check_program, name, each) for name, each in chosen.items()}
+    checks[ONE_FIT] = check_one_fit
+    aims = {name: f"{each.aim:,.0f}" for name, each in chosen.items() if each.aim}
+    rows = {name: [name, "", "", aims.get(name, "")] for name in checks}
+    rows = {name: row for name, row in rows.items() if any(each in name for each in options.only)}
+    columns = ["On a card", "Against the CPU", f"A second, on: {machine}", "Aim"]
+    timers: dict[str, Timer] = {}
+
+    def record(name: str, column: int, figure: Callable[[], str]) -> None:
+        try:
+            rows[name][column] = figure()
+        except Exception as error:  # One failure must not cost the other figures.
+            cause = str(error).partition("\n")[0][:300].replace("|", "/")
+            rows[name][column] = f"FAILED, {type(error).__name__}: {cause}"
+        print(f"{time.monotonic() - start:3.0f} s  {name}: {rows[name][column]}", flush=True)
+        if not options.rehearse and options.only == [""]:
+            write_table("gpu.md", columns, rows.values(), quiet=True)
+
+    def finish(name: str, future: object) -> str:
+        said, timers[name] = future.result()
+        return said
+
+    def left(seconds: float) -> float:
+        return 1e6 if options.rehearse else start + seconds - time.monotonic()
+
+    # Nearly all the time is compiling, so checks run side by side. The interpreter cannot.
+    pool = ThreadPoolExecutor(1 if options.rehearse else min(usable_cores(), 6))
+    futures = {pool.submit(checks[name], device): name for name in rows}
+    with contextlib.suppress(TimeoutError):
+        for future in as_completed(futures, left(SECONDS_TO_CHECK)):
+            record(futures[future], 1, partial(finish, futures[future], future))
+    pool.shutdown(wait=False, cancel_futures=True)
+    for name in (name for name in rows if name in timers and left(SECONDS_IN_ALL) > 0):
+        with jax.profiler.trace(options.profile) if options.profile else contextlib.nullcontext():
+            record(name, 2, timers[name])
+    print(markdown_table(columns, rows.values()), flush=True)
+    if not all(future.done() for future in futures):
+        os._exit(1)  # Python would wait for the threads that are still compiling.
+    sys.exit(int(not rows or any(not row[2] or "FAILED" in row[2] for row in rows.values())))
 
 
 if __name__ == "__main__":

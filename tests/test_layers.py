@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 from tests.support import ROOT
 
 LAYERS = """
-    spelling declarations origin errors arrays output runtime study estimators simulation
-    models decisions quantitative report.document tasks report cli
+    spelling declarations origin errors arrays output installation runtime study estimators
+    simulation models decisions quantitative report.document tasks report cli
 """.split()  # noqa: SIM905
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -61,4 +61,5 @@ def test_only_the_command_line_spells_a_flag():
     flag = re.compile(r"(?<![\w-])--[a-z][\w-]*")
     assert len(below) > 150
     found = {name: flag.findall(path.read_text("utf-8")) for name, path in below.items()}
-    assert {name: flags for name, flags in found.items() if flags} == {}
+    of_nvidia_smi = {"bayes_mrmc.installation": ["--query-gpu", "--format"]}
+    assert {name: flags for name, flags in found.items() if flags} == of_nvidia_smi

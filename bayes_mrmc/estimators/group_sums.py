@@ -9,7 +9,7 @@ from bayes_mrmc.arrays import inverse, namespace
 from bayes_mrmc.estimators.dense import DenseDesign, Frame, Measured, Successes, Summed
 
 
-class Groups(NamedTuple):
+class ReaderGroups(NamedTuple):
     """Each group's readers read all of its cases and no others, in every modality.
 
     Cases are numbered within their class. A group with fewer members is filled up with -1.
@@ -44,7 +44,7 @@ class GroupSums(NamedTuple):
     """These two are as in `Successes`, over all readers."""
 
     @classmethod
-    def of(cls, counts: Successes, groups: Groups) -> Self:
+    def of(cls, counts: Successes, groups: ReaderGroups) -> Self:
         xp, readers = namespace(counts.total), groups.readers[:, :, None]
         by_class = [
             xp.where((readers >= 0) & (cases[:, None] >= 0), each[:, readers, cases[:, None]], 0)
@@ -60,7 +60,7 @@ class GroupSums(NamedTuple):
 
     def measured(self, frame: Frame, tied: bool) -> Measured:
         """Give the AUC as `counting.measure_auc` does, with `Summed` for the values by case."""
-        xp, groups, win = namespace(self.wins), Groups.of(frame.design), 2 if tied else 1
+        xp, groups, win = namespace(self.wins), ReaderGroups.of(frame.design), 2 if tied else 1
         assert groups is not None
         first, (group, place) = groups.readers[:, 0], np.nonzero(groups.readers >= 0)
         order = np.argsort(groups.readers[group, place])

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.installation import version_of
 from bayes_mrmc.output import NETCDF_KIND, PathLike, kind_of, whole_file
 from bayes_mrmc.study.study import Study
 
@@ -67,7 +67,7 @@ def make_tree(
     tree.attrs = attributes | {
         NETCDF_KIND: kind,
         VERSION_ATTRIBUTE: format_version,
-        "bayes_mrmc_version": version("bayes-mrmc"),
+        "bayes_mrmc_version": version_of("bayes-mrmc") or "unknown",
     }
     return tree
 
@@ -82,15 +82,19 @@ def is_saved(path: Path, kind: str | None = None) -> bool:
 
     A file that is only named as netCDF counts too, so that `load_tree` can say what is wrong.
     """
-    import h5py
-
     # A pipe can be read only once, so only plain files are looked into.
-    if not (os.access(path, os.R_OK) and path.is_file() and h5py.is_hdf5(path)):
+    if not (os.access(path, os.R_OK) and path.is_file() and _is_hdf5(path)):
         return kind is None and path.suffix.lower() == ".nc"
     try:
         return kind is None or kind_of(path) == kind
     except OSError:
         return False
+
+
+def _is_hdf5(path: Path) -> bool:
+    import h5py
+
+    return h5py.is_hdf5(path)
 
 
 def load_tree(path: PathLike, kind: str, format_version: int) -> "DataTree":

@@ -13,7 +13,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.bivariate import bivariate_cdf, unit_quadrature
 from bayes_mrmc.simulation.checks import numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.formula import Draws, Formula
+from bayes_mrmc.simulation.formula import CaseDraws, Formula
 from bayes_mrmc.simulation.scores import Scores
 
 type Parameter = Float[Array, ""] | float
@@ -117,7 +117,7 @@ class AidedReading(NamedTuple):
                 reader=skill, accept_reader=model.accept_reader * reader[1, :, :1]
             )
 
-        def score(own: Any, case: Draws, reading: Draws) -> Array:
+        def score(own: Any, case: CaseDraws, reading: CaseDraws) -> Array:
             case_term = own.case * case[0]
             unaided = own.reader + case_term + own.noise * reading[0]
             flag = own.flag_separation + own.flag_case * case_term + own.flag_noise * case[1]

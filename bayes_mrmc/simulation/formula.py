@@ -15,7 +15,7 @@ from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.generator import normals
 from bayes_mrmc.simulation.scores import Scores
 
-type Draws = Sequence[Array] | Array
+type CaseDraws = Sequence[Array] | Array
 """A case, or a reader's reading of it, has as many standard normal draws as modalities."""
 
 
@@ -35,7 +35,7 @@ class Formula(NamedTuple):
 
     Each leaf is float32, and broadcasts to (modality, reader, truth).
     """
-    score: Callable[[Any, Draws, Draws], Array]
+    score: Callable[[Any, CaseDraws, CaseDraws], Array]
     """It takes the terms and the draws of the case and the reading, and works elementwise."""
 
     def draw(self, design: Design) -> Scores:

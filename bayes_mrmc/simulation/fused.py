@@ -23,13 +23,14 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bayes_mrmc import runtime
-from bayes_mrmc.estimators.group_sums import Groups, GroupSums
+from bayes_mrmc.estimators.group_sums import GroupSums, ReaderGroups
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.formula import table_shape
 from bayes_mrmc.simulation.generator import erf_inv, key_words, normals_at
 from bayes_mrmc.simulation.scores import with_last_bit
 
 type Ref = Any
+type _ModalityPairs = list[tuple[int, int]]
 type Tile = Float[Array, "64 column"]
 
 _TILE, _THREADS = 64, 128
@@ -42,7 +43,7 @@ _BY_THREAD = plgpu.Layout.WG_STRIDED((_THREADS,), vec_size=1)
 def count_fused(key: PRNGKeyArray, model: Any, design: Design) -> GroupSums:
     """Count the successes of `simulate_scores(key, model, design)`. This needs float64."""
     design.require_modalities(model.modalities)
-    formula, groups = model.formula(key, design), Groups.of(design)
+    formula, groups = model.formula(key, design), ReaderGroups.of(design)
     assert groups is not None
     words, shape = key_words(formula.key), table_shape(design)
     places = np.ravel_multi_index(np.ogrid[: shape[0], 1 : shape[1], :2], shape)
@@ -70,12 +71,12 @@ class _Block:
     """The work on one group. Tiles are numbered through the negatives and then the positives."""
 
     design: Design
-    groups: Groups
+    groups: ReaderGroups
     tied: bool
     score: Callable[..., Array]
 
     @property
-    def pairs(self) -> list[tuple[int, int]]:
+    def pairs(self) -> _ModalityPairs:
         return list(combinations_with_replacement(range(self.design.modalities), 2))
 
     @property
@@ -205,41 +206,50 @@ class _Block:
             counts = _each(self.tiles[1 - truth], add_tile, _zeros(len(modalities), jnp.float32))
             for modality in modalities if truth == 0 else ():
                 wins[tile, modality, reader] = counts[modality].sum()
-            return _add(sums, (counts, self.products([x.astype(jnp.uint32) for x in counts])))
+            return _add(
+                sums, (counts, _products([x.astype(jnp.uint32) for x in counts], self.pairs))
+            )
 
         start = _zeros(len(modalities), jnp.float32), _zeros(len(self.pairs), jnp.uint32)
         totals, products = _each(range(scores.shape[1]), add_reader, start)
         for modality, total in enumerate(totals):
             by_case[tile, modality] = total.astype(jnp.uint32).astype(by_case.dtype)
         for pair, product in enumerate(products):
-            squares[tile, pair] = product.sum()
+            squares[tile, pair] = product.sum(dtype=jnp.uint32)
 
     def multiply(self, scores: Ref, products: Ref, tile: Array) -> None:
         """Sum the products of successes that share both cases, of one reader and of any two."""
-        modalities, pairs = range(self.design.modalities), len(self.pairs)
+        modalities = range(self.design.modalities)
 
-        def add_rows(sums: list[Array], tiles: list[Tile]) -> list[Array]:
-            return _add(
-                sums, [each.sum(axis=1).astype(sums[0].dtype) for each in self.products(tiles)]
-            )
+        # Without ties a success is its own square, which the wins give.
+        own = [(a, b) for a, b in self.pairs if self.tied or a != b]
+
+        def add_rows(sums: list[Array], tiles: list[Tile], pairs: _ModalityPairs) -> list[Array]:
+            rows = [each.sum(axis=1) for each in _products(tiles, pairs)]
+            return [
+                total + each.astype(total.dtype) for total, each in zip(sums, rows, strict=True)
+            ]
 
         def add_tile(other: Array, sums: Any) -> Any:
             def add_reader(reader: Array, state: Any) -> Any:
                 found = [self.successes(0, scores.at[m, reader], tile, other) for m in modalities]
-                return add_rows(state[0], found), _add(state[1], found)
+                return add_rows(state[0], found, own), _add(state[1], found)
 
             shape = _TILE, 8 * math.ceil(self.filled[1] / 8)
             nothing = [plgpu.layout_cast(jnp.zeros(shape, jnp.float32), _MATRIX)] * len(modalities)
             within, of_all = _each(range(scores.shape[1]), add_reader, (sums[0], nothing))
-            return within, add_rows(sums[1], of_all)
+            return within, add_rows(sums[1], of_all, self.pairs)
 
-        start = _zeros(pairs, jnp.float32), _zeros(pairs, jnp.uint32)
-        for kind, sums in enumerate(_each(self.tiles[1], add_tile, start)):
-            for pair, each in enumerate(sums):
-                products[tile, kind, pair] = each.astype(jnp.uint32).sum()
-
-    def products(self, by_modality: Sequence[Array]) -> list[Array]:
-        return [by_modality[a] * by_modality[b] for a, b in self.pairs]
+        start = _zeros(len(own), jnp.float32), _zeros(len(self.pairs), jnp.uint32)
+        within, total = _each(self.tiles[1], add_tile, start)
+        for index, pair in enumerate(self.pairs):
+            of_pair = (
+                within[own.index(pair)].astype(jnp.uint32).sum(dtype=jnp.uint32)
+                if pair in own
+                else 0
+            )
+            products[tile, 0, index] = jnp.uint32(of_pair)
+            products[tile, 1, index] = total[index].sum(dtype=jnp.uint32)
 
     def gather(self, wins: Array, by_case: Array, squares: Array, products: Array) -> GroupSums:
         """Add up the tiles, and put the groups on the last axis but that of the cases."""
@@ -253,6 +263,8 @@ class _Block:
             matrices.append(squares[:, tiles.start : tiles.stop].sum(axis=1, dtype=float).T[pair])
         within, total = products.sum(axis=(0, 1), dtype=float)[:, pair]
         by_group = wins.sum(axis=1, dtype=float).swapaxes(0, 1)
+        if not self.tied:
+            within += jnp.diag(by_group.sum(axis=(1, 2)))
         return GroupSums(by_group, tuple(cases), tuple(matrices), within, total)
 
 
@@ -264,6 +276,10 @@ def _each(indices: range, step: Callable[..., Any], state: Any = None) -> Any:
 
 def _zeros(count: int, dtype: Any) -> list[Float[Array, " 64"]]:
     return [plgpu.layout_cast(jnp.zeros(_TILE, dtype), _MATRIX.reduce(1))] * count
+
+
+def _products(by_modality: Sequence[Array], pairs: _ModalityPairs) -> list[Array]:
+    return [by_modality[a] * by_modality[b] for a, b in pairs]
 
 
 def _add[T](first: T, second: T) -> T:

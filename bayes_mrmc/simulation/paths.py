@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from bayes_mrmc.estimators.counting import count_successes
-from bayes_mrmc.estimators.group_sums import Groups, GroupSums
+from bayes_mrmc.estimators.group_sums import GroupSums, ReaderGroups
 from bayes_mrmc.simulation.aided import AidedReading
 from bayes_mrmc.simulation.design import Design
 from bayes_mrmc.simulation.kernel import Job, StudyFunction, Worker
@@ -42,7 +42,9 @@ class Fusion(NamedTuple):
 
 
 def can_fuse(model: Simulator, design: Design) -> bool:
-    if [*map(type, layers(model))] not in _SIMULATORS or (groups := Groups.of(design)) is None:
+    if [*map(type, layers(model))] not in _SIMULATORS or (
+        groups := ReaderGroups.of(design)
+    ) is None:
         return False
     readers, cases = groups.readers.shape[1], max(each.shape[1] for each in groups.cases)
     # The kernel sums the products of 64 cases at a time, in 32 bits.
@@ -67,7 +69,7 @@ class BothPaths:
     def __call__(self, key: PRNGKeyArray, model: Any) -> Float[Array, "2 kind"]:
         from bayes_mrmc.simulation.fused import count_fused
 
-        design, groups = self.design, Groups.of(self.design)
+        design, groups = self.design, ReaderGroups.of(self.design)
         assert groups is not None
         counts = count_successes(simulate_scores(key, model, design), design, model.tied)
         found, expected = map(

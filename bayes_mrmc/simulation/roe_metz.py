@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, variances
 from bayes_mrmc.simulation.design import Design
-from bayes_mrmc.simulation.formula import Draws, Formula
+from bayes_mrmc.simulation.formula import CaseDraws, Formula
 from bayes_mrmc.simulation.scores import Scores, Simulator
 from bayes_mrmc.simulation.shifted import lowered
 
@@ -86,7 +86,7 @@ class RoeMetz(NamedTuple):
         of_reader, of_case, of_reading = map(_loadings, model[1:4], model[4:])
         means = model.means.astype(jnp.float32)[:, None]
 
-        def score(terms: Any, case: Draws, reading: Draws) -> Array:
+        def score(terms: Any, case: CaseDraws, reading: CaseDraws) -> Array:
             reader, of_case, of_reading, mean = terms
             return reader + _mixed(of_case, case) + _mixed(of_reading, reading) + mean
 
@@ -109,7 +109,7 @@ def _loadings(
     return columns
 
 
-def _mixed(loadings: list[Array], draws: Draws) -> Array:
+def _mixed(loadings: list[Array], draws: CaseDraws) -> Array:
     return reduce(add, map(mul, loadings, draws))
 
 

@@ -1,6 +1,6 @@
 """A validated study, its design, and the files that it comes from."""
 
-from bayes_mrmc.study.read import StudySource, read_study
-from bayes_mrmc.study.study import Study
+import lazy_loader
 
-__all__ = ["Study", "StudySource", "read_study"]
+# The names in __init__.pyi load on first use, so that a simulation imports no reader of files.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

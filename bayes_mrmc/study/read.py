@@ -15,7 +15,7 @@ from bayes_mrmc.spelling import option
 from bayes_mrmc.study.build import build_study
 from bayes_mrmc.study.columns import with_distinct_headers
 from bayes_mrmc.study.direction import oriented
-from bayes_mrmc.study.formats import delimited, frames, imrmc, iowa, workbook
+from bayes_mrmc.study.formats import delimited, frames, imrmc, iowa
 from bayes_mrmc.study.guesses import refuse_missing_codes, refuse_unlikely
 from bayes_mrmc.study.labels import is_among
 from bayes_mrmc.study.limits import require_within_limit
@@ -24,6 +24,8 @@ from bayes_mrmc.study.roles import FILE_COLUMN, find_roles, use_truth_file
 from bayes_mrmc.study.study import Study
 from bayes_mrmc.study.table import RawTable
 from bayes_mrmc.study.text import decode, read_bytes
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, and the older .xls
 
 type StudySource = PathLike | Sequence[PathLike] | pd.DataFrame | Study
 
@@ -87,8 +89,10 @@ def _load(source: StudySource, options: ReadOptions) -> RawTable:
 
 def _load_file(path: PathLike, options: ReadOptions) -> RawTable:
     name, content, suffix = str(path), read_bytes(path), Path(path).suffix.lower()
-    if content.startswith(workbook.SIGNATURES):
-        return workbook.read_workbook(content, name, options)
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        from bayes_mrmc.study.formats.workbook import read_workbook
+
+        return read_workbook(content, name, options)
     if options.sheet is not None:
         raise InputError(f"{option('sheet')} was given, but {name} is not a workbook.")
     if suffix in frames.READERS:

@@ -5,7 +5,6 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pandas as pd
 
 from bayes_mrmc.errors import InputError
@@ -47,6 +46,8 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 
 
 def decode(content: bytes, name: str) -> str:
+    import charset_normalizer
+
     # The library's `best` reads a UTF-8 minus sign as Windows text, so the order above decides.
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100)
     texts = {match.encoding: str(match) for match in matches if "\0" not in str(match)}

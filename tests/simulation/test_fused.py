@@ -13,7 +13,7 @@ from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
 from bayes_mrmc.decisions.trial import Scenario, Trial
 from bayes_mrmc.estimators.counting import count_successes, measure_auc
 from bayes_mrmc.estimators.dense import Frame, Successes
-from bayes_mrmc.estimators.group_sums import Groups, GroupSums
+from bayes_mrmc.estimators.group_sums import GroupSums, ReaderGroups
 from bayes_mrmc.simulation import fused, generator, paths
 from bayes_mrmc.simulation.fused import count_fused
 
@@ -35,7 +35,7 @@ def brute_force(scores, design, tied):
     within = np.einsum("arij,brij->abr", success, success)
     total = np.einsum("aij,bij->ab", over_readers, over_readers)
     counts = success.sum(axis=3), success.sum(axis=2), within, total
-    return GroupSums.of(Successes(*counts), Groups.of(design))
+    return GroupSums.of(Successes(*counts), ReaderGroups.of(design))
 
 
 def test_the_generator_gives_the_normals_of_jax():
@@ -114,7 +114,7 @@ def test_a_run_names_its_path_and_a_checkpoint_suits_both(tmp_path):
 
 def one_success_too_many(key, model, design):
     counts = count_successes(sim.simulate_scores(key, model, design), design, model.tied)
-    sums = GroupSums.of(counts, Groups.of(design))
+    sums = GroupSums.of(counts, ReaderGroups.of(design))
     return sums._replace(wins=sums.wins.at[0, 0, 0].add(1))
 
 

@@ -138,7 +138,7 @@ def test_groups_share_out_readers_cases_and_patients():
         (lambda: make_design(5, 0, 10), "negatives must be"),
         (lambda: make_design(5, 10, 10, patients=21), "patients must be"),
         (lambda: make_design(10**5, 10**5, 10**5), "at most"),
-        (lambda: Design(np.ones((2, 3, 4)), [0, 0, 0, 0]), "no reader reads both"),
+        (lambda: Design(np.ones((2, 3, 4)) * [1, 1, 0, 0], [0, 0, 1, 1]), "no reader reads both"),
         (lambda: make_ratings(BASE, [1, 0]), "ascending"),
         (lambda: make_hidden_lesions(BASE, 1.2), "share must be"),
         (lambda: make_aided_reading(case=-1), "case must be a variance"),

@@ -1,6 +1,6 @@
 """One study, simulated and reduced to its evidence: the function that the engine maps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial, analysis_key
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation import Design, Scores, Simulator
+from bayes_mrmc.simulation.paths import Fusion
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,17 @@ class RuledTrial:
             )
         return design.of_cases(seen)
 
+    def fusion(self, model: Simulator) -> Fusion | None:
+        """An interim look needs the scores, which the fused kernel does not write."""
+        found = None if self.interim else self.trial.fusion(Scenario(model))
+        return found and found._replace(study=replace(self, trial=found.study))
+
     def __call__(self, key: PRNGKeyArray, model: Simulator) -> StudyProbabilities:
         trial, procedure = self.trial, self.trial.procedure
         scenario = Scenario(model, truth=jnp.full(1, jnp.nan))
         scores = trial.draw(key, scenario)
-        (verdict,) = trial.analyse(scores, scenario, key).values()
+        found = trial(key, scenario) if trial.fused else trial.analyse(scores, scenario, key)
+        (verdict,) = found.values()
         final = procedure.claim.evidence(verdict.probability_greater, verdict.probability_less)[0]
         final = jnp.nan_to_num(final)  # A fit that broke down shows nothing.
         if self.interim is None:

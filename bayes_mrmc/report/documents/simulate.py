@@ -57,12 +57,13 @@ def _run(result: Simulation) -> str:
     design, algorithms, devices = result.design, len(result.setup.standalone), result.run.devices
     patients = "" if design.cluster is None else f" in {design.cluster.max() + 1:,} patients"
     alone = f" Algorithms: {algorithms}." if algorithms else ""
+    path = "" if devices[0].platform == "cpu" else f" by the {result.run.path} path"
     return (
         f"Readers: {design.readers - algorithms}.{alone} Cases: {design.negatives:,} negative and "
         f"{design.positives:,} positive{patients}. Readings: {design.readings:,}"
         f"{', fully crossed' if design.reads.all() else ''}. "
         f"{result.run.studies_per_second:,.0f} studies a second on {len(devices)} "
-        f"{devices[0].platform} device{'s' if devices[1:] else ''}, compilation left out."
+        f"{devices[0].platform} device{'s' if devices[1:] else ''}{path}, compilation left out."
     )
 
 

@@ -3,12 +3,12 @@
 import platform
 from collections.abc import Sequence
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from bayes_mrmc.errors import listing
+from bayes_mrmc.installation import version_of
 from bayes_mrmc.report.document import Document, Figure, Section, Table
 from bayes_mrmc.report.plots.design import plot_design
 from bayes_mrmc.study import Study
@@ -67,7 +67,7 @@ def provenance_section(
         "Seed": seed,
         "Device": device,
         "Python": platform.python_version(),
-        **{package: version(package) for package in _PACKAGES},
+        **{package: version_of(package) or "not installed" for package in _PACKAGES},
     }
     rows = [[name, str(value)] for name, value in facts.items() if value is not None]
     return Section("Provenance", [Table(["Item", "Value"], rows, label_columns=2)], detail=True)

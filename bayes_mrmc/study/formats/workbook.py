@@ -18,7 +18,6 @@ from bayes_mrmc.study.scores import parse_scores
 from bayes_mrmc.study.table import RawTable, located, refuse_rows, row_texts
 
 _ZIP = b"PK\x03\x04"
-SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")  # .xlsx, and the older .xls
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK = 1 << 22
 _JAFROC_SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))

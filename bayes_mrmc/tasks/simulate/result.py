@@ -109,7 +109,7 @@ class Simulation(Result):
 
         sizes = pick(self.design, "modalities", "readers", "negatives", "positives", "readings")
         return {
-            **pick(self.run, "studies", "studies_per_second"),
+            **pick(self.run, "studies", "studies_per_second", "path"),
             **headline("value", truth=first.truth, exact_variance=leading["exact_variance"]),
             "monte_carlo_error": headline("error"),
             "contrasts": [each for each in self.quantities if each.reference is not None],
