@@ -28,6 +28,15 @@ def test_an_analysis_saved_in_format_1_opens():
     assert "Non-inferiority" in repr(loaded)
 
 
+def test_an_analysis_saved_in_format_2_opens_without_the_findings_that_came_later():
+    """Its study lacked three reads, and had subgroups by site."""
+    loaded = load_analysis(SAVED / "analysis-2.nc")
+    found, (east, _) = loaded.findings, loaded.findings.subgroups["B - A"]
+    assert (found.interactions, found.missing_reads, found.contrasts[0].readers) == ({}, None, None)
+    assert (east.cases, east.positives, round(east.raw.mean, 4)) == (37, None, 0.1161)
+    assert "Subgroups by site" in loaded.to_text(details=True)
+
+
 def test_an_agreement_saved_in_format_1_opens():
     loaded = load_agreement(SAVED / "agreement-1.nc")
     study = read_study(study_file("quantitative_replicates"))

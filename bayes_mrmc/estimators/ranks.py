@@ -25,7 +25,14 @@ _UNROLLED = 16
 
 def wins(negative: Values, positive: Values) -> tuple[Values, Values]:
     """For each case, the rightly ordered pairs that it is part of."""
-    return positive.size - count_below(negative, positive), count_below(positive, negative)
+    # Sorted values are found several times as fast, and one class's places give the other's.
+    orders = negative.argsort(), positive.argsort()
+    found = np.empty(negative.size), np.empty(positive.size)
+    low, high = negative[orders[0]], positive[orders[1]]
+    places = np.array([high.searchsorted(low, side) for side in ("left", "right")])
+    found[0][orders[0]] = high.size - places.mean(axis=0)
+    found[1][orders[1]] = np.bincount(places.ravel(), minlength=high.size).cumsum()[: high.size] / 2
+    return found
 
 
 def weighted_mean(values: Values, weights: Values | None) -> tuple[float, Values]:
@@ -38,10 +45,8 @@ def weighted_mean(values: Values, weights: Values | None) -> tuple[float, Values
 
 def count_below(values: Values, others: Values) -> Values:
     """How many of `others` lie below each value, ties counting half."""
-    # The search is several times as fast for values that come in order.
-    ordered, order, below = np.sort(others), values.argsort(), np.empty(values.size)
-    below[order] = sum(ordered.searchsorted(values[order], side) for side in ("left", "right"))
-    return below / 2
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,8 +36,8 @@ def claim_blocks(claims: Sequence[ClaimLine], level: float) -> list[Block]:
             "Claim": each.statement,
             "Estimate": number(each.estimate),
             f"{percent(level)} interval": interval(each.interval),
-            "Probability": "" if each.probability is None else probability(each.probability),
         }
+        | ({} if each.probability is None else {"Probability": probability(each.probability)})
         for each in claims
     ]
     blocks: list[Block] = [Table.of(rows, label_columns=2, of_claims=True)]

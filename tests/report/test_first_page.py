@@ -104,6 +104,14 @@ def test_each_claim_is_met_or_not_as_its_probability_says(options, outcomes):
     assert [each.probability > 0.975 for each in lines] == [each == "Met" for each in outcomes]
 
 
+def test_the_first_page_says_where_other_methods_disagree():
+    contrast = analyze(STUDY, model="summary", reference="B").contrasts[0]
+    lows = contrast.posterior.interval[0], contrast.obuchowski_rockette.interval[0]
+    for margin, differs in (-sum(lows) / 2, True), (0.5, False):
+        said = analyze(STUDY, model="summary", reference="B", margin=margin).document().conclusion
+        assert any("Obuchowski-Rockette" in each for each in said) == differs
+
+
 def test_operating_points_are_the_rates_of_each_readers_calls():
     table = pd.read_csv(STUDY)
     rates = table.assign(call=table.score >= 3).groupby(["modality", "reader", "truth"]).call.mean()

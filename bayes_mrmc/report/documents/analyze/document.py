@@ -21,7 +21,7 @@ from bayes_mrmc.report.document import (
     significant,
 )
 from bayes_mrmc.report.documents.analyze import claims, methods, review
-from bayes_mrmc.report.documents.analyze.first_page import claim_lines, modality_table
+from bayes_mrmc.report.documents.analyze.first_page import claim_lines, dissent, modality_table
 from bayes_mrmc.report.documents.study import provenance_section, study_in_words, study_section
 from bayes_mrmc.report.first_page import claim_blocks
 from bayes_mrmc.report.plots.forest import plot_forest
@@ -39,7 +39,7 @@ def document(result: Analysis) -> Document:
     title, level = f"Reader study analysis: {findings.endpoint.name}", findings.settings.level
     page = [study_in_words(result.study), *claim_blocks(claim_lines(findings), level)]
     page.append(modality_table(findings))
-    said = [*claims.conclusion(findings), *review.review_sentences(findings)]
+    said = [*claims.conclusion(findings), *dissent(findings), *review.review_sentences(findings)]
     return Document(title, said, partial(sections, result), result.alerts, result.warnings, page)
 
 

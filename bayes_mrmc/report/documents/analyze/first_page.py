@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from bayes_mrmc.report.document import Table, capital, interval, number, percent
 from bayes_mrmc.report.documents.analyze.claims import as_gain, primary_answer
 from bayes_mrmc.report.first_page import ClaimLine
-from bayes_mrmc.tasks.analyze.findings import Contrast, Findings
+from bayes_mrmc.tasks.analyze.findings import METHOD_NAMES, Contrast, Findings
 
 
 def claim_lines(findings: Findings) -> list[ClaimLine]:
@@ -29,6 +30,29 @@ def modality_table(findings: Findings) -> Table:
     return Table(columns, rows, findings.endpoint.rule or "")
 
 
+def dissent(findings: Findings) -> Iterator[str]:
+    """The other methods are not on the first page, so it says where their verdict differs."""
+    for contrast in findings.contrasts if findings.settings.goal is None else ():
+        met = _holds(findings, contrast, primary_answer(findings, contrast).interval)
+        others = [
+            f"{'Latent posterior' if 'latent' in key else METHOD_NAMES[key]} {interval(each.interval)}"
+            for key, each in contrast.answers.items()
+            if key == findings.latent_decides_on or "latent" not in key
+            if each.interval and _holds(findings, contrast, each.interval) != met
+        ]
+        if others:
+            yield (
+                f"The verdict on {contrast.label} depends on the method. The claim would "
+                f"{'not ' if met else ''}be met by: {'; '.join(others)}."
+            )
+
+
+def named(contrast: Contrast) -> tuple[str, str]:
+    """The test and the reference in a sentence, where a bare number or letter would not read."""
+    kind = "modality " if contrast.reference_basis == "plain order" else ""
+    return kind + contrast.test, kind + contrast.reference
+
+
 def _of_goals(findings: Findings) -> Iterator[ClaimLine]:
     name, side = findings.endpoint.name, "below" if findings.endpoint.lower_is_better else "above"
     for label, each in findings.modalities.items():
@@ -48,15 +72,17 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
         findings.endpoint.sign,
         primary_answer(findings, contrast),
     )
-    test, reference, margin = contrast.test, contrast.reference, 0.0
-    if contrast.reference_basis == "plain order":
-        test, reference = f"Modality {test}", f"modality {reference}"
+    (test, reference), margin = named(contrast), _margin(findings, contrast)
+    test = capital(test) if test != contrast.test else test
+    if contrast.ratio:
+        name = name.replace("mean log", "geometric mean", 1)
     verdicts = (contrast.margin or {}).get("posterior" if contrast.posterior else "latent")
     if not contrast.directed:
         statement, chance = f"{test} and {reference} differ in {name}", None
     elif verdicts:
-        margin, chance = findings.settings.margin or 0.0, verdicts.probability_non_inferior
-        statement = f"{test} is non-inferior to {reference} in {name} (margin {margin:g})"
+        chance = verdicts.probability_non_inferior
+        bound = f"ratio {math.exp(-sign * margin):.4g}" if contrast.ratio else f"{margin:g}"
+        statement = f"{test} is non-inferior to {reference} in {name} (margin {bound})"
     else:
         statement, above = (
             f"{test} is better than {reference} in {name}",
@@ -64,10 +90,7 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
         )
         chance = above if sign > 0 else 1 - above
 
-    def holds(bounds: tuple[float, float]) -> bool:
-        low, high = as_gain(findings, bounds)
-        return low > -margin or (high < 0 and not contrast.directed)
-
+    holds = partial(_holds, findings, contrast)
     outcome = _outcome(holds(found.interval))
     together = contrast.simultaneous.posterior if contrast.simultaneous else None
     if holds(found.interval) and together and not holds(together):
@@ -88,14 +111,21 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
         )
 
 
+def _margin(findings: Findings, contrast: Contrast) -> float:
+    return (findings.settings.margin or 0.0) if contrast.directed else 0.0
+
+
+def _holds(findings: Findings, contrast: Contrast, bounds: tuple[float, float]) -> bool:
+    low, high = as_gain(findings, bounds)
+    return low > -_margin(findings, contrast) or (high < 0 and not contrast.directed)
+
+
 def _as_ratio(line: ClaimLine, contrast: Contrast) -> ClaimLine:
     estimate, low, high, limit = map(math.exp, (line.estimate, *line.interval, line.limit))
     return replace(
         line,
-        statement=f"{line.statement}, shown as a ratio",
-        quantity=line.quantity.replace("Difference in", "Ratio of", 1).replace(
-            "mean log", "geometric mean", 1
-        ),
+        statement=line.statement if line.limit else f"{line.statement} (as a ratio)",
+        quantity=line.quantity.replace("Difference in", "Ratio of", 1),
         subject=f"{contrast.test} / {contrast.reference}",
         estimate=estimate,
         interval=(low, high),

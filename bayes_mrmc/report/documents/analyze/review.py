@@ -20,6 +20,7 @@ from bayes_mrmc.report.document import (
     with_interval,
 )
 from bayes_mrmc.report.documents.analyze.claims import MOST_SENTENCES, primary_answer
+from bayes_mrmc.report.documents.analyze.first_page import named
 from bayes_mrmc.report.plots.forest import plot_forest
 from bayes_mrmc.tasks.analyze.findings import Contrast, Findings
 from bayes_mrmc.tasks.analyze.review_findings import MissingEffect, MissingReads
@@ -52,16 +53,17 @@ def review_sentences(findings: Findings) -> Iterator[str]:
 
 def missing_sentences(findings: Findings) -> Iterator[str]:
     if found := findings.missing_reads:
-        effects = found.effects if len(findings.contrasts) <= MOST_SENTENCES else ()
-        yield " ".join([_where_missing(found), *(_effect(findings, x) for x in effects)])
+        yield _where_missing(found)
+        if len(findings.contrasts) <= MOST_SENTENCES:
+            yield from (_effect(findings, each) for each in found.effects)
 
 
 def _improved(contrast: Contrast) -> str:
-    found = contrast.readers
+    found, (test, reference) = contrast.readers, named(contrast)
     assert found is not None
     return (
-        f"Of {len(found.differences)} readers, {found.improved} did better with {contrast.test} "
-        f"than with {contrast.reference}, {found.worsened} worse and {found.unchanged} the same."
+        f"Of {len(found.differences)} readers, {found.improved} did better with {test} "
+        f"than with {reference}, {found.worsened} worse and {found.unchanged} the same."
     )
 
 
@@ -87,17 +89,17 @@ def _effect(findings: Findings, found: MissingEffect) -> str:
     else:
         subject = f"difference in {found.endpoint}"
         subject += f", {found.quantity}," if findings.contrasts[1:] else ""
-    text = (
-        f"With them, the {subject} would be "
-        f"{number(found.worst_case.mean)} at worst and {number(found.best_case.mean)} at best."
-    )
+    low, high = sorted((found.worst_case.mean, found.best_case.mean))
+    text = f"With those reads, the {subject} could be from {number(low)} to {number(high)}."
     if found.met is None:
         return text
     if found.tipping_point is None:
-        return f"{text} Neither changes the verdict."
+        return (
+            f"{text} Even the {'worst' if found.met else 'best'} case leaves the verdict as it is."
+        )
     return (
-        f"{text} The verdict changes if {found.tipping_point:,} of {found.reads:,} missing reads "
-        f"are at their {'worst' if found.met else 'best'}."
+        f"{text} The verdict changes if {found.tipping_point:,} of {found.reads:,} go wholly "
+        f"{'against' if found.met else 'for'} the claim."
     )
 
 
