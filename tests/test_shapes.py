@@ -12,6 +12,7 @@ from typing import TypeAliasType, get_args
 
 import jaxtyping
 import numpy as np
+import pandas as pd
 import pytest
 from beartype import beartype
 
@@ -58,6 +59,8 @@ def usual(bm):
     sampler = bm.SamplerSettings(chains=2, warmup=50, draws=50, most_draws=50)
 
     yield (both := bm.analyze(ratings, model="both", margin=0.05, sampler=sampler))
+    gaps = pd.read_csv(ratings).iloc[5:].eval("site = reader > 'r3'")
+    yield bm.analyze(gaps, model="summary", subgroup="site")
     yield bm.analyze(STUDIES / "three_modalities.csv", model="summary")
     yield bm.analyze(split_plot, model="summary", endpoint="sensitivity", positive_from=0.5)
     yield bm.analyze(STUDIES / "unpaired_readers.csv", model="summary", endpoint=bm.PartialAuc(0.8))
@@ -86,4 +89,4 @@ if __name__ == "__main__":
     wrong_shapes_are_refused()
     for result in globals()[sys.argv[1]](bayes_mrmc):
         assert result.to_json()
-        assert repr(result)
+        assert result.to_text(details=True)

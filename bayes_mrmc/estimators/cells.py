@@ -128,20 +128,24 @@ def arrange(
 ) -> tuple[Cells, list[Readings], Cells]:
     """The cells that have every stratum, their readings by stratum, and the other cells."""
     code = study.modality * len(study.readers) + study.reader
-    occurs = np.bincount(code) > 0
-    codes, cell = np.flatnonzero(occurs), (occurs.cumsum() - 1)[code]
-    keep = keep & ~np.isnan(sample.value)
-    members = [keep & (sample.stratum[study.case] == index) for index in range(len(names))]
-    complete = np.all([np.bincount(cell[rows], minlength=codes.size) for rows in members], axis=0)
-    kept, left_out = (Cells(*divmod(codes[on], len(study.readers))) for on in (complete, ~complete))
+    keep, stratum = keep & ~np.isnan(sample.value), sample.stratum[study.case]
+    members = [np.flatnonzero(keep & (stratum == index)) for index in range(len(names))]
+    # Readings are sorted by cell, so each cell's lie between two bounds.
+    bounds = code.searchsorted(np.arange(code[-1] + 2))
+    counts = np.diff([rows.searchsorted(bounds) for rows in members])
+    complete = counts.all(axis=0)
+    kept, left_out = (
+        Cells(*divmod(np.flatnonzero(on), len(study.readers)))
+        for on in (complete, ~complete & (np.diff(bounds) > 0))
+    )
     for index, label in enumerate(study.modalities):
         if index not in kept.modality:
             raise InputError(f"No reader of modality {label!r} read {' and '.join(names)} cases.")
 
-    renumbered = (complete.cumsum() - 1)[cell]
-    shape = (kept.reader.size, len(study.cases))
-    chosen = (rows & complete[cell] for rows in members)
-    strata = [Readings(renumbered[at], study.case[at], sample.value[at], shape) for at in chosen]
+    shape, strata = (kept.reader.size, len(study.cases)), []
+    for rows, count in zip(members, counts, strict=True):
+        at, cell = rows[complete.repeat(count)], np.arange(shape[0]).repeat(count[complete])
+        strata.append(Readings(cell, study.case[at], sample.value[at], shape))
     return kept, strata, left_out
 
 

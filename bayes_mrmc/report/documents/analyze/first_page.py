@@ -35,7 +35,7 @@ def dissent(findings: Findings) -> Iterator[str]:
     for contrast in findings.contrasts if findings.settings.goal is None else ():
         met = _holds(findings, contrast, primary_answer(findings, contrast).interval)
         others = [
-            f"{'Latent posterior' if 'latent' in key else METHOD_NAMES[key]} {interval(each.interval)}"
+            f"{METHOD_NAMES[key.removesuffix('_tied')]} {interval(each.interval)}"
             for key, each in contrast.answers.items()
             if key == findings.latent_decides_on or "latent" not in key
             if each.interval and _holds(findings, contrast, each.interval) != met
