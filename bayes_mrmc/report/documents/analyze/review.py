@@ -51,11 +51,13 @@ def review_sentences(findings: Findings) -> Iterator[str]:
     yield from missing_sentences(findings)
 
 
-def missing_sentences(findings: Findings) -> Iterator[str]:
+def missing_sentences(findings: Findings, equivalence: bool = False) -> Iterator[str]:
+    """A tipping point is about one side, and so is left out for a claim of `equivalence`."""
     if found := findings.missing_reads:
-        yield _where_missing(found)
-        if len(findings.contrasts) <= MOST_SENTENCES:
-            yield from (_effect(findings, each) for each in found.effects)
+        effects = found.effects if len(findings.contrasts) <= MOST_SENTENCES else ()
+        said = [_effect(findings, each, not equivalence) for each in effects]
+        yield " ".join([_where_missing(found), *said[:1]])
+        yield from said[1:]
 
 
 def _improved(contrast: Contrast) -> str:
@@ -83,7 +85,7 @@ def _where_missing(found: MissingReads) -> str:
     return f"Missing reads: {', '.join(parts)}."
 
 
-def _effect(findings: Findings, found: MissingEffect) -> str:
+def _effect(findings: Findings, found: MissingEffect, with_verdict: bool) -> str:
     if found.quantity in findings.modalities:
         subject = found.endpoint + (f" of {found.quantity}" if findings.contrasts else "")
     else:
@@ -91,7 +93,7 @@ def _effect(findings: Findings, found: MissingEffect) -> str:
         subject += f", {found.quantity}," if findings.contrasts[1:] else ""
     low, high = sorted((found.worst_case.mean, found.best_case.mean))
     text = f"With those reads, the {subject} could be from {number(low)} to {number(high)}."
-    if found.met is None:
+    if found.met is None or not with_verdict:
         return text
     if found.tipping_point is None:
         return (

@@ -26,7 +26,7 @@ def document(result: ProtocolAnalysis) -> Document:
         *(
             f"{x.name}: {text}"
             for x in endpoints
-            for text in missing_sentences(x.analysis.findings)
+            for text in missing_sentences(x.analysis.findings, x.planned.claim.equivalence)
         ),
         f"{study_in_words(result.study)} {shared.rule_sentence(protocol)}",
         shared.identity(protocol),
