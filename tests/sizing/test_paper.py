@@ -6,6 +6,7 @@ import re
 import jax
 import numpy as np
 import pytest
+import sizing_paper
 from scipy import stats
 
 from bayes_mrmc import (
@@ -13,6 +14,7 @@ from bayes_mrmc import (
     InputError,
     Mean,
     Paper,
+    PartialAuc,
     Sensitivity,
     Specificity,
     operating,
@@ -26,7 +28,13 @@ from bayes_mrmc.simulation import make_design
 from bayes_mrmc.simulation.aided import AidedReading
 from bayes_mrmc.simulation.aided_moments import gain_moments
 from bayes_mrmc.simulation.population import draw_studies
-from tests.support import assert_unbiased, assert_within_error, run_here
+from tests.support import (
+    assert_rate_at_most,
+    assert_unbiased,
+    assert_within_error,
+    public_file,
+    run_here,
+)
 
 COUNTS = {"readers": 24, "negatives": 195, "positives": 65}
 VALUES = COUNTS | {"reference": 0.795, "test": 0.852}
@@ -56,7 +64,7 @@ def test_at_the_papers_own_size_the_split_hardly_matters_and_power_is_that_of_it
     assert result.findings.design.standard_error.plug_in == pytest.approx(0.015)
     assert result.plug_in.value == pytest.approx(stats.norm.cdf(0.04 / 0.015 - 1.96), abs=0.005)
     assert np.ptp([each.assurance for each in result.findings.splits]) < 0.05
-    assert "how its variance splits" in " ".join(result.document().conclusion)
+    assert "how the paper's variance splits" in " ".join(result.document().conclusion)
 
 
 def test_an_interval_and_a_p_are_read_with_the_degrees_of_freedom_of_the_split():
@@ -158,6 +166,7 @@ def test_simulate_and_operating_take_a_paper_at_its_own_size():
         ({"positives": 0}, "at least 2 negatives and 2 positives"),
         ({"aided": "yes"}, "true or false"),
         ({"endpoint": "sensitivity"}, "endpoint is 'sensitivity', not the AUC"),
+        ({"Time": {"p": 0.01}}, "needs `protocol`"),
         ({"auc": 0.8}, "Unknown key 'auc'"),
     ],
 )
@@ -167,9 +176,27 @@ def test_figures_that_cannot_be_right_are_refused(change, message):
 
 
 def test_what_a_paper_cannot_give_is_refused():
+    with pytest.raises(InputError, match="keeps its mix"):
+        size(Paper(**PAPER), endpoint=PartialAuc(0.1), readers=9, positive_share=0.5)
     with pytest.raises(InputError, match="can only be sized"):
         simulate(Paper(**PAPER), endpoint="accuracy")
     with pytest.raises(InputError, match="no scores to which a threshold applies"):
         simulate(Paper(**PAPER), endpoint="sensitivity", positive_from=3)
     with pytest.raises(InputError, match="give no simulator"):
         simulate({"ustat": {"difference": [0.01] * 7}})
+
+
+def test_a_small_error_is_doubted_unless_the_reading_was_sequential():
+    figures = SMALL | {"standard_error": 0.01}
+    separate, aided = (from_paper(Paper(**figures, aided=each), Auc()) for each in (False, True))
+    assert separate.draws[:, 0].mean() > 1.2 * aided.draws[:, 0].mean()
+    assert ["aided = true" in " ".join(each.notes) for each in (separate, aided)] == [True, False]
+
+
+def test_the_prior_is_that_of_the_public_studies_and_holds_each_one_left_out():
+    public_file("vandyke.csv")
+    everything = [*sizing_paper.comparisons(calls=False)]
+    assert sizing_paper.fit_prior(everything) == split.OF_CURVES
+    rows = [sizing_paper.left_out(each, everything) for each in everything]
+    for check in "reader", "common", "scatter":
+        assert_rate_at_most([not row[check] for row in rows], 0.1)

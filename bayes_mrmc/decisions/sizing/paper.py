@@ -1,5 +1,6 @@
 """The variance components behind what a paper prints: two values and one standard error."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,7 +9,13 @@ from jaxtyping import Float
 from scipy import special
 
 from bayes_mrmc.decisions.sizing import split
-from bayes_mrmc.decisions.sizing.sizes import MOST_CASES, MOST_READERS, Sampling, Sizes
+from bayes_mrmc.decisions.sizing.sizes import (
+    FEWEST_CASES_PER_READER,
+    MOST_CASES,
+    MOST_READERS,
+    Sampling,
+    Sizes,
+)
 from bayes_mrmc.decisions.sizing.variability import (
     DRAWS,
     IS_READER,
@@ -22,6 +29,7 @@ from bayes_mrmc.decisions.sizing.variability import (
 from bayes_mrmc.errors import InputError, require_count, require_positive, require_probability
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import t_quantile
+from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.estimators.registry import make_endpoint, name_of
 from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.simulation.checks import numbers
@@ -32,7 +40,9 @@ _ROUNDING = 0.01
 _LIMIT_SD, _SCATTER_SD = 0.15, 0.03
 """The limits on a case's variance are known to this much on the log scale, and a paper's readers
 give their share of its variance to this much."""
-_FEWEST_CANDIDATES = 20
+_FEWEST_CANDIDATES, _FEW_READERS = 20, 6
+_UNUSUALLY_LOW = 0.25
+"""Separate readings of a case leave more than this share of their variance in their difference."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,12 +113,15 @@ class Paper:
         return asked
 
 
-class Printed(NamedTuple):
-    """What the paper's analysis would have found under each draw, up to a common factor."""
+class Candidates(NamedTuple):
+    """Each of these draws would have given what the paper prints."""
 
+    components: Float[np.ndarray, "draw 2 7"]
+    weight: Series
     variance: Series
+    """This is the variance that the paper's analysis found."""
     scatter_share: Series
-    """The readers' scatter is this share of that variance."""
+    """The readers' scatter was this share of it."""
 
 
 def from_paper(
@@ -118,62 +131,73 @@ def from_paper(
     seed: int = 0,
     prior: split.SplitPrior | None = None,
 ) -> Variability:
+    """The plug-in components have the median split, and the very standard error that is printed."""
+    paper = _logs(paper) if endpoint.on_log_scale else paper
+    sampling, difference = _sampling(paper, endpoint), _difference(paper, endpoint)
+    weights, source = sampling.variance_weights(paper.sizes)[0], uniforms(seed, draws)
+    found = candidates(paper, endpoint, max(_CANDIDATES, 2 * draws), seed, prior)
+    chosen = _resampled(
+        found.components[:, 0] * weights, found.weight, source.components[0, READER]
+    )
+    drawn, printed = found.components[chosen], np.median(found.variance[chosen])
+    middle = np.median(split.split_of(drawn[:, 0] * weights), axis=1)
+    point = split.with_split(np.median(drawn, axis=0), weights, *middle)
+    point[0] *= printed / (point[0] @ weights)
+    return Variability(
+        description="those that fit the paper's standard error, under a prior on its split",
+        endpoint=endpoint,
+        draws=drawn,
+        point=point,
+        sampling=sampling,
+        reference_level=paper.reference,
+        has_sum=own_variance(paper, endpoint) is not None,
+        effect=difference,
+        effect_draws=difference + special.ndtri(source.effect) * np.sqrt(drawn[:, 0] @ weights),
+        paper_weights=weights,
+        notes=tuple(_notes(paper, endpoint, point[0] @ ~IS_READER / len(sampling.places))),
+    )
+
+
+def candidates(
+    paper: Paper, endpoint: Endpoint, count: int, seed: int, prior: split.SplitPrior | None
+) -> Candidates:
     """Draw a split and the paper's sampling error, and scale both to give its standard error.
 
-    That is the posterior under a flat prior on the log of the scale. The draws are then weighted by
-    what else is known, and resampled.
+    That is the posterior under a flat prior on the log of the scale. The weights add what else is
+    known.
     """
-    paper = _logs(paper) if endpoint.on_log_scale else paper
     sampling, random = _sampling(paper, endpoint), np.random.default_rng(seed)
-    weights, difference = sampling.variance_weights(paper.sizes)[0], _difference(paper, endpoint)
-    prior = prior or (split.OF_CALLS if endpoint.counts_calls else split.OF_CURVES)
-    drawn = prior.draw(sampling.places, max(_CANDIDATES, 2 * draws), random)
-    share = paper.reader_share
-    if share is not None or not endpoint.known_range:
-        share = share or random.random(len(drawn))
-        drawn = split.with_split(drawn, weights, share, split.split_of(drawn[:, 0] * weights)[1])
-    printed = as_printed(drawn[:, 0] * weights, paper.sizes, sampling, random)
-    variance = _squared_error(paper, difference, (paper.readers - 1) / printed.scatter_share**2)
-    drawn[:, 0] *= (variance / printed.variance)[:, None]
+    weights, difference = sampling.variance_weights(paper.sizes)[0], paper.test - paper.reference
+    prior = prior or (split.OF_CALLS if isinstance(endpoint, Proportion) else split.OF_CURVES)
+    drawn = prior.draw(sampling.places, count, random)
+    if paper.reader_share or not endpoint.known_range:
+        common = split.split_of(drawn[:, 0] * weights)[1]
+        drawn = split.with_split(drawn, weights, paper.reader_share or random.random(count), common)
+    scatter, unscaled = _as_printed(drawn[:, 0] * weights, paper.sizes, sampling, random)
+    variance = _squared_error(paper, difference, (paper.readers - 1) * (unscaled / scatter) ** 2)
+    drawn[:, 0] *= (variance / unscaled)[:, None]
 
     of_case = drawn[:, 0] @ ~IS_READER / len(sampling.places)
-    own, weight = _own_variance(paper, endpoint), np.ones(len(drawn))
+    own, weight = own_variance(paper, endpoint), np.ones(count)
     if own is not None:
         # Two readings of a case are not opposed, and a difference d needs d of the calls to change.
         least = abs(difference) * (1 - abs(difference)) * endpoint.counts_calls
-        ratios = 2 * own / of_case, drawn[:, 0].sum(axis=1) / (least or 1e-300)
+        ratios = 2 * own / of_case, drawn[:, 0].sum(axis=1) / (least or 1e-100)
         weight = special.ndtr(np.log(ratios) / _LIMIT_SD).prod(axis=0)
     if paper.reader_sd is not None:
         seen = np.minimum(paper.reader_sd**2 / paper.readers / variance, 1)
-        weight *= np.exp(-(((printed.scatter_share - seen) / _SCATTER_SD) ** 2) / 2)
+        weight *= np.exp(-(((scatter / unscaled - seen) / _SCATTER_SD) ** 2) / 2)
     if weight.sum() < _FEWEST_CANDIDATES:
         raise InputError(
             f"A standard error of {np.median(variance) ** 0.5:.2g} does not fit the paper's other "
             f"figures. It must be that of the difference in {endpoint.name}, in the same units, "
             "for random readers and random cases."
         )
-    drawn[:, 1] *= np.maximum(4 * (of_case if own is None else own) - of_case, of_case)[:, None]
+    if own is not None and not paper.aided:
+        weight *= prior.plausibility(of_case / (2 * own))
+    drawn[:, 1] *= np.maximum(4 * (own or of_case) - of_case, of_case)[:, None]
     drawn[:, 1, READER] = drawn[..., READER].max(axis=1)
-
-    source = uniforms(seed, draws)
-    chosen = _resampled(drawn[:, 0] * weights, weight, source.components[0, READER])
-    drawn, typical = drawn[chosen], np.median(drawn[chosen], axis=0)
-    middle = np.median(split.split_of(drawn[:, 0] * weights), axis=1)
-    point = split.with_split(typical, weights, *middle)
-    point[0] *= np.median(variance[chosen]) / (point[0] @ weights)
-    return Variability(
-        description="those that give the paper's standard error, under a prior on its split",
-        endpoint=endpoint,
-        draws=drawn,
-        point=point,
-        sampling=sampling,
-        reference_level=paper.reference,
-        has_sum=own is not None,
-        effect=difference,
-        effect_draws=difference + special.ndtri(source.effect) * np.sqrt(drawn[:, 0] @ weights),
-        paper_weights=weights,
-        notes=_notes(paper, endpoint),
-    )
+    return Candidates(drawn, weight, variance, scatter / unscaled)
 
 
 def _logs(paper: Paper) -> Paper:
@@ -185,8 +209,9 @@ def _logs(paper: Paper) -> Paper:
 
 
 def _sampling(paper: Paper, endpoint: Endpoint) -> Sampling:
-    cases = paper.sizes.cases
-    sampling = replace(plain_sampling(endpoint, 0), positive_share=paper.positives / max(cases, 1))
+    """Only for the AUC does the prior know what each of two classes adds to the variance."""
+    sampling = plain_sampling(endpoint, paper.positives / max(paper.sizes.cases, 1))
+    sampling = replace(sampling, mix_is_locked=len(sampling.counted) == 2 and not endpoint.is_auc)
     if min(sampling.strata(paper.sizes)) < 2:
         raise InputError(f"The paper needs at least 2 {' and 2 '.join(sampling.counted)} a reader.")
     return sampling
@@ -212,13 +237,13 @@ def _difference(paper: Paper, endpoint: Endpoint) -> float:
     return difference
 
 
-def as_printed(
+def _as_printed(
     terms: Float[np.ndarray, "draw 7"],
     sizes: Sizes,
     sampling: Sampling,
     random: np.random.Generator,
-) -> Printed:
-    """Obuchowski-Rockette's variance is the readers' scatter plus their shared covariance."""
+) -> tuple[Series, Series]:
+    """The readers' scatter, and Obuchowski-Rockette's variance, which adds their covariance."""
     readers, shared = sizes.readers, terms @ ~HAS_READER
     between = shared * (sizes.groups - 1) / (readers - 1)
     scatter = (terms @ HAS_READER + between) * random.chisquare(readers - 1, len(terms))
@@ -228,8 +253,7 @@ def as_printed(
     df = np.maximum(2 * (cases - 1) / (KURTOSIS - 1), 2)
     errors = random.chisquare(df, (len(terms), df.size)) / df - 1
     squares = (terms[:, :READER] + terms[:, READER + 1 :])[:, list(sampling.places)]
-    variance = scatter + np.maximum(shared - between + (squares * errors).sum(axis=1), 0)
-    return Printed(variance, scatter / variance)
+    return scatter, scatter + np.maximum(shared - between + (squares * errors).sum(axis=1), 0)
 
 
 def _squared_error(paper: Paper, difference: float, df: Series) -> Series:
@@ -242,7 +266,7 @@ def _squared_error(paper: Paper, difference: float, df: Series) -> Series:
     return (distance / t_quantile(df, 1 - max(tail, 1e-15) / 2)) ** 2
 
 
-def _own_variance(paper: Paper, endpoint: Endpoint) -> float | None:
+def own_variance(paper: Paper, endpoint: Endpoint) -> float | None:
     """What one case gives one reader's value in one modality, where that value tells it.
 
     For the AUC it is that of exponential scores, as a mean over the two classes.
@@ -262,16 +286,27 @@ def _resampled(terms: Float[np.ndarray, "draw 7"], weight: Series, uniform: Seri
     return order[cumulative.searchsorted(uniform * cumulative[-1])]
 
 
-def _notes(paper: Paper, endpoint: Endpoint) -> tuple[str, ...]:
-    notes = []
+def _notes(paper: Paper, endpoint: Endpoint, of_case: float) -> Iterator[str]:
     if paper.p is not None:
-        notes.append(
+        yield (
             "The standard error comes from p, which must be two-sided and test for no difference. "
             "Rounding makes that rough, and a bound such as p < 0.001 overstates it."
         )
+    if not paper.aided and of_case < 2 * _UNUSUALLY_LOW * (own_variance(paper, endpoint) or 0):
+        yield (
+            "The paper's standard error is smaller than two separate readings usually give. If its "
+            "readers revised each score at once with an aid, add `aided = true`. Otherwise it may "
+            "be small by chance, or hold for fixed readers only, and a study planned on it would "
+            "be too small."
+        )
+    cases = min(_sampling(paper, endpoint).strata(paper.sizes)) * paper.groups
+    if paper.readers < _FEW_READERS or cases < FEWEST_CASES_PER_READER:
+        yield (
+            "With so few readers or cases, the paper's standard error is itself rough. Such "
+            "papers have often asked for fewer cases than their full data would."
+        )
     if not endpoint.known_range and paper.reader_sd is None and paper.reader_share is None:
-        notes.append(
+        yield (
             f"No real studies show how the variance of the {endpoint.name} splits, so every share "
             "of the readers is taken as equally likely. The paper's `reader_sd` would narrow that."
         )
-    return tuple(notes)

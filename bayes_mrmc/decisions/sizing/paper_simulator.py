@@ -97,9 +97,9 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
 
     low, high = np.quantile(shares_of(found.draws[:, 0] * weights)[:, 0], [0.05, 0.95])
     note = (
-        f"The simulator has the paper's values and its standard error of {error:.3g}. Of that "
-        f"variance it takes {shares[0]:.0%} from readers, {shares[1]:.0%} from readers x cases and "
-        f"{shares[2]:.0%} from cases, as if that were known."
+        "The simulator has the paper's reference as A, its test as B, and its standard error of "
+        f"{error:.3g}. Of that variance it takes {shares[0]:.0%} from readers, {shares[1]:.0%} "
+        f"from readers x cases and {shares[2]:.0%} from cases, as if that were known."
     )
     if paper.reader_share is None:
         note += (

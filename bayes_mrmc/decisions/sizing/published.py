@@ -32,6 +32,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.ustat import COMPONENTS, HAS_READER
 from bayes_mrmc.models.summary.evidence import Evidence
 from bayes_mrmc.models.summary.priors import SummaryPriors
+from bayes_mrmc.spelling import option
 from bayes_mrmc.study.text import read_toml
 
 type Seven = Mapping[str, float] | Sequence[float]
@@ -149,6 +150,8 @@ def published_in(tables: Mapping[str, Any]) -> Published | None:
         if len(tables) > 1 or not isinstance(table, Mapping):
             raise InputError(f"Published figures go in one table, [{name}], and nothing else.")
         if unknown := [key for key in table if key not in needed]:
+            if isinstance(table[unknown[0]], Mapping):
+                raise InputError(f"The table of {unknown[0]!r} needs {option('protocol')}.")
             raise InputError(f"Unknown key {unknown[0]!r}. The keys are {', '.join(needed)}.")
         if missing := [key for key in needed if needed[key] and key not in table]:
             raise InputError(f"The figures in [{name}] lack {', '.join(missing)}.")

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
-from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE
+from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Series
 from bayes_mrmc.estimators.ustat import HAS_READER
 
 type Terms = Float[np.ndarray, "*draw 7"]
@@ -14,6 +15,9 @@ type Share = Float[np.ndarray, "..."] | float
 READER_DF, RATIO_DF = 4, 7
 """These are the degrees of freedom of the priors' t distributions. Eight studies give seven."""
 
+_UNSAID, _FLAT_RANGE = 0.05, 4.0
+"""Reading was sequential in this share of the papers that do not say so. The flat prior is this
+wide on the log scale, which spans correlations from 0 to 0.98."""
 _PARTS = np.array([IS_READER, HAS_READER & ~IS_READER, ~HAS_READER]) * 1.0
 
 
@@ -33,6 +37,15 @@ class SplitPrior(NamedTuple):
     sum_reader: tuple[float, float]
     """In the sum of the modalities, this is the reader component over the other components."""
     sum_shared: tuple[float, float]
+    unexplained: tuple[float, float]
+    """This is one less the correlation of a reader's two readings of a case in two sessions."""
+
+    def plausibility(self, unexplained: Series) -> Series:
+        """The density of its log, relative to the flat one that holds for sequential reading."""
+        centre, scale = self.unexplained
+        squares = ((np.log(unexplained) - centre) / scale) ** 2 / RATIO_DF
+        density = (1 + squares) ** (-(RATIO_DF + 1) / 2) / special.beta(0.5, RATIO_DF / 2)
+        return _UNSAID + (1 - _UNSAID) * _FLAT_RANGE * density / (scale * RATIO_DF**0.5)
 
     def draw(
         self, places: tuple[int, ...], count: int, random: np.random.Generator
@@ -52,8 +65,10 @@ class SplitPrior(NamedTuple):
 
 
 # `python benchmarks sizing_paper` derives both from the public studies.
-OF_CURVES = SplitPrior(0.09, (-1.7, 0.7), (0.6, 0.7), (-3.6, 1.1), (-0.2, 0.4))
-OF_CALLS = SplitPrior(0.12, (-2.0, 0.6), (0.0, 0.0), (-2.5, 0.7), (-0.8, 0.6))
+OF_CURVES = SplitPrior(
+    0.084, (-1.74, 0.72), (0.58, 0.72), (-3.37, 1.13), (-0.25, 0.55), (-0.48, 0.3)
+)
+OF_CALLS = SplitPrior(0.11, (-2.05, 0.77), (0, 0), (-2.66, 1.13), (-0.87, 0.86), (-0.35, 0.24))
 
 
 def shares_of(terms: Terms) -> Float[np.ndarray, "*draw 3"]:

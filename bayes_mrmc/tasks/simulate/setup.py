@@ -209,6 +209,8 @@ def make_setup(
     if isinstance(opened, Paper):
         from bayes_mrmc.decisions.sizing.paper_simulator import calibrated_to
 
+        if standalone:
+            raise InputError(f"{option('standalone')} does not apply to published figures.")
         asked = make_endpoint(endpoint or opened.endpoint, positive_from=positive_from)
         opened = calibrated_to(opened, endpoint := opened.measured(asked))
     if endpoint is None:

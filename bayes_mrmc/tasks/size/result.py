@@ -200,7 +200,13 @@ def _warnings(result: Sizing) -> list[str]:
     if result.findings.splits and scenario.effect_source == "pilot":
         found.append(
             "The effect is taken from the paper, with its uncertainty. Published effects tend to "
-            f"be too large, and were found with another device: consider an {option('effect')}."
+            f"be too large, and yours may differ: consider an {option('effect')}."
+        )
+    if result.start.sequential and not result.sequential:
+        found.append(
+            "The paper's reading was sequential. Readings in separate sessions differ more, so a "
+            f"cross-over would need more cases. If yours will be sequential too, give "
+            f"{option('sequential', True)}."
         )
     if design.cautions:
         found.append(f"The design is thin: {'; '.join(design.cautions)}.")

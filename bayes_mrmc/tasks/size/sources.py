@@ -91,6 +91,8 @@ class Start(NamedTuple):
     alerts: tuple[str, ...] = ()
     priors: SummaryPriors = SummaryPriors()
     """The planned study will be analysed with these."""
+    sequential: bool = False
+    """Whether the source says that its readers revised each score at once with an aid."""
 
 
 @dataclass(frozen=True)
@@ -121,16 +123,16 @@ class Choices:
         assert isinstance(source, Published)
         if self.standalone:
             raise InputError(f"{option('standalone')} does not apply to published figures.")
-        usual = "test", "reference"
+        aided = False
         if isinstance(source, Paper):
-            endpoint = source.measured(self.endpoint)
-            usual = ("aided", "unaided") if source.aided else usual
+            endpoint, aided = source.measured(self.endpoint), source.aided
+        usual = ("aided", "unaided") if aided else ("test", "reference")
         labels = self.test or usual[0], self.reference or usual[1]
         if labels[0] == labels[1]:
             raise InputError(f"The test and the reference are both called {labels[0]!r}.")
         found = from_published(source, endpoint, self.draws, self.seed)
         if self.goal is None:
-            return Start(found, labels)
+            return Start(found, labels, sequential=aided)
         return Start(one_arm(found, self.goal), self._labels(labels, (0, None)))
 
     def _labels(self, labels: Sequence[str], target: Target) -> tuple[str, str]:

@@ -16,7 +16,13 @@ from bayes_mrmc.report.document import (
 from bayes_mrmc.report.documents.interim import interim_sentence
 from bayes_mrmc.report.documents.protocol import shared
 from bayes_mrmc.report.documents.protocol.analysis import LOOK_RULE
-from bayes_mrmc.report.documents.size.conclusion import design_in_words, money, share, short
+from bayes_mrmc.report.documents.size.conclusion import (
+    design_in_words,
+    money,
+    share,
+    short,
+    split_sentence,
+)
 from bayes_mrmc.tasks.protocol.operating import ProtocolCharacteristics, SequenceRates
 from bayes_mrmc.tasks.protocol.size import ProtocolSizing
 from bayes_mrmc.tasks.protocol.sources import PlanningResult
@@ -43,6 +49,11 @@ def size_document(result: ProtocolSizing) -> Document:
     said = [
         f"{_COLUMNS} {shared.rule_sentence(result.protocol)}",
         *_dependence(result),
+        *(
+            f"{planned.name}, sized alone. {split_sentence(own.findings)}"
+            for planned, own in zip(result.planned, result.alone, strict=True)
+            if own.findings.splits
+        ),
         shared.identity(result.protocol),
     ]
 

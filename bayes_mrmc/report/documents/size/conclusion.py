@@ -34,7 +34,7 @@ def conclusion(result: Sizing) -> list[str]:
         cost = f", at a cost of {money(findings.design.cost)}" if findings.design.cost else ""
         sentences = [f"For {target} {goal}, {needs} {design}{cost}."]
     sentences.append(_plug_in_sentence(findings))
-    sentences += [_split_sentence(findings)] if findings.splits else []
+    sentences += [split_sentence(findings)] if findings.splits else []
     if (check := result.confirmation) is not None:
         studies = "stand-in studies" if check.stand_in else "studies"
         sentences.append(
@@ -65,7 +65,7 @@ def sought(findings: SizingFindings) -> str:
     return "cases" if findings.solved_for == "cost" else findings.solved_for or ""
 
 
-def _split_sentence(findings: SizingFindings) -> str:
+def split_sentence(findings: SizingFindings) -> str:
     count, chances = sought(findings), [each.assurance for each in findings.splits]
     answers = [each.needs for each in findings.splits if count and each.needs.cases is not None]
     needs = ""
@@ -73,9 +73,8 @@ def _split_sentence(findings: SizingFindings) -> str:
         most = "out of reach" if len(counts) < len(chances) else f"{max(counts):,}"
         needs = f"the {count} needed run from {min(counts):,} to {most}, and "
     return (
-        "The paper does not say how its variance splits between readers and cases. Over the "
-        f"plausible splits, {needs}this design's assurance runs from {share(min(chances))} to "
-        f"{share(max(chances))}."
+        f"Depending on how the paper's variance splits between readers and cases, {needs}the "
+        f"chosen design's assurance runs from {share(min(chances))} to {share(max(chances))}."
     )
 
 

@@ -75,6 +75,7 @@ def _design_section(result: Sizing, figure: Figure) -> Section:
     ]
     blocks = [
         f"{_effect(result)} The variance components are {scenario.variability.description}.",
+        "Each case is read unaided and then at once aided." if result.sequential else "",
         Table(["", "Value"], rows, words.in_words(result)),
         figure if scenario.variability.uncertain or scenario.effect_source != "fixed" else None,
     ]
@@ -197,7 +198,7 @@ def _methods_section(result: Sizing) -> Section:
             "cases. Each draw takes a split from a prior, and an error of the paper's own estimate "
             "of its variance, and is scaled to give the printed figure. For measures of accuracy "
             "the prior comes from eight public reader studies, of which two are of an aid. Plug-in "
-            "power takes the median split."
+            "power takes the median split, and the printed standard error as it is."
         )
     elif scenario.variability.uncertain:
         blocks.append(
