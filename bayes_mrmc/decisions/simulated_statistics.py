@@ -52,6 +52,10 @@ class SimulatedStatistics(Statistics):
         # Influence values are centred, so the zeros of unread cases lie within their range.
         return jnp.max(jnp.stack([jnp.ptp(values) for values in self.measured.influence]))
 
+    @property
+    def has_one_sign(self) -> Array:
+        return self.measured.estimate.min() * self.measured.estimate.max() >= 0
+
     def combine(self, weights: Weights, values: ByUnit) -> tuple[Float[Array, " unit"], Array]:
         reader = np.zeros(self.frame.used.shape)
         reader[:, : len(weights.reader)] = weights.reader.T

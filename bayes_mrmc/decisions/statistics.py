@@ -80,6 +80,10 @@ class StudyStatistics(Statistics):
         centred = map(case_covariance.centred, self.measurements.strata)
         return float(max(map(np.ptp, centred)))
 
+    @property
+    def has_one_sign(self) -> bool:
+        return self.measurements.estimate.min() * self.measurements.estimate.max() >= 0
+
     def combine(self, weights: Weights, values: _Values) -> tuple[np.ndarray, Any]:
         cells, reader, means = self.layout.cells, weights.reader, values.by_modality
         own = reader[cells.reader, cells.modality]

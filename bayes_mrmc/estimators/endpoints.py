@@ -82,6 +82,8 @@ class Endpoint(ABC):
     """Whether a difference is the log of a ratio."""
     chance: float | None = None
     """What guessing would score, where that is one number."""
+    varies_by_factors: bool = False
+    """Whether readers and cases may multiply its value, and so skew it away from zero."""
     is_auc: ClassVar[bool] = False
     """Whether it is the whole AUC, to which the latent model and the exact moments apply."""
     is_proportion: ClassVar[bool] = False

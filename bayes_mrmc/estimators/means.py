@@ -55,6 +55,10 @@ class Mean(Endpoint):
         return self.ratio
 
     @property
+    def varies_by_factors(self) -> bool:
+        return not self.ratio
+
+    @property
     def _subject(self) -> str:
         return self.label or self.score_column or "score"
 

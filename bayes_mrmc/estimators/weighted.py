@@ -18,7 +18,8 @@ from bayes_mrmc.study.columns import find_column
 
 FEW_EFFECTIVE_CASES = 20
 
-_KEPT = "strata smallest largest chance lower_is_better on_log_scale is_bounded measures_accuracy"
+_KEPT = "strata smallest largest chance lower_is_better on_log_scale varies_by_factors"
+_KEPT += " is_bounded measures_accuracy"
 _KEPT += " rises_with_negatives"
 
 

@@ -80,7 +80,7 @@ class InterimPrediction:
         growth = 1 + variance_slope(now) * (estimate - now.estimate) / shares.sum()
         growth = xp.maximum(growth[:, None], ratio)
         by_draw = (x * growth * ratio**n for x, n in zip(now[2:6], (1, 1, 2, 3), strict=True))
-        return Evidence(estimate, scatter, *by_draw, now.span, now.level)
+        return Evidence(estimate, scatter, *by_draw, now.span, now.level, now.relative_variance)
 
     def _parameters(self, choice: Draws, z: Draws) -> tuple[Draws, ...]:
         """Draws of the true difference, and of the readers' and all of its estimate's variance."""

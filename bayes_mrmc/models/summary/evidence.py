@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jaxtyping import Float
 
 from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.summary.distributions import TINY
 from bayes_mrmc.models.summary.layout import Estimand, Layout, Weights
 from bayes_mrmc.study.contrasts import Target
 
@@ -29,6 +30,15 @@ class Evidence(NamedTuple):
     """The endpoint's range or, where it has no bound, twice that of its influence values."""
     level: Any = None
     """For a difference on a bounded scale, its modalities' mean as a share of the span."""
+    relative_variance: Any = None
+    """For a mean, the variance of its modalities' mean over that one's square. It is 0 unless all
+    readers' estimates have one sign."""
+
+    @property
+    def total_variance(self) -> Float[Any, "*batch"]:
+        """The readers' scatter and what they share, but at least the variance over cases."""
+        of_cases, noise = self.variance.sum(axis=-1), self.noise.sum(axis=-1)
+        return of_cases + namespace(noise).maximum(self.scatter - noise, 0.0) + TINY
 
 
 class Influences(ABC):
@@ -51,6 +61,11 @@ class Influences(ABC):
     def influence_range(self) -> Any:
         """The largest gap between two influence values of a stratum."""
 
+    @property
+    @abstractmethod
+    def has_one_sign(self) -> Any:
+        """Whether all cells' estimates lie on one side of zero."""
+
     @abstractmethod
     def combine(self, weights: Weights, values: Any) -> tuple[Float[Any, " unit"], Any]:
         """Each unit's weighted sum over cells, and the sum of all readers' squared residuals.
@@ -62,8 +77,12 @@ class Influences(ABC):
         """All that the posterior of (test, reference), or of one modality, depends on."""
         if target not in self._known:
             weights = self.layout.weights(target)
-            found = self.evidence(weights)
-            if target[1] is not None and self.layout.endpoint.is_bounded:
+            found, endpoint = self.evidence(weights), self.layout.endpoint
+            if endpoint.varies_by_factors:
+                level = self.evidence(self.layout.combination(abs(weights.contrast)))
+                relative = level.total_variance / (level.estimate**2 + TINY)
+                found = found._replace(relative_variance=self.has_one_sign * relative)
+            if target[1] is not None and endpoint.is_bounded:
                 both = weights._replace(contrast=abs(weights.contrast) / 2)
                 found = found._replace(level=self.combine(both, self.estimates)[0][0] / found.span)
             self._known[target] = weights.estimand, found

@@ -70,6 +70,8 @@ def bound_slope(estimand: Estimand, evidence: Evidence) -> Scalar:
     The modality further from a bound varies more. A sample that flatters it has missed its poor
     readers and hard cases, and so shows no skew of its own. Equal modalities give zero.
     """
+    if evidence.relative_variance is not None:
+        return _slope_of_factors(evidence)
     if evidence.level is None:
         return 0 * evidence.estimate
     xp, edge = namespace(evidence.estimate), estimand.misjudged / 2
@@ -83,6 +85,18 @@ def bound_slope(estimand: Estimand, evidence: Evidence) -> Scalar:
     first, second = (xp.exp(-(z**2) / 2) / (2 * np.pi) ** 0.5 for z in (test, reference))
     slope = (reference * second**3 - test * first**3) / (first**2 + second**2) ** 2
     return slope / evidence.span
+
+
+def _slope_of_factors(evidence: Evidence) -> Scalar:
+    """The same where readers and cases act as log-normal factors, as they do on reading time.
+
+    A sample that lacks the slow ones has both a small mean and a small variance. One modality's
+    variance grows with its square. A difference is the common factor times a relative change, and
+    the slope follows from the third moment of that product.
+    """
+    estimate, relative = evidence.estimate, evidence.relative_variance / evidence.total_variance
+    of_common_factor = namespace(estimate).minimum(estimate**2 * relative, 1.0)
+    return 2 * estimate * relative * (2 - of_common_factor)
 
 
 def variance_slope(evidence: Evidence) -> Scalar:
