@@ -8,9 +8,9 @@ delta method), so that readers and cases vary as for any other endpoint.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -42,6 +42,8 @@ class _OfCallRates(Proportion):
     """
 
     prevalence: float | None = None
+    pooled: bool = True
+    """Whether the tangent is taken at the readers' mean rates, or else at each reader's own."""
     title: ClassVar[str]
     counts_calls = False
     is_proportion = False
@@ -73,16 +75,16 @@ class _OfCallRates(Proportion):
         if self.prevalence is None:
             yield from super().measure_cells(study, cells)
             return
-        for modality, members in groupby(cells, lambda cell: cell.modality):
+        for _, members in groupby(cells, lambda it: (it.modality, self.pooled or it.reader)):
             own = list(members)
             found = [[*map(weighted_mean, it.values, it.weights or (None, None))] for it in own]
             rates = np.array([[rate for rate, _ in each] for each in found])
             with np.errstate(invalid="ignore", divide="ignore"):
                 value, slopes = self.tangent(*rates.mean(axis=0), self.prevalence)
-            if np.isnan(value):
+            if np.isnan(value) and self.pooled:
                 raise InputError(
-                    f"Modality {study.modalities[modality]!r} gives every case the same call, and "
-                    f"so has no {self.title}."
+                    f"Modality {study.modalities[own[0].modality]!r} gives every case the same "
+                    f"call, and so has no {self.title}."
                 )
             for cell, gap, each in zip(own, rates - rates.mean(axis=0), found, strict=True):
                 influence = [slope * of for slope, (_, of) in zip(slopes, each, strict=True)]
@@ -177,9 +179,11 @@ class _PredictiveValue(_OfCallRates):
     def rule(self, study: Study) -> str:
         return (
             f"{super().rule(study)} The {self.title} follows by Bayes' rule from the readers' mean "
-            "sensitivity and specificity. A reader's value is that reader's part in it, by the "
-            "delta method, and can lie outside 0 to 1."
+            "sensitivity and specificity, with its variance by the delta method."
         )
+
+    def for_single_readers(self) -> Self:
+        return replace(self, pooled=False)
 
     def cautions(self, study: Study) -> list[str]:
         truth = study.require_truth()[study.case]

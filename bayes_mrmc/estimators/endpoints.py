@@ -196,6 +196,10 @@ class Endpoint(ABC):
         """The endpoint that is co-primary with this one, if there is such an endpoint."""
         return None
 
+    def for_single_readers(self) -> Self:
+        """The endpoint whose cells hold each reader's own value, if this one's do not."""
+        return self
+
     def without(self, modalities: Collection[str]) -> Self:
         """The endpoint for a study from which these modalities were dropped."""
         return self

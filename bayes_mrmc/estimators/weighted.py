@@ -104,6 +104,9 @@ class Weighted(Endpoint):
         other = self.endpoint.counterpart()
         return None if other is None else replace(self, endpoint=other)
 
+    def for_single_readers(self) -> Self:
+        return replace(self, endpoint=self.endpoint.for_single_readers())
+
     def without(self, modalities: Collection[str]) -> Self:
         return replace(self, endpoint=self.endpoint.without(modalities))
 

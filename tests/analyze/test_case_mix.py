@@ -66,6 +66,15 @@ def test_values_at_a_prevalence_follow_bayes_rule_and_the_delta_method(endpoint)
     assert found.obuchowski_rockette.variance == pytest.approx(by_reader.var(ddof=1) / 4, rel=1e-6)
 
 
+def test_each_reader_is_shown_with_their_own_predictive_value():
+    table = TABLE.assign(score=TABLE.score.where(TABLE.reader > 0, 0))
+    rates = (table.score >= 3).groupby([table.modality, table.reader, table.truth]).mean().unstack()
+    result = analyze(table, endpoint=PPV, model="summary")
+    assert_allclose(result.reader_frame().estimate, by_bayes(PPV, rates[0], rates[1]))
+    assert result.to_dict()["per_reader"][0]["estimate"] is None
+    assert "Reader study" in repr(result)
+
+
 def test_recall_rate_needs_no_truth():
     result = analyze(TABLE.drop(columns="truth"), endpoint=RecallRate(3), model="summary")
     expected = (TABLE.score >= 3).groupby([TABLE.modality, TABLE.reader]).mean()

@@ -18,7 +18,8 @@ from bayes_mrmc import (
     load_analysis,
     read_study,
 )
-from tests.support import public_file, run_here, study_file
+from bayes_mrmc.decisions.procedure import Procedure
+from tests.support import assert_rate_at_most, public_file, run_here, study_file
 
 TIME = Mean("seconds", lower_is_better=True)
 RATIO = Mean("seconds", lower_is_better=True, ratio=True)
@@ -98,6 +99,17 @@ def test_lower_being_better_is_the_mirror_image_of_higher():
         ]
 
     assert run(1) == pytest.approx(run(-1), abs=1e-6)
+
+
+def test_a_skewed_time_seldom_meets_a_goal_that_it_only_equals():
+    random, study = np.random.default_rng(0), read_study(timed(("only",), cases=20))
+    procedure, claims = Procedure(Mean(lower_is_better=True), ((0, None),)), []
+    for _ in range(1000):
+        log = sum(0.3 * random.normal(size=shape) for shape in ((5, 1), (20,), (5, 20)))
+        statistics = procedure.measure(study.noting(score=np.exp(log).ravel()))
+        (posterior,) = procedure(statistics, ["posterior"]).posterior
+        claims.append(posterior.cdf(np.exp(3 * 0.3**2 / 2)) > 0.975)
+    assert_rate_at_most(claims, 0.025)
 
 
 def test_the_fastest_of_three_is_the_best():

@@ -140,14 +140,21 @@ class Analyser:
             collapsed=collapsed,
         )
 
+    @cached_property
+    def _of_readers(self) -> StudyStatistics:
+        own = self.endpoint.for_single_readers()
+        return (
+            self.statistics if own == self.endpoint else StudyStatistics(measure(self.study, own))
+        )
+
     def _per_reader(self) -> tuple[records.ReaderEstimate, ...]:
         cells, counts = self.measured.cells, self.statistics.layout.cases.astype(int).T.tolist()
-        variances = self.statistics.covariance(str(self.settings.covariance)).diagonal()
+        variances = self._of_readers.covariance(str(self.settings.covariance)).diagonal()
         return tuple(
             records.ReaderEstimate(
                 self.study.readers[cells.reader[cell]],
                 self.labels[cells.modality[cell]],
-                float(self.measured.estimate[cell]),
+                float(self._of_readers.measurements.estimate[cell]),
                 float(variances[cell]) if min(cases) > 1 else np.nan,
                 dict(zip(self.endpoint.strata, cases, strict=True)),
             )
@@ -155,12 +162,13 @@ class Analyser:
         )
 
     def _reader_changes(self, pair: Pair) -> ReaderChanges | None:
-        cells, estimate = self.measured.cells, self.measured.estimate
+        cells, estimate = self.measured.cells, self._of_readers.measurements.estimate
         a, b = (np.flatnonzero(cells.modality == each) for each in pair)
         readers, *at = np.intersect1d(cells.reader[a], cells.reader[b], return_indices=True)
         if not readers.size:
             return None
-        a, b, matrix = a[at[0]], b[at[1]], self.statistics.covariance(str(self.settings.covariance))
+        a, b = a[at[0]], b[at[1]]
+        matrix = self._of_readers.covariance(str(self.settings.covariance))
         gaps = np.where(
             np.isclose(estimate[a], estimate[b], 1e-12, 0), 0, estimate[a] - estimate[b]
         )
@@ -244,7 +252,7 @@ class Analyser:
         alone = [each for each in pair if each in self.direction.standalone]
         if len(alone) != 1 or not self._can_rank:
             return None
-        modality, estimate = self.measured.cells.modality, self.measured.estimate
+        modality, estimate = self.measured.cells.modality, self._of_readers.measurements.estimate
         own, readers = (estimate[modality == each] for each in (*alone, *{*pair} - {*alone}))
         level, seed = self.settings.level, self.settings.seed
         share = claims.share_beaten(self.statistics, fit, pair, alone[0], level, seed)

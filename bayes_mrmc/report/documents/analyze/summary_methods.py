@@ -26,7 +26,9 @@ _MODEL = (
     "d = V² / Σu⁴ is the effective number of cases that differ.",
     "One modality on a scale from 0 to 1 has instead the variance W θ(1 - θ) / (y(1 - y)), with "
     f"W at least e² / 2, c again set so that y is the mean, and U = {UNSEEN_IN_ONE:g} e². On a "
-    "scale with no known bound it has the form of a difference, with k = 0. τ was integrated "
+    "scale with no known bound it has the form of a difference, with k = 0. A plain mean whose "
+    "readers' values share one sign has k = 2 y q (2 - min(y² q, 1)), where q is the squared "
+    "relative standard error of its modalities' mean over max(S, N) + C. τ was integrated "
     "out by quadrature. The joint posterior of the modalities, from which draws and probabilities "
     "of being best come, has these distributions as its marginals. None of this depends on a "
     "margin or on the level.",
