@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import special
 
 from bayes_mrmc.decisions.sizing import split
@@ -278,7 +278,9 @@ def own_variance(paper: Paper, endpoint: Endpoint) -> float | None:
     return float(binomial.mean()) if endpoint.counts_calls else None
 
 
-def _resampled(terms: Float[np.ndarray, "draw 7"], weight: Series, uniform: Series) -> np.ndarray:
+def _resampled(
+    terms: Float[np.ndarray, "draw 7"], weight: Series, uniform: Float[np.ndarray, " chosen"]
+) -> Int[np.ndarray, " chosen"]:
     """Choose draws by their weights, evenly over the readers' share and over the variance."""
     band = split.shares_of(terms)[:, 0].argsort().argsort() * _BANDS // len(terms)
     order = np.lexsort((terms.sum(axis=1), band))

@@ -57,7 +57,7 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
     def fit(moments: Callable[[Point], _Variances], space: np.ndarray) -> tuple[Point, np.ndarray]:
         start, *bounds = space
 
-        def misses(point: Point) -> Point:
+        def misses(point: Point) -> Float[np.ndarray, " miss"]:
             difference, components = moments(point)
             terms = np.maximum(components * weights, 1e-12 * error**2)
             own, due = (_pooled(each[: len(terms)]) for each in (terms, wanted))
