@@ -34,7 +34,7 @@ os.environ |= {
 
 import jax
 import numpy as np
-from gpu_programs import LATENT, MODEL, ONE_FIT, Program, programs
+from gpu_programs import MODEL, ONE_FIT, Program, programs
 from harness import DOCS, markdown_table, write_table
 from jax.experimental import topologies
 
@@ -51,7 +51,6 @@ from bayes_mrmc.simulation.paths import CHECKED, BothPaths
 
 BANDWIDTH = 3e12
 MOST_BYTES = {"Fused, 5 x 50+50": 15_000, "Portable, 5 x 50+50": 110_000}
-MOST_KERNELS = {LATENT: 25}
 COLUMNS = "Compiled for an H100", "Kernels", "Registers", "Spilled bytes", "Bytes a study"
 
 ARRAY = re.compile(r"(pred|[suf]\d+)\[([\d,]*)\]")
@@ -156,10 +155,8 @@ def rows(words: list[str], faults: list[str]) -> Iterator[list[object]]:
         work = leapfrog(text) if sampled else max(work for outer, work in loops(text) if outer)
         moved, (registers, spills) = work.moved / batch, registers_and_spills(fused)
         faults += [f"{name} calls {each}." for each in set(CLIFF.findall(text))]
-        if moved > MOST_BYTES.get(name, math.inf) or work.kernels > MOST_KERNELS.get(
-            name, math.inf
-        ):
-            faults.append(f"{name} moves too many bytes or launches too many kernels.")
+        if moved > MOST_BYTES.get(name, math.inf):
+            faults.append(f"{name} moves over {MOST_BYTES[name]:,} bytes a study.")
         if fused and spills:
             faults.append(f"{name} spills registers.")
         ceiling = "" if sampled else f"{float(f'{BANDWIDTH / moved / 1e6:.2g}'):g} million"

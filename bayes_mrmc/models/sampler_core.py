@@ -21,6 +21,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from bayes_mrmc import runtime
 from bayes_mrmc.arrays import namespace
+from bayes_mrmc.models.device_forms import for_few_kernels
 from bayes_mrmc.models.sampler_settings import MappedSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
 
@@ -175,15 +176,27 @@ def _transition(
     noise = jax.random.normal(key, (step.size + 2,), step.dtype)
     momentum, exponential = noise[2:], jnp.sum(noise[:2] ** 2) / 2
 
+    gradient_at = None
+    if not runtime.for_cpu():
+        gradient_at = for_few_kernels(jax.grad(lambda at: evaluate(at)[0]), start.position)
+
     def leapfrog(_: Array, state: tuple[ChainPoint, Array]) -> tuple[ChainPoint, Array]:
         position = state[0].position + step * state[1]
-        (density, kept), gradient = jax.value_and_grad(evaluate, has_aux=True)(position)
-        return ChainPoint(position, density, gradient, kept), state[1] + step * gradient
+        if gradient_at is None:
+            (density, kept), gradient = jax.value_and_grad(evaluate, has_aux=True)(position)
+            point = ChainPoint(position, density, gradient, kept)
+        else:
+            point = start._replace(position=position, gradient=gradient_at(position))
+        return point, state[1] + step * point.gradient
 
     # Inside the loop the momentum is half a step ahead of the position.
     end, ahead = jax.lax.fori_loop(
         0, steps, leapfrog, (start, momentum + step / 2 * start.gradient)
     )
+    if gradient_at is not None:
+        # On a GPU these would take kernels of their own at every step, and only the last count.
+        density, kept = evaluate(end.position)
+        end = end._replace(log_density=density, kept=kept)
     kinetic_gain = jnp.sum((ahead - step / 2 * end.gradient) ** 2 - momentum**2) / 2
     error = start.log_density - end.log_density + kinetic_gain
     error = jnp.where(jnp.isfinite(error), error, jnp.inf)

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.device_forms import look_up
+from bayes_mrmc.models.device_forms import for_few_kernels, look_up
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal, limits
 from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.cases import MANY_READERS, case_effects
@@ -303,7 +303,15 @@ def test_the_gpus_forms_give_the_cpus_density_and_gradient(name, monkeypatch):
 
     def evaluate(for_cpu):
         monkeypatch.setattr(runtime, "for_cpu", lambda: for_cpu)
-        one = jax.value_and_grad(lambda position: target.evaluate(position, data)[0])
+
+        def density(position):
+            return target.evaluate(position, data)[0]
+
+        def one(position):
+            gradient = jax.grad(density)
+            gradient = gradient if for_cpu else for_few_kernels(gradient, position)
+            return density(position), gradient(position)
+
         return jax.jit(jax.vmap(jax.vmap(one)))(positions)
 
     for found, expected in zip(evaluate(False), evaluate(True), strict=True):

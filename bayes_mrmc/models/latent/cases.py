@@ -10,7 +10,8 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
 
-from bayes_mrmc.models.device_forms import look_up, product
+from bayes_mrmc import runtime
+from bayes_mrmc.models.device_forms import look_up, look_up_each, product
 from bayes_mrmc.models.latent.packing import OF_READERS, CaseBlock, Packed, effect_layout
 
 MANY_READERS = 30
@@ -105,9 +106,9 @@ def case_effects(
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
 
-    def by_row(values: ByTruth) -> Float[Array, "modality_slot case"]:
-        return look_up(values.ravel(), block.kind)
-
+    of_readers, of_cases = look_up_each(
+        [(noise * precision).ravel(), precision.ravel()], block.kind
+    )
     of_case, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
     sums = excess = jnp.zeros((rows, 2))
     if len(pooling):
@@ -119,7 +120,11 @@ def case_effects(
         else:
             z = normal(f"case_{number}", len(pooling), cases)
         effects = _reflect(z, member) * jnp.where(block.positive, sd[:, 1:], sd[:, :1])
-        sums = product(to_slots.T @ incidence / columns, product(effects, member.T))
+        if runtime.for_cpu():
+            by_class = product(effects, member.T)
+        else:  # The reflection is symmetric, so these sums share a kernel with its own.
+            by_class = product(z, _reflect(member, member).T) * sd
+        sums = product(to_slots.T @ incidence / columns, by_class)
         first = int(pooling[:, ~OF_READERS].any(axis=1).sum())
         case_terms, reader_terms = jnp.split(effects, [first])
         of_case = product(incidence[::columns, :first], case_terms)
@@ -129,7 +134,7 @@ def case_effects(
             own = jnp.concatenate([by_reader] * rows)
         else:
             own = product(incidence[:, first:], reader_terms)
-        own *= product(to_slots, by_row(noise * precision))
+        own *= product(to_slots, of_readers)
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
         truth = jnp.asarray(block.positive, int)
@@ -138,7 +143,7 @@ def case_effects(
             (sd[:, 1] * clusters.modality_case, block.modality_cluster),
         ):
             of_case += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
-    shared = own + product(to_slots, of_case * by_row(precision))
+    shared = own + product(to_slots, of_case * of_cases)
     if many:
         variance = jnp.sum((shares - within * rest) * ~OF_READERS, axis=-1)
         excess = product(of_case**2, member.T) - count * variance

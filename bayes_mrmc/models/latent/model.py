@@ -13,7 +13,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, Float
 from scipy.linalg import helmert
 
-from bayes_mrmc.models.device_forms import look_up
+from bayes_mrmc.models.device_forms import look_up_each
 from bayes_mrmc.models.latent import cases
 from bayes_mrmc.models.latent.cases import ByTruth, SymmetricBeta, normal
 from bayes_mrmc.models.latent.curves import total_variance
@@ -68,7 +68,7 @@ def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) 
     end = jnp.full((*edges.shape[:-1], 1), FAR)
     low = jnp.append(jnp.concatenate([-end, edges], axis=-1), -FAR)
     high = jnp.append(jnp.concatenate([edges, end], axis=-1), FAR)
-    return [look_up(side, jnp.ravel(block.cell)) for side in (low, high)]
+    return look_up_each([low, high], jnp.ravel(block.cell))
 
 
 def _readers(readers: int, drift: ByTruth, width: ByTruth, prior: Prior) -> tuple[ByCurve, ByCurve]:
@@ -83,7 +83,8 @@ def _readers(readers: int, drift: ByTruth, width: ByTruth, prior: Prior) -> tupl
     variety = _factors("variety", prior["variety_modality_sd"], modalities)
     if readers > 1:
         sds = numpyro.sample("z_sds", dist.HalfNormal(), sample_shape=(3,))
-        sd_reader, sd_interaction, sd_spread = sds * jnp.stack([prior[x] for x in READER_SCALES])
+        sds *= jnp.stack([prior[x] for x in READER_SCALES])
+        sd_reader, sd_interaction, sd_spread = sds[0], sds[1], sds[2]
         own_skill = sd_reader * normal("reader", readers)
         own_sd = sd_interaction * variety[:, None]
         own_skill += own_sd * normal("modality_reader", modalities, readers)
