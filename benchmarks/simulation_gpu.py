@@ -9,7 +9,9 @@ status is 1 if anything disagreed, failed or was not reached.
 import argparse
 import contextlib
 import os
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -18,7 +20,7 @@ from functools import partial
 import jax
 import numpy as np
 from gpu_programs import LATENT, MODEL, ONE_FIT, Program, programs
-from harness import hardware, markdown_table, write_table
+from harness import DOCS, hardware, markdown_table, write_table
 from scipy import stats
 
 from bayes_mrmc import InputError, SamplerSettings
@@ -64,8 +66,9 @@ def check_program(name: str, program: Program, device: str) -> tuple[str, Timer]
     cpu = Execution("cpu", progress=False, batch=card.batch or (1 if is_latent else None))
     run = partial(run_studies, program.study, program.parameters)
     compared = 4 if rehearsal else 64 if is_latent else COMPARED_READINGS // design.readings
-    # Latent fits compile slowly, and so one program is both checked and timed.
-    keep, warm = rehearsal or is_latent, compared if rehearsal else 2**13 if is_latent else 2**16
+    # Latent fits and the interpreter compile slowly, and so one program is checked and timed.
+    keep = is_latent or (rehearsal and program.fused)
+    warm = compared if rehearsal else 2**13 if is_latent else 2**16
     found = run(warm if keep else compared, keep=True, execution=card)
     expected = run(compared, keep=True, execution=cpu)
     assert found.path == ("fused" if program.fused else "portable"), " ".join(found.notes)
@@ -129,6 +132,8 @@ def main() -> None:
     rows = {name: row for name, row in rows.items() if any(each in name for each in options.only)}
     columns = ["On a card", "Against the CPU", f"A second, on: {machine}", "Aim"]
     timers: dict[str, Timer] = {}
+    scratch, whole = tempfile.TemporaryDirectory(), not options.rehearse and options.only == [""]
+    page = "gpu.md" if whole else shutil.copy(DOCS / "gpu.md", scratch.name)
 
     def record(name: str, column: int, figure: Callable[[], str]) -> None:
         try:
@@ -137,8 +142,7 @@ def main() -> None:
             cause = str(error).partition("\n")[0][:300].replace("|", "/")
             rows[name][column] = f"FAILED, {type(error).__name__}: {cause}"
         print(f"{time.monotonic() - start:3.0f} s  {name}: {rows[name][column]}", flush=True)
-        if not options.rehearse and options.only == [""]:
-            write_table("gpu.md", columns, rows.values(), quiet=True)
+        write_table(page, columns, rows.values(), quiet=True)
 
     def finish(name: str, future: object) -> str:
         said, timers[name] = future.result()

@@ -28,9 +28,7 @@ def product(
     return (jnp.expand_dims(left, 2) * right).sum(axis=1)
 
 
-def for_few_kernels(
-    function: Callable[[Array], Array], like: ArrayLike
-) -> Callable[[Array], Array]:
+def for_few_kernels(function: Callable[[Array], Array], like: ArrayLike) -> Callable[[Any], Array]:
     """Prepare a function for a GPU's loop, in which each sum is a kernel unless it is written out.
 
     What does not depend on the argument is computed here, before the loop.

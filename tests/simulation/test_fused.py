@@ -8,6 +8,8 @@ import pytest
 
 from bayes_mrmc import Sensitivity
 from bayes_mrmc import simulation as sim
+from bayes_mrmc.decisions.operating.rule import Interim
+from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.simulated_statistics import SimulatedStatistics
 from bayes_mrmc.decisions.trial import Scenario, Trial
@@ -146,6 +148,8 @@ def test_the_kernel_is_offered_only_what_it_covers():
     crossed = sim.make_design(4, 20, 20)
     missing = crossed.reads & (np.arange(40) != 3 * np.arange(4)[:, None])
     assert Trial(crossed).fusion(Scenario(RATINGS)).study == replace(Trial(crossed), fused=True)
+    assert RuledTrial(Trial(crossed)).fusion(SCORES).study.trial.fused
+    assert RuledTrial(Trial(crossed), Interim(0.5, 0.9, 0.1)).fusion(SCORES) is None
     for trial, model in [
         (Trial(crossed), Own(*SCORES)),
         (Trial(crossed), sim.make_ratings(sim.make_hidden_lesions(SCORES, 0.1), 0.5)),

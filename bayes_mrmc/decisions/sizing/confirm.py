@@ -180,7 +180,8 @@ def _on_engine(
     study = trial.Trial(design, problem.procedure, methods, measured_by=measured_by)
     # Only success is counted, which does not depend on the truth that a trial is told.
     rows = trial.Scenario(models, truth=np.zeros((len(jax.tree.leaves(models)[0]), 1)))
-    execution = Execution(device=problem.device, progress=batch.progress)
+    # These runs are too short to repay compiling and checking a GPU's fused kernel.
+    execution = Execution(device=problem.device, progress=batch.progress, fused=False)
     run = run_studies(
         study, rows, batch.count, seed=batch.seed, keep=batch.keep, cycle=True, execution=execution
     )

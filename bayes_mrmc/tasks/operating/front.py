@@ -163,6 +163,7 @@ def operating(
         studies=min(run.studies for run in runs),
         notes=(*runs[0].notes, *setup.warnings(designs)),
         evidence=kept,
+        path="fused" if any(run.path == "fused" for run in runs) else "portable",
     )
 
 

@@ -88,6 +88,8 @@ class OperatingCharacteristics(Result):
     notes: tuple[str, ...]
     evidence: Sequence[Mapping[float, StudyProbabilities]]
     """For each design and true effect, it holds every study's posterior probabilities."""
+    path: str
+    """It is "fused" if a GPU's fused kernel ran any of the studies, and else "portable"."""
 
     described_by = "operating:document"
 
@@ -119,7 +121,7 @@ class OperatingCharacteristics(Result):
             **pick(self, "test", "reference", "reference_value", "wanted_type_one_error"),
             "designs": self.plans,
             **self.setup.content(),
-            **pick(self, "interim", "studies", "warnings"),
+            **pick(self, "interim", "studies", "path", "warnings"),
         }
 
 
