@@ -1,6 +1,6 @@
 """One GPU kernel that draws a study's scores, counts its successes, and writes only their sums.
 
-A block of 128 threads takes one group of one study, and keeps its scores in shared memory. Cases
+A block of 128 threads takes one study, a group at a time, with the scores in shared memory. Cases
 lie in tiles of 64. What fills up a tile or a group is NaN, which neither wins nor ties. Counts are
 whole numbers that their types hold exactly, so the order in which they are added changes nothing.
 
@@ -10,7 +10,7 @@ The kernel is written in Pallas Mosaic GPU. On a CPU, JAX's interpreter runs it.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -121,10 +121,8 @@ class _Block:
         if not in_shared:
             outputs.append(jax.ShapeDtypeStruct((groups, *scores), jnp.float32))
 
-        def fused_study(
-            key: Ref, readers: Ref, columns: Ref, shared: Ref, own: Ref, *refs: Ref
-        ) -> None:
-            group = lax.axis_index("group")
+        def of_group(refs: Sequence[Ref], group: Array) -> None:
+            key, readers, columns, shared, own, *refs = refs
             wins, by_case, squares, products = (each.at[group] for each in refs[:4])
             scores = refs[4] if in_shared else refs[4].at[group]
             draw = partial(self.draw, key, readers.at[group], columns.at[group], shared, own)
@@ -133,12 +131,11 @@ class _Block:
                 _each(tiles, partial(self.count, truth, scores, wins, by_case, squares))
             _each(self.tiles[0], partial(self.multiply, scores, products))
 
+        # The grid is left to `vmap`. With a second axis, CUDA would allow only 65,535 studies.
         return plgpu.kernel(
-            fused_study,
+            lambda *refs: _each(range(groups), partial(of_group, refs)),
             out_type=outputs,
             scratch_types=[plgpu.SMEM(scores, jnp.float32)] if in_shared else [],
-            grid=(groups,),
-            grid_names=("group",),
             compiler_params=plgpu.CompilerParams(approx_math=True),
             interpret=plgpu.InterpretGPUParams() if runtime.for_cpu() else None,
         )
@@ -147,10 +144,8 @@ class _Block:
         self, key: Ref, readers: Ref, columns: Ref, shared: Ref, own: Ref, scores: Ref, part: Array
     ) -> None:
         """Each thread draws one case, and every reader's scores of it."""
-        slots, (modalities, rows, width) = (
-            pl.ds(part * _THREADS, _THREADS),
-            table_shape(self.design),
-        )
+        modalities, rows, width = table_shape(self.design)
+        slots = pl.ds(part * _THREADS, _THREADS)
         column, words = plgpu.load(columns.at[slots], layout=_BY_THREAD), (key[0], key[1])
         positive = column >= 2 + self.design.negatives
 
@@ -188,7 +183,8 @@ class _Block:
 
         both = spread(rows, 0), spread(columns, 1)
         tests = (lax.gt, lax.ge) if self.tied else (lax.gt,)
-        return _total([test(both[1 - truth], both[truth]).astype(jnp.float32) for test in tests])
+        passed = (test(both[1 - truth], both[truth]).astype(jnp.float32) for test in tests)
+        return reduce(lax.add, passed)
 
     def count(
         self, truth: int, scores: Ref, wins: Ref, by_case: Ref, squares: Ref, tile: Array
@@ -206,9 +202,8 @@ class _Block:
             counts = _each(self.tiles[1 - truth], add_tile, _zeros(len(modalities), jnp.float32))
             for modality in modalities if truth == 0 else ():
                 wins[tile, modality, reader] = counts[modality].sum()
-            return _add(
-                sums, (counts, _products([x.astype(jnp.uint32) for x in counts], self.pairs))
-            )
+            whole = [each.astype(jnp.uint32) for each in counts]
+            return _add(sums, (counts, _products(whole, self.pairs)))
 
         start = _zeros(len(modalities), jnp.float32), _zeros(len(self.pairs), jnp.uint32)
         totals, products = _each(range(scores.shape[1]), add_reader, start)
@@ -243,12 +238,8 @@ class _Block:
         start = _zeros(len(own), jnp.float32), _zeros(len(self.pairs), jnp.uint32)
         within, total = _each(self.tiles[1], add_tile, start)
         for index, pair in enumerate(self.pairs):
-            of_pair = (
-                within[own.index(pair)].astype(jnp.uint32).sum(dtype=jnp.uint32)
-                if pair in own
-                else 0
-            )
-            products[tile, 0, index] = jnp.uint32(of_pair)
+            rows = within[own.index(pair)].astype(jnp.uint32) if pair in own else None
+            products[tile, 0, index] = jnp.uint32(0) if rows is None else rows.sum(dtype=jnp.uint32)
             products[tile, 1, index] = total[index].sum(dtype=jnp.uint32)
 
     def gather(self, wins: Array, by_case: Array, squares: Array, products: Array) -> GroupSums:
@@ -284,7 +275,3 @@ def _products(by_modality: Sequence[Array], pairs: _ModalityPairs) -> list[Array
 
 def _add[T](first: T, second: T) -> T:
     return jax.tree.map(lax.add, first, second)
-
-
-def _total(terms: Sequence[Array]) -> Array:
-    return sum(terms[1:], terms[0])

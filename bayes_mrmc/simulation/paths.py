@@ -95,8 +95,8 @@ def choose_path(worker: Worker, device: jax.Device, batch: int | None) -> tuple[
         allowed = _ROUNDING + _STRAY_CASES / (fewest * CHECKED["gpu"])
         if (counted == studies).all() and (gaps <= allowed * sizes).all():
             fused = Worker(job._replace(study=fusion.study), worker.studies, device, batch)
-            fused.kernel.program  # noqa: B018
             fused.studies, fused.state = worker.studies, worker.state
+            fused.advance(fused.kernel.program, 0, 1)  # It too must compile and launch.
             return fused, None
         reason = f"disagreed with the portable path on the first {studies:,} studies"
     except Exception as error:  # Pallas is experimental, and fails with errors of many types.
