@@ -28,7 +28,8 @@ os.environ |= {
     "JAX_PLATFORMS": "cpu",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "PATH": f"{CUDA / 'bin'}:{os.environ['PATH']}",
-    "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={CUDA} --xla_dump_to={DUMPS.name}",
+    "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={CUDA} --xla_dump_to={DUMPS.name} "
+    "--xla_dump_emitter_re=ptx",
     "MOSAIC_GPU_DUMP_TO": DUMPS.name,
 }
 
