@@ -14,8 +14,9 @@ from harness import hardware, write_table
 from jaxtyping import Float
 from scipy.special import ndtr
 
+from bayes_mrmc.decisions.thresholds.choice import choose
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.standalone import fit_standalone
 from bayes_mrmc.simulation.haimerl import make_haimerl
 

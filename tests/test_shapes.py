@@ -68,7 +68,7 @@ def usual(bm):
     yield bm.operating("HH-1.5", 20, effects=0.05, interim=bm.Interim(), **SIZES)
     yield bm.interim(ratings, negatives=200, positives=200, reference="A", draws=500)
     yield bm.size(ratings, readers=10, effect=0.06, rule="posterior", reference="A", draws=256)
-    yield bm.threshold(ratings, cost_ratio=(2, 8), prevalence=0.1, fit=both.latent)
+    yield bm.threshold(ratings, (2, 8), 0.1, min_sensitivity=0.7, fit=both.latent)
     yield bm.agreement(STUDIES / "quantitative_replicates.csv", tolerance=10, sampler=sampler)
 
 

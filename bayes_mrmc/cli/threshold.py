@@ -25,13 +25,13 @@ FIT = "Reuse the latent model that `analyze --save` wrote for this study."
 def threshold(
     study: StudyInput,
     output: Output,
-    cost_ratio: Annotated[str, option(None, COST_RATIO, "C")],
+    cost_ratio: Annotated[str | None, option(None, COST_RATIO, "C")] = None,
     prevalence: Annotated[str | None, option(None, PREVALENCE, "P")] = None,
     current: Annotated[list[str] | None, option(None, CURRENT, "SCORE|MODALITY=SCORE")] = None,
     fit: Annotated[Path | None, option("Computation", FIT)] = None,
     **options: Any,
 ) -> None:
-    """Choose the operating point of least expected risk, for an algorithm or for readers."""
+    """Choose an operating point: of least risk, or at a required sensitivity or specificity."""
     output.check((*study.paths, fit))
     read = study.read()
 

@@ -5,7 +5,8 @@ ArviZ's, and take any number of quantities at once, as NumPy's arrays or JAX's.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ type Chains = Float[Any, "chain draw *quantity"]
 
 TOLERATED_DIVERGENCES = 0.01
 """The share of draws that may diverge before a fit is in doubt."""
+QUANTITIES_AT_ONCE = 256
+"""Ranks and spectra take many copies of the draws, and a fit can have thousands of cutpoints."""
 
 
 class Gate(NamedTuple):
@@ -55,6 +58,15 @@ class Diagnostics:
     """Both are keyed by the name of each quantity that had to converge."""
     most_rhat: float
     least_ess: float
+
+    def watching(self, named: Mapping[str, Float[np.ndarray, "..."]]) -> "Diagnostics":
+        """The verdict once these quantities count too. Their draws lie chain after chain."""
+        rhat, ess = dict(self.rhat), dict(self.ess)
+        for names in batched((name for name in named if name not in rhat), QUANTITIES_AT_ONCE):
+            series = np.stack([named[name].reshape(self.chains, -1) for name in names], axis=-1)
+            rhat.update(zip(names, rank_rhat(series).tolist(), strict=True))
+            ess.update(zip(names, bulk_ess(series).tolist(), strict=True))
+        return replace(self, rhat=rhat, ess=ess)
 
     @property
     def worst_rhat(self) -> float:

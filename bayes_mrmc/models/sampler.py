@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.models.diagnostics import Diagnostics, bulk_ess, rank_rhat
+from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.sampler_core import advance, schedule, start_chain
 from bayes_mrmc.models.sampler_settings import CHUNK, SamplerSettings
 from bayes_mrmc.models.sampler_target import FlatModel, Model, flatten_model
@@ -97,18 +97,17 @@ def sample(
 def _diagnose(
     watched: Mapping[str, np.ndarray], diverged: np.ndarray, steps: float, settings: SamplerSettings
 ) -> Diagnostics:
-    series = np.stack(list(watched.values()), axis=-1)
     return Diagnostics(
         chains=settings.chains,
         warmup=settings.warmup,
         draws=diverged.shape[1],
         divergences=int(diverged.sum()),
         steps=steps,
-        rhat=dict(zip(watched, rank_rhat(series).tolist(), strict=True)),
-        ess=dict(zip(watched, bulk_ess(series).tolist(), strict=True)),
+        rhat={},
+        ess={},
         most_rhat=settings.most_rhat,
         least_ess=settings.least_ess,
-    )
+    ).watching(watched)
 
 
 _advance_one = jax.jit(advance, static_argnums=0, compiler_options=WIDE_VECTORS)

@@ -55,6 +55,7 @@ def fit_standalone(
     positive: Bool[np.ndarray, " reading"],
     draws: int,
     design_effects: Float[np.ndarray, " truth"] | None = None,
+    keep: float = -np.inf,
 ) -> ErrorRates:
     """Both classes' distributions over the observed scores, from the scores' order alone.
 
@@ -62,10 +63,12 @@ def fit_standalone(
     curve over normal scores, splits it between the classes. The sample's share of positives goes
     into the curve's intercept and cancels. Each class also has one prior case, spread over the
     levels, so that no error rate is ever known to be 0: for binary scores this is Jeffreys' prior.
+    The score `keep` stays a candidate where the scores are thinned.
     """
     classes = np.sort(score[~positive]), np.sort(score[positive])
     ordered, negatives = np.sort(score), len(classes[0])
-    cuts = np.union1d(candidate_cuts(ordered, MOST_LEVELS), ordered[negatives])
+    kept = ordered[negatives], np.clip(keep, ordered[0], ordered[-1])
+    cuts = np.union1d(candidate_cuts(ordered, MOST_LEVELS), kept)
     highest, lowest = classes[0][-1], classes[1][0]
     if highest < lowest and not are_ratings(cuts, len(score)):
         # Either edge of a gap between the classes would leave new cases no margin.

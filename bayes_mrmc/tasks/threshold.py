@@ -1,4 +1,4 @@
-"""`threshold`: scores and costs in, the operating point of least expected risk out."""
+"""`threshold`: scores with costs or a required rate in, and an operating point out."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.decisions.thresholds.cautions import cautions
+from bayes_mrmc.decisions.thresholds.choice import Choice, RiskDifference, estimate
 from bayes_mrmc.decisions.thresholds.costs import Belief, ErrorCosts, ScoreCost, make_costs
 from bayes_mrmc.decisions.thresholds.decision import Decision, compare, decide, readings_of
-from bayes_mrmc.decisions.thresholds.risk import Choice, RiskDifference, estimate
+from bayes_mrmc.decisions.thresholds.requirement import make_requirement
 from bayes_mrmc.errors import InputError, require_probability
 from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import device_name, host_device_name, require_seed
@@ -28,6 +29,7 @@ from bayes_mrmc.tasks.result import Result, in_report, pick
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from bayes_mrmc.models.diagnostics import Diagnostics
     from bayes_mrmc.models.latent import LatentFit
 
 DRAWS = 4000
@@ -58,12 +60,23 @@ class Thresholds(Result):
     def positive_when(self) -> str:
         return f"score {next(iter(self.decisions.values())).curve.sign} threshold"
 
+    @cached_property
+    def diagnostics(self) -> "Diagnostics | None":
+        """The latent fit's, with its cutpoints, which a fit from `analyze` has not yet watched."""
+        if (fit := self.latent) is None:
+            return None
+        from bayes_mrmc.models.latent.fit import cutpoint_rates
+
+        return fit.diagnostics.watching(cutpoint_rates(fit.study, fit.draws))
+
     @property
     def alerts(self) -> list[str]:
-        if self.latent is None or self.latent.diagnostics.converged:
+        if self.diagnostics is None or self.diagnostics.converged:
             return []
         advice = f"A longer run of `analyze` can be passed to {option('fit')}."
-        return [f"Latent model: {self.latent.diagnostics.verdict} {advice}"]
+        if self.latent and self.latent.diagnostics.converged:
+            advice = f"Without {option('fit')}, sampling goes on until the cutpoints converge."
+        return [f"Latent model: {self.diagnostics.verdict} {advice}"]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -100,20 +113,25 @@ class Thresholds(Result):
             frame["risk"] = curve.expected
             frame[["risk_low", "risk_high"]] = curve.band(self.level).T
             frame[["sensitivity", "specificity"]] = 1 - curve.mean_rates[::-1].T
+            if self.costs.required:
+                frame["probability_met"] = curve.probability_met(curve.thresholds)
             frames.append(frame)
         return pd.concat(frames, ignore_index=True)
 
     def plot(
         self,
-        kind: Literal["risk", "optimum", "roc", "cost", "decision"] = "risk",
+        kind: Literal["risk", "optimum", "rates", "roc", "cost", "decision"] | None = None,
         modality: str | None = None,
         axes: "Axes | None" = None,
     ) -> "Axes":
-        """The first two show one modality, by default the first; the others, by default all."""
+        """The first three show one modality, by default the first; the others, by default all.
+
+        The default kind is "risk". Without a cost ratio it is "rates", and the only other is "roc".
+        """
         return in_report("documents.threshold:draw")(self, kind, modality, axes)
 
     def _content(self) -> Mapping[str, Any]:
-        details = "observed", "design_effects", "readers"
+        details = "observed", "in_sample", "design_effects", "readers"
         ratio, prevalence = (
             each and {"given": each.given, **vars(estimate(each.draws, self.level, each.mean))}
             for each in (self.costs.ratio, self.costs.prevalence)
@@ -128,6 +146,7 @@ class Thresholds(Result):
             "risk": self.costs.kind,
             "cost_ratio": ratio,
             "prevalence": prevalence,
+            "requirement": self.costs.required,
             "costs_vary_with_score": self.costs.vary_with_score,
             **pick(self, "positive_when", "level", "tolerance", "seed"),
             "modalities": modalities,
@@ -140,20 +159,23 @@ class Thresholds(Result):
 def _row(choice: Choice, **labels: str) -> dict[str, Any]:
     row = labels | pick(choice, "threshold", "calls")
     row["threshold_low"], row["threshold_high"] = choice.interval
-    estimates = pick(choice, "risk", "sensitivity", "specificity")
+    estimates = pick(choice, "risk", "sensitivity", "specificity", "net_benefit")
     estimates |= {"ppv": choice.positive_predictive_value, "npv": choice.negative_predictive_value}
     for name, each in estimates.items():
         figures = (np.nan,) * 3 if each is None else (each.mean, *each.interval)
         row[name], row[f"{name}_low"], row[f"{name}_high"] = figures
+    row["probability_met"] = np.nan if choice.probability_met is None else choice.probability_met
     return row
 
 
 @recorded
 def threshold(
     study: StudySource,
-    cost_ratio: Belief,
+    cost_ratio: Belief | None = None,
     prevalence: Belief | None = None,
     *,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
     current: float | Mapping[str | None, float] | None = None,
     miss_cost: ScoreCost | None = None,
     false_alarm_cost: ScoreCost | None = None,
@@ -166,21 +188,24 @@ def threshold(
     device: Literal["cpu", "cuda"] | None = None,
     progress: bool = True,
 ) -> Thresholds:
-    """Each modality's threshold of least posterior expected risk (after Haimerl 2022).
+    """Each modality's threshold: of least posterior expected risk, at a required rate, or both.
 
     With c the cost of a miss over that of a false alarm, risk is FPR + c FNR or, at a prevalence
-    p, (1 - p) FPR + p c FNR. The sample's prevalence is never used. Either may be a number, a
-    range (low, high), a SciPy distribution or an array of draws.
+    p, (1 - p) FPR + p c FNR (Haimerl 2022). The sample's prevalence is never used. Either may be a
+    number, a range (low, high), a SciPy distribution or an array of draws.
 
     A modality with one reader is an algorithm. With several readers, the threshold is the one that
     all of their population would apply.
 
     Args:
+        min_sensitivity: The threshold must have this sensitivity, with posterior probability
+            `level`. Of those that do, it has the least risk or, with no costs, most specificity.
+        min_specificity: The same for specificity.
         current: A threshold in use, to be priced: one number, or one for each modality label.
         miss_cost, false_alarm_cost: They map an array of scores to factors on the error's cost.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
         reference: The control, which the others are compared with. Default: by the labels.
-        level: The probability of each interval.
+        level: The probability of each interval, and that a required rate is met.
         tolerance: The share of extra risk that counts as near-optimal.
 
     Computation:
@@ -194,8 +219,11 @@ def threshold(
         raise InputError(f"tolerance must be 0 or more, such as 0.05; got {tolerance}.")
     require_seed(seed)
     used = host_device_name(device)
-    costs = make_costs(np.random.default_rng(seed), DRAWS, cost_ratio, prevalence)
+    required = make_requirement(min_sensitivity, min_specificity, level)
+    costs = make_costs(np.random.default_rng(seed), DRAWS, cost_ratio, prevalence, required)
     costs = replace(costs, false_alarm_cost=false_alarm_cost, miss_cost=miss_cost)
+    if costs.vary_with_score and cost_ratio is None:
+        raise InputError(f"A cost that varies with the score needs {option('cost_ratio')} too.")
     study = read_study(study)
     refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
@@ -218,7 +246,14 @@ def threshold(
                     f"Choose fewer rows with {option('where')}."
                 )
             first = reference if str(reference) in readers.modalities else None
-            fit = fit_latent(readers, reference=first, seed=seed, device=device, progress=progress)
+            fit = fit_latent(
+                readers,
+                reference=first,
+                watch_cutpoints=True,
+                seed=seed,
+                device=device,
+                progress=progress,
+            )
             used = device_name(device)
         elif not isinstance(fit, LatentFit):
             raise InputError("fit takes a latent fit: the `latent` of an earlier result.")

@@ -6,8 +6,9 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import threshold
+from bayes_mrmc.decisions.thresholds.choice import choose
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.error_rates import ErrorRates
 from bayes_mrmc.models.standalone import fit_standalone
 from tests.support import FALSE_ALARM, assert_rate_at_most

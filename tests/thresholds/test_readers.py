@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,14 +106,27 @@ def test_a_readers_steps_in_risk_allow_for_misfit_too_narrow_to_correct(monkeypa
 
 
 @pytest.mark.parametrize("readers", [3, 5])
-def test_population_mean_follows_students_t(readers):
+def test_population_mean_follows_students_t_where_readers_are_alike(readers):
     generator = np.random.default_rng(0)
-    values, noise = generator.uniform(0.2, 0.4, readers), reader_noise(generator, readers, 20_000)
+    values, noise = generator.uniform(0.3, 0.301, readers), reader_noise(generator, readers, 20_000)
     each = (np.full((1, 20_000, 1), value) for value in values)
     mean, deviation = mean_and_deviation(each, noise.weight, noise.spread_quantile)
     np.testing.assert_allclose(mean, values.mean())
     t = deviation.ravel() * stats.norm.pdf(stats.norm.ppf(values.mean())) / stats.sem(values)
     assert stats.kstest(t, stats.t(readers - 1).cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("readers", [3, 5])
+def test_a_small_error_rate_is_not_understated_when_readers_differ_widely(readers):
+    generator, variance = np.random.default_rng(0), 0.3
+    centre = stats.norm.ppf(0.05) * np.sqrt(1 + variance)
+    panels = ndtr(generator.normal(centre, np.sqrt(variance), (readers, 1, 1, 600)))
+    noise = reader_noise(generator, readers, 2000)
+    mean, deviation = mean_and_deviation(panels, noise.weight, noise.spread_quantile)
+    low, high = np.quantile(ndtr(stats.norm.ppf(mean) + deviation)[0], [0.05, 0.95], axis=0)
+    # Student's t alone, without the skew, has its upper end too low in 14% of panels.
+    assert_rate_at_most(high < 0.05, 0.05)
+    assert_rate_at_most(low > 0.05, 0.08)
 
 
 def test_misfit_of_a_binormal_curve_to_hidden_lesions_is_corrected():
@@ -183,7 +198,11 @@ def test_observed_rates_are_the_readers_mean(result, table):
         rows = table[table.modality == label]
         called = (rows.score >= block["threshold"]).groupby(rows.truth).mean()
         assert block["observed"] == pytest.approx(
-            {"sensitivity": called[1], "specificity": 1 - called[0]}
+            {
+                "sensitivity": called[1],
+                "specificity": 1 - called[0],
+                "net_benefit": 0.3 * called[1] - 0.7 * called[0] / 2,
+            }
         )
 
 
@@ -198,6 +217,46 @@ def test_each_reader_has_an_optimum_no_worse_than_the_common_one(result):
 def test_an_unconverged_fit_is_an_alert(result):
     assert result.to_dict()["alerts"]
     assert repr(result).startswith("Latent model:")
+
+
+def test_a_fit_that_passed_without_its_cutpoints_is_judged_on_them(table, fit):
+    lenient = replace(fit, diagnostics=replace(fit.diagnostics, most_rhat=1.2, least_ess=10))
+    assert not threshold(table, 2, fit=lenient).alerts
+    cutpoint = fit.draws.cutpoint.copy()
+    cutpoint[:300, 1, 2, 0] -= 1  # One chain disagrees with the other.
+    (alert,) = threshold(
+        table, 2, fit=replace(lenient, draws=fit.draws._replace(cutpoint=cutpoint))
+    ).alerts
+    assert f"at cutpoint 1 of reader {fit.study.readers[2]} in B" in alert
+
+
+def test_a_fit_for_thresholds_watches_every_cutpoint(table, fit):
+    watched = threshold(table, 2, progress=False).latent.diagnostics
+    cutpoints = (fit.categories.used - 1).sum()
+    assert sum("at cutpoint" in name for name in watched.rhat) == 2 * cutpoints
+    assert watched.converged
+
+
+def test_the_population_and_each_reader_meet_a_requirement(table, fit):
+    result = threshold(table, min_sensitivity=0.75, level=0.9, fit=fit)
+    for label, decision in result.decisions.items():
+        draws = decision.curve.rates.draws[1]
+        chances = (draws <= 0.25).mean(axis=0)
+        assert decision.choice.threshold == decision.curve.thresholds[chances >= 0.9].max()
+        assert [each.probability_met for each in decision.choice.categories] == pytest.approx(
+            chances
+        )
+        for reader, own in decision.readers.items():
+            scores = table[
+                (table.modality == label)
+                & (table.reader.astype(str) == reader)
+                & (table.truth == 1)
+            ].score
+            found = int((scores >= own.threshold).sum())
+            assert stats.binomtest(found, len(scores), 0.75, "greater").pvalue <= 0.1
+    first, second = (each.specificity.mean for each in result.modalities.values())
+    assert result.contrasts[0].risk_difference.mean == pytest.approx(first - second)
+    assert "has a higher specificity than" in result.document().conclusion[-1]
 
 
 def test_an_algorithm_beside_readers_gets_its_own_model(result, table, fit):

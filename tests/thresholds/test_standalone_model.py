@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp, ndtr
 
+from bayes_mrmc.decisions.thresholds.choice import choose, operating_point
 from bayes_mrmc.decisions.thresholds.costs import make_costs
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve, choose, operating_point
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.error_rates import candidate_cuts
 from bayes_mrmc.models.standalone import design_effects, fit_logistic, fit_standalone
 from tests.support import assert_rate_at_most, assert_within_error

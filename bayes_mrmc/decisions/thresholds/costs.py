@@ -11,7 +11,9 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy import special
 
+from bayes_mrmc.decisions.thresholds.requirement import Requirement
 from bayes_mrmc.errors import InputError, require_positive, require_probability
+from bayes_mrmc.spelling import option
 
 type Belief = Any
 """A number; a range (low, high); three or more draws; a SciPy distribution; or text that stands
@@ -57,15 +59,27 @@ class ErrorCosts:
     """Individual risk is FPR + c FNR; aggregate risk at prevalence p is (1 - p) FPR + p c FNR.
 
     This follows Haimerl (2022). The cost ratio c, the prevalence and the data are independent.
+    A requirement limits one error rate. Without a cost ratio, the other rate is the risk.
     """
 
-    ratio: UncertainValue
+    draws: int
+    ratio: UncertainValue | None
     prevalence: UncertainValue | None = None
+    required: Requirement | None = None
     false_alarm_cost: ScoreCost | None = None
     miss_cost: ScoreCost | None = None
 
     @property
+    def name(self) -> str:
+        """What the threshold makes least."""
+        if self.ratio is None:
+            return "false positive rate" if self.mean_weights[0] else "false negative rate"
+        return "risk"
+
+    @property
     def kind(self) -> str:
+        if self.ratio is None:
+            return self.name
         return "individual" if self.prevalence is None else "aggregate"
 
     @property
@@ -79,15 +93,31 @@ class ErrorCosts:
 
     @property
     def mean_weights(self) -> Float[np.ndarray, " truth"]:
+        if self.ratio is None:
+            return np.eye(2)[0 if self.required and self.required.truth else 1]
         return np.multiply(self.class_weights, [1, self.ratio.mean])
 
     @property
     def weights(self) -> Float[np.ndarray, "truth draw"]:
         """The weights of the false positive rate and of the false negative rate."""
+        if self.ratio is None:
+            return self.mean_weights[:, None].repeat(self.draws, axis=1)
         ratio = self.ratio.draws
         if self.prevalence is None:
             return np.stack([np.ones_like(ratio), ratio])
         return np.stack([1 - self.prevalence.draws, self.prevalence.draws * ratio])
+
+    def net_benefit(
+        self, rates: Float[np.ndarray, "truth _draw"]
+    ) -> Float[np.ndarray, " draw"] | None:
+        """True positives per case, less false positives over c: the height of a decision curve.
+
+        It needs one rate of exchange, so c is its mean, and costs may not vary with the score.
+        """
+        if self.ratio is None or self.prevalence is None or self.vary_with_score:
+            return None
+        ill = self.prevalence.draws
+        return ill * (1 - rates[1]) - (1 - ill) * rates[0] / self.ratio.mean
 
     def factors(self, scores: Float[np.ndarray, " reading"]) -> Float[np.ndarray, "truth reading"]:
         """The factors on the cost of a false alarm and of a miss, at each of the user's scores."""
@@ -108,9 +138,18 @@ class ErrorCosts:
 
 
 def make_costs(
-    generator: np.random.Generator, draws: int, ratio: Belief, prevalence: Belief | None = None
+    generator: np.random.Generator,
+    draws: int,
+    ratio: Belief | None,
+    prevalence: Belief | None = None,
+    required: Requirement | None = None,
 ) -> ErrorCosts:
     """A range of cost ratios is uniform in the logarithm, as steps of severity are."""
+    if ratio is None and required is None:
+        raise InputError(
+            f"A threshold needs a cost ratio or a required rate: give {option('cost_ratio')}, "
+            f"{option('min_sensitivity')} or {option('min_specificity')}."
+        )
     if callable(ratio) and not hasattr(ratio, "ppf"):
         raise InputError(
             "A cost that varies with the score goes in miss_cost or false_alarm_cost, which "
@@ -134,10 +173,11 @@ def make_costs(
             check(f"{name}, throughout its distribution,", value)
         return UncertainValue(given, generator.permutation(values))
 
-    cost_ratio = draw("The cost ratio", ratio, _require_ratio, "loguniform")
+    if ratio is not None:
+        ratio = draw("The cost ratio", ratio, _require_ratio, "loguniform")
     if prevalence is not None:
         prevalence = draw("The prevalence", prevalence, require_probability, "uniform")
-    return ErrorCosts(cost_ratio, prevalence)
+    return ErrorCosts(draws, ratio, prevalence, required)
 
 
 def _require_ratio(name: str, value: float) -> None:

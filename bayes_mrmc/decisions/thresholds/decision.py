@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import ndtri
 
+from bayes_mrmc.decisions.thresholds.choice import Choice, RiskDifference, choose, estimate
 from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
 from bayes_mrmc.decisions.thresholds.readers import ReaderCurve, make_population, reader_noise
-from bayes_mrmc.decisions.thresholds.risk import Choice, RiskCurve, RiskDifference, choose, estimate
+from bayes_mrmc.decisions.thresholds.requirement import OrderStatistics, Requirement
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve
 from bayes_mrmc.models.standalone import design_effects, fit_standalone
 from bayes_mrmc.study.study import Study
 
@@ -34,6 +37,19 @@ class ModalityReadings(NamedTuple):
     @property
     def cases(self) -> Int[np.ndarray, " truth"]:
         return np.array([distinct(self.case[self.positive == truth]) for truth in (False, True)])
+
+    def observed(self, cut: float) -> dict[str, float]:
+        """The sample's rates at a threshold, averaged over readers who scored both classes."""
+        score, positive, reader, _, _, counts = self
+        right = np.bincount(2 * reader + positive, (score >= cut) == positive, counts.size)
+        both = counts.all(axis=1)
+        specificity, sensitivity = np.mean(right.reshape(-1, 2)[both] / counts[both], axis=0)
+        return {"sensitivity": sensitivity, "specificity": specificity}
+
+    def in_sample(self, required: Requirement) -> float:
+        """The last threshold whose observed rate meets the requirement, as is usually chosen."""
+        least, scores = required.least - 1e-12, np.unique(self.score)
+        return required.last_met(scores, lambda cut: self.observed(cut)[required.rate] >= least)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,14 +79,21 @@ class Decision:
     def called(self) -> Bool[np.ndarray, " reading"]:
         return self.readings.score >= self.curve.flip(self.choice.threshold)
 
-    @property
-    def observed(self) -> dict[str, float]:
-        """The sample's rates at the threshold, averaged over readers who scored both classes."""
-        _, positive, reader, _, _, counts = self.readings
-        right = np.bincount(2 * reader + positive, self.called == positive, counts.size)
-        both = counts.all(axis=1)
-        specificity, sensitivity = np.mean(right.reshape(-1, 2)[both] / counts[both], axis=0)
-        return {"sensitivity": sensitivity, "specificity": specificity}
+    @cached_property
+    def observed(self) -> dict[str, float | None]:
+        """The sample's rates at the threshold, and its net benefit at the prevalence given."""
+        rates = self.readings.observed(self.curve.flip(self.choice.threshold))
+        errors = 1 - np.array([[rates["specificity"]], [rates["sensitivity"]]])
+        benefit = self.curve.costs.net_benefit(errors)
+        return {**rates, "net_benefit": None if benefit is None else benefit.mean()}
+
+    @cached_property
+    def in_sample(self) -> dict[str, float] | None:
+        """The threshold that just meets the requirement in the sample, and its rates there."""
+        if (point := self.choice.alternatives.get("in_sample")) is None:
+            return None
+        rates = self.readings.observed(self.curve.flip(point.threshold))
+        return {"threshold": point.threshold, **rates}
 
 
 type Decisions = Mapping[str, Decision]
@@ -103,6 +126,25 @@ def reader_curves(fit: "LatentFit", label: str, draws: int) -> dict[int, ReaderC
     return curves
 
 
+def order_statistics(
+    study: Study, scorer: ModalityReadings | ReaderCurve, required: Requirement | None
+) -> OrderStatistics | None:
+    """What judges the requirement, if there is one, for an algorithm or for a single reader."""
+    if required is None:
+        return None
+    effects, own = _design_effects(study, scorer), scorer.score[scorer.positive == required.truth]
+    effect = 1.0 if effects is None else float(effects[required.truth])
+    return OrderStatistics(required, np.sort(scorer.score), np.sort(own), effect)
+
+
+def _design_effects(
+    study: Study, scorer: ModalityReadings | ReaderCurve
+) -> Float[np.ndarray, " truth"] | None:
+    if study.cluster is None and study.replicate is None:
+        return None
+    return design_effects(scorer.score, scorer.positive, scorer.cluster)
+
+
 def decide(
     study: Study,
     label: str,
@@ -114,14 +156,17 @@ def decide(
     seed: int,
 ) -> Decision:
     """With a latent `fit` the modality has a population of readers, and otherwise one reader."""
-    readings, draws = readings_of(study, label), len(costs.ratio.draws)
+    readings, draws, required = readings_of(study, label), costs.draws, costs.required
     others = {} if current is None else {"current": current}
+    if required is not None:
+        cut = readings.in_sample(required)
+        others["in_sample"] = 0.0 - cut if study.negated else cut
     if fit is None:
-        effects, generator = None, np.random.default_rng([seed, _STANDALONE])
-        if study.cluster is not None or study.replicate is not None:
-            effects = design_effects(readings.score, readings.positive, readings.cluster)
-        rates = fit_standalone(generator, readings.score, readings.positive, draws, effects)
-        curve = RiskCurve(rates, costs, study.negated)
+        generator = np.random.default_rng([seed, _STANDALONE])
+        order = order_statistics(study, readings, required)
+        effects, limit = _design_effects(study, readings), order.limit if order else -np.inf
+        rates = fit_standalone(generator, readings.score, readings.positive, draws, effects, limit)
+        curve = RiskCurve(rates, costs, study.negated, order=order)
         return Decision(choose(curve, level, tolerance, others), curve, readings, {}, effects)
 
     noise = reader_noise(np.random.default_rng([seed, _READERS]), len(fit.study.readers), draws)
@@ -130,7 +175,10 @@ def decide(
     curve = RiskCurve(population.rates, costs, study.negated)
     choice, readers = choose(curve, level, tolerance, others), {}
     for reader, latent in curves.items():
-        own = replace(curve, rates=population.member(generator, latent), splits_gaps=True)
+        order = order_statistics(study, latent, required)
+        own = replace(
+            curve, rates=population.member(generator, latent), splits_gaps=True, order=order
+        )
         name = fit.study.readers[reader]
         readers[name] = choose(own, level, tolerance, {"common": choice.threshold})
     return Decision(choice, curve, readings, readers)
@@ -159,7 +207,11 @@ def compare(
     difference = (costs.weights * (losses[0] - losses[1])).sum(axis=0)
     summary = estimate(difference, level, pair[0].choice.risk.mean - pair[1].choice.risk.mean)
     safer, riskier = np.mean([difference < 0, difference > 0], axis=1).tolist()
-    return RiskDifference(test, reference, summary, safer, riskier)
+    gain, (first, second) = None, (each.choice.net_benefit for each in pair)
+    if first and second:
+        gains = np.array([costs.net_benefit(each) for each in losses])
+        gain = estimate(gains[0] - gains[1], level, first.mean - second.mean)
+    return RiskDifference(test, reference, summary, safer, riskier, gain)
 
 
 def _influence(decision: Decision, clusters: int) -> tuple[Float[np.ndarray, " cluster"], float]:

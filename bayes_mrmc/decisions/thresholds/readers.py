@@ -157,17 +157,23 @@ def mean_and_deviation(
 ) -> tuple[RateDraws, RateDraws]:
     """The mean of J readers, and how far the population's lies from it on the probit scale.
 
-    That distance is Student's t on J - 1 degrees of freedom, jointly for all rates. Dirichlet
-    weights over the readers would be simpler, but they take the readers' variance as known and
-    shrink it by (J - 1) / (J + 1), which is far too sure for the usual five.
+    Readers' probits are normal, so their centre follows Student's t on J - 1 degrees of freedom,
+    jointly for all rates. Dirichlet weights over the readers would be simpler, but they take the
+    readers' variance as known and shrink it by (J - 1) / (J + 1), which is far too sure for five.
+
+    With a variance v, the probit of the mean rate is that centre over sqrt(1 + v). This skews a
+    small rate upwards, since a panel is likely to lack the few readers who make most errors.
     """
     count = len(weight)
-    mean, deviation = np.zeros((2, 1, 1, 1))
-    for rates, own in zip(readers, weight - weight.mean(axis=0), strict=True):
-        mean = mean + rates / count
+    mean, squares, deviation = np.zeros((3, 1, 1, 1))
+    for seen, (rates, own) in enumerate(zip(readers, weight - weight.mean(axis=0), strict=True)):
+        step = rates - mean
+        mean, squares = mean + step / (seen + 1), squares + step**2 * (seen / (seen + 1))
         deviation = deviation + own[:, None] * rates
     chi_square = 2 * gammaincinv((count - 1) / 2, spread_quantile)[:, None]
-    return mean, deviation / np.sqrt(count * chi_square) / _density(_probit(mean))
+    slope = _density(probit := _probit(mean))
+    centre, squares = probit + deviation / np.sqrt(count * chi_square) / slope, squares / slope**2
+    return mean, centre * np.sqrt((1 + squares / count) / (1 + squares / chi_square)) - probit
 
 
 def observed_rates(

@@ -1,15 +1,16 @@
-"""The posterior of risk at every threshold, and the threshold at which its mean is least."""
+"""The posterior of risk at every threshold, and the thresholds that a requirement allows."""
 
 import math
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
+from bayes_mrmc.decisions.thresholds.requirement import OrderStatistics
 from bayes_mrmc.models.error_rates import ErrorRates, RateDraws, are_ratings
 
 type RiskDraws = Float[np.ndarray, "draw candidate"]
@@ -25,6 +26,8 @@ class RiskCurve:
     """The user's scores are the negatives of those in `rates`."""
     splits_gaps: bool = False
     """Whether a threshold between two continuous scores lies midway between their candidates."""
+    order: OrderStatistics | None = None
+    """One scorer's requirement is judged by these, and a population's by the draws."""
 
     @cached_property
     def distinct(self) -> int:
@@ -96,13 +99,39 @@ class RiskCurve:
     def expected(self) -> Float[np.ndarray, " candidate"]:
         return self.costs.mean_weights @ self.mean_losses
 
+    def probability_met(self, thresholds: Float[np.ndarray, " threshold"]) -> list[float | None]:
+        """The probability that each threshold, on the user's scale, meets the requirement."""
+        if (required := self.costs.required) is None:
+            return [None] * len(thresholds)
+        if self.order is not None:
+            return self.order.probability_met(self.flip(thresholds)).tolist()
+        errors = (column(self.rates.draws[required.truth], self.position(x)) for x in thresholds)
+        return [float(np.mean(each <= 1 - required.least)) for each in errors]
+
+    @cached_property
+    def allowed(self) -> Bool[np.ndarray, " candidate"]:
+        """These are sure enough to meet the requirement. Everyone, or no one, always is."""
+        if (required := self.costs.required) is None:
+            return np.ones(len(self.thresholds), bool)
+        return np.array(self.probability_met(self.thresholds)) >= required.probability
+
+    def least(self, risks: Float[np.ndarray, " candidate"]) -> int:
+        return int(np.where(self.allowed, risks, np.inf).argmin())
+
     @property
     def best(self) -> int:
-        return int(self.expected.argmin())
+        return self.least(self.expected)
 
     def draws(self, costs: ErrorCosts | None = None) -> RiskDraws:
         """The risks at the curve's own costs, or at others that vary alike with the score."""
         return np.einsum("td,tdc->dc", (costs or self.costs).weights, self.losses)
+
+    def contenders(self, costs: ErrorCosts | None = None) -> RiskDraws:
+        """The same risks, but infinite where a draw's own rate fails the requirement."""
+        risks, required = self.draws(costs), self.costs.required
+        if required is not None:
+            risks[self.rates.draws[required.truth] > 1 - required.least] = np.inf
+        return risks
 
     def band(self, level: float) -> Float[np.ndarray, "2 candidate"]:
         return np.quantile(self.draws(), tails(level), axis=0)
@@ -128,127 +157,6 @@ class RiskCurve:
             return (risks < risks[:, [rule]]).mean(axis=0).max() > tails(level)[1]
 
         return int(low) if beaten(0) else 0, int(high) if beaten(last) else last
-
-
-@dataclass(frozen=True)
-class MeanAndInterval:
-    mean: float
-    interval: tuple[float, float]
-
-
-@dataclass(frozen=True)
-class OperatingPoint:
-    threshold: float
-    """It is on the user's scale: the least suspicious score for everyone, infinity for no one."""
-    calls: Literal["by score", "everyone", "no one"]
-    risk: MeanAndInterval
-    sensitivity: MeanAndInterval
-    specificity: MeanAndInterval
-    positive_predictive_value: MeanAndInterval | None
-    negative_predictive_value: MeanAndInterval | None
-    """Each is None without a prevalence, or where no case gets that call."""
-
-
-@dataclass(frozen=True)
-class Alternative(OperatingPoint):
-    extra_risk: MeanAndInterval
-    """This is the risk less that at the chosen threshold."""
-    relative_extra_risk: float
-
-
-@dataclass(frozen=True)
-class Category(OperatingPoint):
-    probability_best: float
-
-
-@dataclass(frozen=True)
-class Choice(OperatingPoint):
-    interval: tuple[float, float]
-    """It holds the threshold that would be best if the curve, costs and prevalence were known."""
-    near_optimal: tuple[float, float]
-    """It is the unbroken run of thresholds whose expected risk is within the tolerance."""
-    probability_everyone: float
-    probability_no_one: float
-    """Each is the probability that this is the best of all rules."""
-    alternatives: dict[str, Alternative]
-    categories: tuple[Category, ...]
-    """For ratings this holds every candidate, and otherwise nothing."""
-
-
-@dataclass(frozen=True)
-class RiskDifference:
-    test: str
-    reference: str
-    risk_difference: MeanAndInterval
-    probability_safer: float
-    """This is the probability that the test modality's risk is the lower."""
-    probability_riskier: float
-
-
-def estimate(
-    draws: Float[np.ndarray, " draw"], level: float, mean: float | None = None
-) -> MeanAndInterval:
-    low, high = np.quantile(draws, tails(level))
-    return MeanAndInterval(float(draws.mean() if mean is None else mean), (float(low), float(high)))
-
-
-def choose(
-    curve: RiskCurve, level: float, tolerance: float, others: dict[str, float] | None = None
-) -> Choice:
-    """Everything is read from the posterior, whose smoothing takes out the optimism of choosing.
-
-    `others` names further thresholds, on the user's scale, to be priced beside the usual ones.
-    """
-    risks, expected, best, candidates = curve.draws(), curve.expected, curve.best, curve.thresholds
-    chances = (np.bincount(risks.argmin(axis=1), minlength=len(candidates)) / len(risks)).tolist()
-    far = np.flatnonzero(~np.pad(expected <= (1 + tolerance) * expected[best], 1)) - 1
-
-    def on_scale(ends: tuple) -> tuple[float, float]:
-        return tuple(sorted(candidates.take(ends).tolist()))
-
-    def alternative(threshold: float) -> Alternative:
-        point, least = operating_point(curve, threshold, level), float(expected[best])
-        extra = curve.draws_at(curve.position(threshold)) - curve.draws_at(best)
-        priced = estimate(extra, level, point.risk.mean - least)
-        share = priced.mean / least if least else math.nan
-        return Alternative(**vars(point), extra_risk=priced, relative_extra_risk=share)
-
-    usual = {"youden": np.ones(2), "equal_costs": curve.costs.class_weights}
-    named = {name: candidates[(each @ curve.mean_rates).argmin()] for name, each in usual.items()}
-    rated = candidates if are_ratings(curve.rates.cuts, len(curve.rates.scores)) else ()
-    return Choice(
-        **vars(operating_point(curve, candidates[best], level)),
-        interval=on_scale(curve.optimum_bounds(risks, level)),
-        near_optimal=on_scale((far[far < best][-1] + 1, far[far > best][0] - 1)),
-        probability_everyone=chances[0],
-        probability_no_one=chances[-1],
-        alternatives={name: alternative(each) for name, each in (named | (others or {})).items()},
-        categories=tuple(
-            Category(**vars(operating_point(curve, each, level)), probability_best=chance)
-            for each, chance in zip(rated, chances, strict=False)
-        ),
-    )
-
-
-def operating_point(curve: RiskCurve, threshold: float, level: float) -> OperatingPoint:
-    """The posterior at any threshold on the user's scale."""
-    position, prevalence = curve.position(threshold), curve.costs.prevalence
-    specificity, sensitivity = 1 - column(curve.rates.draws, position)
-
-    def predictive_value(right: np.ndarray, wrong: np.ndarray) -> MeanAndInterval | None:
-        made = right + wrong > 0
-        return estimate(right[made] / (right + wrong)[made], level) if made.any() else None
-
-    positive_value = negative_value = None
-    if prevalence is not None:
-        ill, well = prevalence.draws, 1 - prevalence.draws
-        positive_value = predictive_value(ill * sensitivity, well * (1 - specificity))
-        negative_value = predictive_value(well * specificity, ill * (1 - sensitivity))
-    trivial = "no one" if position else "everyone"
-    calls = "by score" if 0 < position < len(curve.rates.cuts) else trivial
-    risk = estimate(curve.draws_at(position), level, float(column(curve.expected, position)))
-    rates = estimate(sensitivity, level), estimate(specificity, level)
-    return OperatingPoint(float(threshold), calls, risk, *rates, positive_value, negative_value)
 
 
 def tails(level: float) -> Float[np.ndarray, " 2"]:

@@ -23,6 +23,7 @@ def fit_latent(
     reference: str | None = None,
     priors: LatentPriors | None = None,
     settings: SamplerSettings | None = None,
+    watch_cutpoints: bool = False,
     seed: int = 0,
     device: str | None = None,
     progress: bool = True,
@@ -31,7 +32,8 @@ def fit_latent(
 
     The estimand is each modality's AUC, averaged over the populations of readers and cases; with
     one reader, it is that reader's. Sampling goes on, up to `settings.most_draws`, until every
-    AUC, difference and modality's spread has converged; `diagnostics` says if they did.
+    AUC, difference and modality's spread has converged; `diagnostics` says if they did. With
+    `watch_cutpoints`, so must the error rates at every cutpoint, on which thresholds rest.
     """
     study = read_study(study)
     if reason := latent_refusal(study):
@@ -47,6 +49,7 @@ def fit_latent(
         )
         latest[:] = [derive_draws(sites, categories, bootstrap)]
         named = _reported(study, categories.read, latest[0], pairs)
+        named |= cutpoint_rates(study, latest[0]) if watch_cutpoints else {}
         return {name: values.reshape(chains, count) for name, values in named.items()}
 
     run = sample(
@@ -73,6 +76,24 @@ def fit_latent(
         pairs,
         energy,
     )
+
+
+def cutpoint_rates(study: Study, draws: LatentDraws) -> dict[str, np.ndarray]:
+    """Both rates at each reader's cutpoints, as probits, so that none rounds to 0 or 1.
+
+    Their mean in a modality is there too, since a slow drift that all share hardly shows in one.
+    """
+    of_positives = (draws.cutpoint - draws.separation[..., None]) / draws.spread[..., None]
+    named = {}
+    for rate, probits in ("specificity", draws.cutpoint), ("miss rate", of_positives):
+        for modality, label in enumerate(study.modalities):
+            own = probits[:, modality]
+            for reader, cut in np.argwhere(exists := ~np.isnan(own[0])):
+                where = f"cutpoint {cut + 1} of reader {study.readers[reader]} in {label}"
+                named[f"the {rate} at {where}"] = own[:, reader, cut]
+            if exists.any():
+                named[f"the mean {rate} at the cutpoints in {label}"] = own[:, exists].mean(axis=1)
+    return named
 
 
 def _reported(

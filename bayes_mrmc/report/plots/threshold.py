@@ -1,15 +1,17 @@
-"""Risk by threshold, the optimum by cost ratio, and ROC, cost and decision curves."""
+"""Risk and rates by threshold, the optimum by cost ratio, and ROC, cost and decision curves."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_mrmc.decisions.thresholds.costs import UncertainValue
+from bayes_mrmc.decisions.thresholds.costs import ErrorCosts, UncertainValue
 from bayes_mrmc.decisions.thresholds.decision import Decision, Decisions
 from bayes_mrmc.decisions.thresholds.risk import tails
+from bayes_mrmc.errors import InputError
 from bayes_mrmc.report.document import percent
 from bayes_mrmc.report.plots.labels import legend
+from bayes_mrmc.spelling import option
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +22,8 @@ POINTS: dict[str, dict[str, Any]] = {
     "youden": {"label": "Youden", "marker": "s", "markersize": 9, "markerfacecolor": "none"},
     "equal_costs": {"label": "Equal costs", "marker": "x", "markersize": 7},
     "current": {"label": "Current", "marker": "D", "markersize": 10, "markerfacecolor": "none"},
+    "unbounded": {"label": "Unbounded", "marker": "+", "markersize": 10},
+    "in_sample": {"label": "In sample", "marker": "^", "markersize": 9, "markerfacecolor": "none"},
 }
 _BAND: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
 _SPAN: dict[str, Any] = {"color": "0.9", "zorder": 0}
@@ -29,6 +33,7 @@ _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9}
 def plot_risk(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
     """Expected risk at each threshold, with its pointwise band and the near-optimal range."""
     curve, choice = decision.curve, decision.choice
+    _require_ratio(curve.costs)
     points, (low, high) = {"chosen": choice, **choice.alternatives}, curve.band(level)
     axes.plot(curve.expected, marker="." if choice.categories else "", label="Expected risk")
     axes.fill_between(range(len(low)), low, high, label=f"{percent(level)} band", **_BAND)
@@ -37,26 +42,56 @@ def plot_risk(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
     for name, point in points.items():
         at = curve.position(point.threshold), point.risk.mean
         axes.plot(*at, color="black", linestyle="", **POINTS[name])
+    _mark_barred(axes, decision)
     _threshold_axis(axes.xaxis, decision)
     # One end can be many times the other, which would flatten the part that matters.
     marked = max(point.risk.mean for point in points.values())
     top = min(high.max(), max(3 * high[curve.best], 1.3 * marked))
-    axes.set(ylabel=f"{curve.costs.kind.capitalize()} risk", ylim=(0, 1.25 * top or 1))
+    axes.set(
+        ylabel=f"{curve.costs.kind.capitalize()} risk",
+        ylim=(0, 1.25 * top or 1),
+    )
+    axes.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
+    return axes
+
+
+def plot_rates(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
+    """Sensitivity and specificity at each threshold, with their bands and any requirement."""
+    curve, dots = decision.curve, "." if decision.choice.categories else ""
+    for truth, name in (1, "Sensitivity"), (0, "Specificity"):
+        low, high = np.quantile(1 - curve.rates.draws[truth], tails(level), axis=0)
+        axes.plot(1 - curve.mean_rates[truth], marker=dots, label=name)
+        axes.fill_between(range(len(low)), low, high, **_BAND)
+    axes.plot(
+        [curve.best] * 2,
+        1 - curve.mean_rates[:, curve.best],
+        color="black",
+        linestyle="",
+        **POINTS["chosen"],
+    )
+    if required := curve.costs.required:
+        axes.axhline(required.least, linestyle="--", label=f"Required {required.rate}", **_GUIDE)
+    _mark_barred(axes, decision)
+    _threshold_axis(axes.xaxis, decision)
+    axes.set(
+        ylabel=f"Rate, with {percent(level)} band", ylim=(0, 1.25), yticks=np.linspace(0, 1, 6)
+    )
     axes.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
     return axes
 
 
 def plot_optimum(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
     """The threshold of least expected risk at each cost ratio, with its interval."""
-    curve, given = decision.curve, decision.curve.costs.ratio
+    curve, given = decision.curve, _require_ratio(decision.curve.costs)
     balance = np.divide(*curve.costs.class_weights)
     ends = min(balance / 16, given.draws.min() / 2), max(balance * 16, given.draws.max() * 2)
     ratios, best, bounds = np.geomspace(*ends, 81), [], []
     for ratio in ratios:
         costs = replace(curve.costs, ratio=UncertainValue("", np.full_like(given.draws, ratio)))
-        best.append((costs.mean_weights @ curve.mean_losses).argmin())
-        bounds.append(curve.optimum_bounds(curve.draws(costs), level))
+        best.append(curve.least(costs.mean_weights @ curve.mean_losses))
+        bounds.append(curve.optimum_bounds(curve.contenders(costs), level))
     (low, high), name = np.transpose(bounds), f"{percent(level)} interval"
+    low, high = np.minimum(low, best), np.maximum(high, best)
     axes.plot(ratios, best, drawstyle="steps-mid", label="Least expected risk")
     axes.fill_between(ratios, low, high, step="mid", label=name, **_BAND)
     axes.plot(given.mean, curve.best, color="black", linestyle="", **POINTS["chosen"])
@@ -84,6 +119,10 @@ def plot_operating_points(decisions: Decisions, axes: "Axes") -> "Axes":
         across, up = 1 - np.array(choice.specificity.interval), choice.sensitivity.interval
         axes.hlines(choice.sensitivity.mean, *across, color=colour, linewidth=0.9)
         axes.vlines(1 - choice.specificity.mean, *up, color=colour, linewidth=0.9)
+    if required := next(iter(decisions.values())).curve.costs.required:
+        line = axes.axhline if required.truth else axes.axvline
+        at = required.least if required.truth else 1 - required.least
+        line(at, linestyle="--", label=f"Required {required.rate}", **_GUIDE)
     axes.plot([0, 1], [0, 1], linestyle=":", **_GUIDE)
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 - specificity", ylabel="Sensitivity", aspect=1)
     return _legend(axes, decisions, lines, loc="lower right")
@@ -92,6 +131,7 @@ def plot_operating_points(decisions: Decisions, axes: "Axes") -> "Axes":
 def plot_cost_curves(decisions: Decisions, axes: "Axes") -> "Axes":
     """Risk as a share of the worst possible, against the share of that worst that misses make."""
     costs, share = next(iter(decisions.values())).curve.costs, np.linspace(0, 1, 401)
+    _require_ratio(costs)
     lines = _best_and_chosen(decisions, axes, share, np.c_[1 - share, share], 0, 1)
     axes.plot([0, 0.5, 1], [0, 0.5, 0], linestyle=":", label="Everyone or no one", **_GUIDE)
     if not costs.vary_with_score:
@@ -106,7 +146,7 @@ def plot_decision_curves(decisions: Decisions, axes: "Axes") -> "Axes":
     """Net benefit against the probability of disease at which a positive call breaks even."""
     costs = next(iter(decisions.values())).curve.costs
     prevalence = costs.prevalence.mean if costs.prevalence else 0.5
-    given = 1 / (1 + costs.ratio.mean)
+    given = 1 / (1 + _require_ratio(costs).mean)
     even = np.linspace(0, min(max(10 * prevalence, 2 * given), max(0.99, given)), 400)
     weights = np.c_[(1 - prevalence) * even / (1 - even), np.full_like(even, prevalence)]
     lines = _best_and_chosen(decisions, axes, even, weights, prevalence, -1)
@@ -120,9 +160,22 @@ def plot_decision_curves(decisions: Decisions, axes: "Axes") -> "Axes":
     return _legend(axes, decisions, lines, ncols=2, loc="upper right")
 
 
-OF_ONE = {"risk": plot_risk, "optimum": plot_optimum}
+OF_ONE = {"risk": plot_risk, "optimum": plot_optimum, "rates": plot_rates}
 OF_ALL = {"roc": plot_operating_points, "cost": plot_cost_curves, "decision": plot_decision_curves}
 """These plots take all modalities, and the others one."""
+
+
+def _require_ratio(costs: ErrorCosts) -> UncertainValue:
+    if costs.ratio is None:
+        raise InputError(f"This plot needs {option('cost_ratio')}.")
+    return costs.ratio
+
+
+def _mark_barred(axes: "Axes", decision: Decision) -> None:
+    """A bar along the foot, under the thresholds that are not sure to meet the requirement."""
+    if len(barred := np.flatnonzero(~decision.curve.allowed)):
+        ends = barred[0] - 0.5, barred[-1] + 0.5
+        axes.axvspan(*ends, ymax=0.02, color="C3", linewidth=0, label="Requirement not shown")
 
 
 def _best_and_chosen(
@@ -132,7 +185,9 @@ def _best_and_chosen(
     lines = []
     for number, decision in enumerate(decisions.values()):
         risks, colour = weights @ decision.curve.mean_rates, f"C{number}"
-        lines += axes.plot(x, offset + sign * risks.min(axis=1), color=colour)
+        lines += axes.plot(
+            x, offset + sign * risks[:, decision.curve.allowed].min(axis=1), color=colour
+        )
         axes.plot(x, offset + sign * risks[:, decision.curve.best], "--", color=colour, lw=0.9)
     axes.plot([], [], "--", color="black", lw=0.9, label="Chosen threshold")
     return lines
