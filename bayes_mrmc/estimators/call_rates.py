@@ -4,6 +4,9 @@ A predictive value is that of a call by a reader drawn from the population, and 
 the readers' mean rates. The mean of the readers' own ratios would be biased, and one reader who
 made no false call would swamp it. Each cell holds the function's tangent at the mean rates (the
 delta method), so that readers and cases vary as for any other endpoint.
+
+Without a wrong call a predictive value is 1 and the delta method gives it no variance, although at
+a low prevalence one false call could halve the PPV. So one case is given that call's influence.
 """
 
 from abc import abstractmethod
@@ -13,7 +16,7 @@ from itertools import groupby
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from bayes_mrmc.arrays import inverse, namespace
 from bayes_mrmc.errors import InputError, require_probability
@@ -67,6 +70,10 @@ class _OfCallRates(Proportion):
             return (1.0,)
         return tuple(map(abs, self.tangent(*_TYPICAL_RATES, self.prevalence)[1]))
 
+    def unseen(self, rates: Sequence[Any], readings: Sequence[Any]) -> Sequence[Any]:
+        """For each stratum, what a first wrong call would change, where none has been made."""
+        return 0.0, 0.0
+
     def sample(self, study: Study) -> Sample:
         stratum = study.require_truth() if self.prevalence else np.zeros(len(study.cases))
         return Sample(self.decisions(study).astype(float), stratum.astype(int))
@@ -81,13 +88,18 @@ class _OfCallRates(Proportion):
             rates = np.array([[rate for rate, _ in each] for each in found])
             with np.errstate(invalid="ignore", divide="ignore"):
                 value, slopes = self.tangent(*rates.mean(axis=0), self.prevalence)
+                readings = np.sum([[each.size for each in it.values] for it in own], axis=0)
+                unseen = self.unseen([*rates.mean(axis=0)], [*readings])
             if np.isnan(value) and self.pooled:
                 raise InputError(
                     f"Modality {study.modalities[own[0].modality]!r} gives every case the same "
                     f"call, and so has no {self.title}."
                 )
             for cell, gap, each in zip(own, rates - rates.mean(axis=0), found, strict=True):
-                influence = [slope * of for slope, (_, of) in zip(slopes, each, strict=True)]
+                influence = [
+                    slope * of + change * _of_one_case(np.ones(of.size, bool), cell.modality)
+                    for slope, change, (_, of) in zip(slopes, unseen, each, strict=True)
+                ]
                 yield cell, value + gap @ slopes, influence
 
     def measure_dense(self, scores: Sequence[ByUnit], frame: Frame, tied: bool) -> Measured:
@@ -103,6 +115,10 @@ class _OfCallRates(Proportion):
         for slope, called, rate, mean in zip(slopes, calls, rates, means, strict=True):
             estimate = estimate + slope * (rate - mean)
             influence.append(xp.asarray(slope)[..., None] * (called - rate[..., None]))
+        readings = [each.sum(axis=1, keepdims=True) for each in frame.counts]
+        for at, change in enumerate(self.unseen(means, readings)):
+            one = _of_one_case(frame.masks[at], np.arange(len(readers))[:, None, None])
+            influence[at] += xp.asarray(change)[..., None] * one
         return frame.measured(estimate, influence)
 
     def true_values(self, simulator: Any, frame: Frame) -> Float[Any, " modality"]:
@@ -176,6 +192,15 @@ class _PredictiveValue(_OfCallRates):
         slopes = (prevalence - 1) * by_negatives / square, prevalence * by_positives / square
         return right / (right + wrong), slopes
 
+    def unseen(self, rates: Sequence[Any], readings: Sequence[Any]) -> Sequence[Any]:
+        at, changes, moved = int(not self.call), [0.0, 0.0], [*rates]
+        # A mean of rates that are all 1 may be rounded.
+        is_perfect = self.pooled & (abs(rates[at] - at) < 1e-12)
+        moved[at] = abs(at - 1 / readings[at])
+        change = self.tangent(*moved, self.prevalence)[0] - 1
+        changes[at] = namespace(change).where(is_perfect, change, 0.0)
+        return changes
+
     def rule(self, study: Study) -> str:
         return (
             f"{super().rule(study)} The {self.title} follows by Bayes' rule from the readers' mean "
@@ -215,3 +240,11 @@ class NegativePredictiveValue(_PredictiveValue):
 
     def counterpart(self) -> Endpoint:
         return PositivePredictiveValue(**vars(self))
+
+
+def _of_one_case(
+    read: Bool[np.ndarray, "*cell case"], modality: Any
+) -> Float[np.ndarray, "*cell case"]:
+    """Influence values that put an error of 1 on one case. Each modality has another one."""
+    count = read.sum(axis=-1, keepdims=True)
+    return count * (read.cumsum(axis=-1) == 1 + modality % np.maximum(count, 1)) - 1.0

@@ -24,6 +24,8 @@ from bayes_mrmc import (
 )
 from bayes_mrmc.estimators.case_covariance import delong
 from bayes_mrmc.estimators.cells import measure
+from bayes_mrmc.estimators.dense import Frame
+from bayes_mrmc.simulation import Design
 from tests.estimators.test_brute_force import random_table
 from tests.support import run_here
 
@@ -73,6 +75,39 @@ def test_each_reader_is_shown_with_their_own_predictive_value():
     assert_allclose(result.reader_frame().estimate, by_bayes(PPV, rates[0], rates[1]))
     assert result.to_dict()["per_reader"][0]["estimate"] is None
     assert "Reader study" in repr(result)
+
+
+def faultless(endpoint):
+    """No reader makes a call that would count against the endpoint."""
+    table = random_table(2, readers=4, negatives=30, positives=20, levels=6, kept=1)
+    return table.assign(score=table.score.where(table.truth == endpoint.call, 5 * table.truth))
+
+
+@pytest.mark.parametrize(
+    "endpoint",
+    [PositivePredictiveValue(3, prevalence=0.002), NegativePredictiveValue(3, prevalence=0.998)],
+    ids=lambda each: each.title,
+)
+def test_a_predictive_value_without_a_wrong_call_is_not_taken_as_sure(endpoint):
+    table = faultless(endpoint)
+    result = analyze(table, endpoint=endpoint, model="summary", goal=0.5, margin=0.3)
+    own = table[table.modality == "A"]
+    right = ((own.score >= 3) == endpoint.call)[own.truth == endpoint.call].mean()
+    # Clopper and Pearson's limit on the wrong calls, even if all readings were independent.
+    wrong = 1 - 0.025 ** (1 / (own.truth != endpoint.call).sum())
+    exact = 0.002 * right / (0.002 * right + 0.998 * wrong)
+    found = result.modalities["A"]
+    assert found.posterior.mean == pytest.approx(1)
+    assert found.posterior.interval[0] < exact < 0.5
+    assert not found.goal.met
+    assert not result.contrasts[0].margin["posterior"].non_inferior
+
+    study = read_study(table)
+    scores = study.score.reshape(len(study.modalities), 4, -1)
+    frame = Frame(Design.of(study), endpoint.strata)
+    dense = endpoint.measure_dense([scores[..., study.truth == x] for x in (0, 1)], frame, True)
+    for simulated, real in zip(dense.influence, measure(study, endpoint).strata, strict=True):
+        assert_allclose(simulated.ravel(), real.value, atol=1e-9)
 
 
 def test_recall_rate_needs_no_truth():
