@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_mrmc import InputError, Mean, OrComponents, analyze, operating, read_study, size
+from bayes_mrmc import InputError, Mean, OrComponents, Paper, analyze, operating, read_study, size
+from bayes_mrmc.decisions.claims import Claim
+from bayes_mrmc.decisions.procedure import Procedure
 from tests.analyze.test_means_and_goals import TIME, timed
 from tests.support import assert_within_error, study_file
 
@@ -63,6 +65,36 @@ def test_power_against_a_goal_is_that_of_simulated_studies():
     # Sizing is calibrated on 20,000 studies of its own.
     error = gain.success.error * np.sqrt(1 + 2000 / 20_000)
     assert_within_error(planned.assurance.value, gain.success.value, error)
+
+
+def test_a_time_is_sized_for_the_skewed_posterior_that_will_judge_its_goal():
+    random, endpoint = np.random.default_rng(0), Mean(lower_is_better=True)
+
+    def drawn(study, readers, cases):
+        """Each reader and case stands at a quantile in a pilot, and is drawn in a small study."""
+        parts = [stats.norm.ppf((np.arange(n) + 0.5) / n) for n in (readers, cases)]
+        parts = parts if readers > 10 else [random.normal(size=n) for n in (readers, cases)]
+        log = parts[0][:, None] + parts[1] + random.normal(size=(readers, cases))
+        return study.noting(score=np.exp(0.3 * log).ravel())
+
+    pilot, study = (read_study(timed(("only",), *sizes)) for sizes in ((100, 100), (10, 60)))
+    goal = np.exp(3 * 0.3**2 / 2) + 0.38
+    procedure, claims = Procedure(endpoint, ((0, None),), Claim(goal=goal)), []
+    for _ in range(300):
+        (posterior,) = procedure(procedure.measure(drawn(study, 10, 60)), ["posterior"]).posterior
+        claims.append(posterior.cdf(goal) > 0.975)
+    options = {"goal": goal, "effect": -0.38, "readers": 10, "cases": 60, "rule": "posterior"}
+    planned = size(drawn(pilot, 100, 100), endpoint=endpoint, **options, **QUICK)
+    assert_within_error(planned.assurance.value, np.mean(claims), stats.sem(claims))
+
+
+def test_a_papers_value_is_uncertain_against_a_goal_too():
+    sizes = {"readers": 10, "negatives": 60, "positives": 60}
+    paper = Paper(reference=0.8, test=0.85, interval=(0.01, 0.09), **sizes)
+    result = size(paper, goal=0.8, **sizes, **QUICK)
+    effects, variances = result.scenario.effect_draws, result.scenario.variance(paper.sizes)
+    standardised = (effects - 0.05) / variances**0.5
+    assert (standardised.mean(), standardised.std()) == pytest.approx((0, 1), abs=0.03)
 
 
 @pytest.mark.parametrize(

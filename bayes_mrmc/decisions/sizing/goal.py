@@ -40,15 +40,21 @@ def one_arm(two: Variability, goal: float) -> Variability:
     """From the components of two modalities, whose mean is taken for the test's."""
     if not two.has_sum:
         raise InputError("A goal needs each modality's components, and not only the difference's.")
+    draws = (two.draws.sum(axis=1, keepdims=True) / 4).repeat(2, axis=1)
+    effect, effects = None if two.effect is None else two.reference_level + two.effect - goal, None
+    if (weights := two.paper_weights) is not None and two.effect_draws is not None:
+        # A paper's value is as uncertain as one modality is in the paper's design.
+        errors = (two.effect_draws - two.effect) / np.sqrt(two.draws[:, 0] @ weights)
+        effects = effect + errors * np.sqrt(draws[:, 0] @ weights)
     return replace(
         two,
-        draws=(two.draws.sum(axis=1, keepdims=True) / 4).repeat(2, axis=1),
+        draws=draws,
         point=(two.point.sum(axis=0, keepdims=True) / 4).repeat(2, axis=0),
         sampling=replace(two.sampling, standalone=(False, True)),
         reference_level=goal,
         unbiased=None,
-        effect=None if two.effect is None else two.reference_level + two.effect - goal,
-        effect_draws=None,
+        effect=effect,
+        effect_draws=effects,
         sd_slope=None,
         changes=None,
         paper_weights=None,

@@ -154,6 +154,7 @@ def from_paper(
         effect=difference,
         effect_draws=difference + special.ndtri(source.effect) * np.sqrt(drawn[:, 0] @ weights),
         paper_weights=weights,
+        has_one_sign=paper.reference * paper.test > 0,
         notes=tuple(_notes(paper, endpoint, point[0] @ ~IS_READER / len(sampling.places))),
     )
 

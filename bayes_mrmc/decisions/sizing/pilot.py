@@ -90,6 +90,7 @@ def from_pilot(
         effect=test - reference,
         effect_draws=np.interp(special.ndtri((ranks + 0.5) / draws), DEVIATES, quantiles),
         changes=aided_changes(measurements, pair) if is_aided else None,
+        has_one_sign=bool(statistics.has_one_sign),
         notes=_notes(measurements, pair, strata, is_aided, goal is not None),
     )
 

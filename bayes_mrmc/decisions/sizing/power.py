@@ -6,7 +6,7 @@ draws. Only success in the claimed direction counts.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -169,6 +169,8 @@ class SizingProblem:
         if self.claim.goal is not None and variability.endpoint.is_bounded:
             estimand = estimand._replace(bound=variability.endpoint.largest)
         distance_of = _DISTANCES[rule]
+        if rule == "posterior" and variability.has_one_sign:
+            distance_of = partial(success.posterior_distance, has_one_sign=True)
         chances = []
         for side, lead in zip(self.sides, self.leads(draws.effect), strict=True):
             seen = study.evidence._replace(third=side * study.evidence.third)

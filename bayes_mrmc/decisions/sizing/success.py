@@ -96,16 +96,25 @@ def classical_distance(estimand: Estimand, evidence: Evidence, procedure: Proced
     return (table[below] + (place - below) * np.diff(table)[below]) * np.sqrt(variance)
 
 
-def posterior_distance(estimand: Estimand, evidence: Evidence, procedure: Procedure) -> Scalar:
+def posterior_distance(
+    estimand: Estimand, evidence: Evidence, procedure: Procedure, has_one_sign: bool = False
+) -> Scalar:
     """The same for the summary posterior, whose shape depends on the estimate that is sought."""
     null, wanted = procedure.claim.null, special.ndtri((1 + procedure.claim.level) / 2)
-    if estimand.bound is not None and (goal := procedure.claim.goal) is not None:
+    goal = procedure.claim.goal
+    if estimand.bound is not None and goal is not None:
         null = estimand.bound - goal if procedure.claim.lower_is_better else goal
+    # One modality's mean is skewed away from zero. A difference near its null hardly is.
+    is_skewed = has_one_sign and procedure.endpoint.varies_by_factors and goal is not None
+    if is_skewed and goal:
+        null = procedure.claim.sign * goal
     # The tail's normal deviate is nearly a power of the distance, so the secant method on their
     # logs needs few steps.
     distance, last = wanted * np.sqrt(evidence.scatter + evidence.variance.sum(axis=-1)), None
     for _ in range(_SECANT_STEPS):
         seen = evidence._replace(estimate=null + distance)
+        if is_skewed:
+            seen = seen._replace(relative_variance=seen.total_variance / (seen.estimate**2 + TINY))
         tail = flat_posterior(estimand, seen, procedure.priors).cdf(null).clip(1e-15, 0.499)
         point = np.log(distance), np.log(-special.ndtri(tail) / wanted)
         slope = 1.0 if last is None else (point[1] - last[1]) / (point[0] - last[0] + 1e-300)

@@ -85,6 +85,8 @@ class Variability:
     changes: Changes | None = None
     paper_weights: Float[np.ndarray, "7"] | None = None
     """The weights of a paper's design, whose variance is known while its split is not."""
+    has_one_sign: bool = False
+    """Whether all readers' values lie on one side of zero, as times do."""
     notes: tuple[str, ...] = ()
 
     @property
