@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.call_rates import RecallRate
 from bayes_mrmc.estimators.endpoints import Cell, CellEstimate, Endpoint, Sample
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.means import numbers_in
 from bayes_mrmc.estimators.ranks import Values
 from bayes_mrmc.spelling import option
@@ -83,6 +84,8 @@ class Weighted(Endpoint):
         return [*self.endpoint.columns(study), self._column(study)]
 
     def check(self, study: Study, standalone: Collection[str]) -> None:
+        if self.endpoint.is_auc:
+            refuse_unmatched(study, None, "a weighted endpoint")
         self.endpoint.check(study, standalone)
 
     def cautions(self, study: Study) -> list[str]:

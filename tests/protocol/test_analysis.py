@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from bayes_mrmc import InputError, analyze, interim, read_protocol, read_study
+from bayes_mrmc import InputError, analyze, interim, read_protocol, read_study, size
 from bayes_mrmc.simulation import make_design, preset, simulate_table
 from tests.support import ROOT, run_here
 
@@ -141,6 +141,19 @@ def test_what_is_added_to_the_plan_is_obeyed_and_pointed_out(table):
     result = analyze(table, protocol={"endpoints": [{}]}, model="summary", where={"site": 0})
     assert len(result.study.cases) == 50
     assert "do not cover `where`" in result.warnings[0]
+
+
+@pytest.mark.parametrize("option", [{"cluster_column": "none"}, {"truth_column": "truth"}])
+def test_so_is_an_option_that_sets_the_clusters_or_the_truth(table, option):
+    result = analyze(table, protocol={"endpoints": [{}]}, model="summary", **option)
+    assert f"do not cover `{next(iter(option))}`" in result.warnings[0]
+
+
+@pytest.mark.parametrize("front", [analyze, interim, size])
+def test_the_auc_of_calls_is_not_set_against_that_of_scores_unasked(table, front):
+    mixed = table.assign(score=table.score.where(table.modality == "aided", 1 * (table.score > 2)))
+    with pytest.raises(InputError, match="their AUCs do not compare"):
+        front(mixed, protocol={"negatives": 120, "positives": 80, "endpoints": [{}]})
 
 
 def test_the_report_opens_with_what_the_terminal_shows(study, tmp_path, capsys):

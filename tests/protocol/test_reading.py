@@ -84,6 +84,7 @@ def test_the_hash_covers_values_and_not_layout(tmp_path):
         ("prior.summary.scale = 1\n[[endpoints]]", "no prior setting"),
         ("model = 'latent'\n[[endpoints]]", "one of summary, both"),
         ("[[endpoints]]\nco_primary_margin = 0.1", "same step"),
+        ("prior_difference = [0.05, 0.01]\n[[endpoints]]\ngoal = 0.8", "no difference to borrow"),
     ],
 )
 def test_a_fault_is_named(tmp_path, text, message):

@@ -38,6 +38,8 @@ class PlannedEndpoint:
     """The column that it measures, if that is not the study's scores."""
     sets_cutoff: bool
     """Whether the protocol states its cut-off, and does not leave it at the default."""
+    sets_endpoint: bool
+    """The same for what is measured."""
 
     @property
     def endpoint(self) -> Endpoint:
@@ -148,6 +150,11 @@ def _planned(own: dict[str, Any], shared: Mapping[str, Any]) -> PlannedEndpoint:
         settings["label"] = options.get("score_column")
     options["endpoint"] = endpoint = make_endpoint(**settings)
     options |= named_priors(**{key: options.pop(key, None) for key in keys.PRIORS})
+    if "goal" in options and getattr(options.get("summary_priors"), "difference", None):
+        raise InputError(
+            "A goal is for one modality, which has no difference to borrow for. Put "
+            "prior_difference under the endpoints that compare two."
+        )
     level, sets_cutoff = options.get("level"), bool(options.keys() & {"level", "cutoff"})
     cutoff = options.get("cutoff", DEFAULT_CUTOFF if level is None else round((1 + level) / 2, 12))
     require_cutoff(cutoff)
@@ -156,6 +163,6 @@ def _planned(own: dict[str, Any], shared: Mapping[str, Any]) -> PlannedEndpoint:
         raise InputError(f"A cutoff of {cutoff:g} means a level of {options['level']:g}. Give one.")
     require_count("step", step := options.pop("step"), 1, 1000)
     name = options.pop("name", endpoint.name[:1].upper() + endpoint.name[1:])
-    planned = PlannedEndpoint(name, step, options, column, sets_cutoff)
+    planned = PlannedEndpoint(name, step, options, column, sets_cutoff, "endpoint" in settings)
     _ = planned.claim  # This checks it.
     return planned

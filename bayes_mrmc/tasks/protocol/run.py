@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, Self
 
 from bayes_mrmc.errors import InputError, listing, naming
+from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.registry import record_of
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, read_study
@@ -21,8 +22,7 @@ from bayes_mrmc.tasks.result import Result
 
 _OF_ANALYZE = ("model", "fixed")
 """Other commands have options of these names, with another meaning."""
-_OF_THE_PLAN = {"test", "reference", "subgroup", "where", "reversed", "missing_code", *keys.INTERIM}
-_OF_THE_PLAN |= {"positive_truth", "score_order", "low_is_positive", "score_column"}
+_OF_THE_PLAN = {"test", "reference", "subgroup", *keys.INTERIM, *keys.of_reading()}
 """These belong in a protocol. Beside one that lacks them they are obeyed, with a warning."""
 
 
@@ -76,6 +76,8 @@ class ProtocolRun:
             source = source.to_frame()
         if (key := repr(options)) not in self._studies:
             self._studies[key] = read_study(source, **options)
+        if not planned.sets_endpoint:
+            refuse_unmatched(self._studies[key], None, "a protocol")
         return self._studies[key]
 
     def each[T](self, work: Callable[[PlannedEndpoint], T]) -> tuple[T, ...]:
