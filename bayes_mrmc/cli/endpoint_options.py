@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from bayes_mrmc.cli.declared import declared, option, parameter, with_parameters
 from bayes_mrmc.cli.study_options import study_input
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.estimators.registry import ENDPOINTS, endpoint_settings, make_endpoint, usual_name
+from bayes_mrmc.estimators.registry import ENDPOINTS, endpoint_settings, like_fitted, make_endpoint
 
 _ENDPOINT = f"What is measured: {', '.join(ENDPOINTS)}. Default: a saved fit's, or auc."
 _POSITIVE_FROM = (
@@ -27,14 +27,15 @@ def _chosen(endpoint: str | None, config: str | None = None, **settings: Any) ->
     """The endpoint, or None if no option spoke of it."""
     if not endpoint and all(value is None for value in settings.values()):
         return None
+    thresholds = scores_by_modality("--positive-from", settings["positive_from"])
+    settings["positive_from"] = thresholds or None
     if not endpoint and config is not None:
         from bayes_mrmc.models.netcdf import is_saved
         from bayes_mrmc.tasks.analyze import load_analysis
 
-        # Settings that come without a name are about a saved fit's own endpoint.
-        endpoint = usual_name(load_analysis(config).endpoint) if is_saved(Path(config)) else None
-    thresholds = scores_by_modality("--positive-from", settings.pop("positive_from"))
-    return make_endpoint(endpoint, positive_from=thresholds or None, **settings)
+        if is_saved(Path(config)):
+            return like_fitted(load_analysis(config).endpoint, **settings)
+    return make_endpoint(endpoint, **settings)
 
 
 def scores_by_modality(flag: str, texts: list[str] | None) -> dict[str | None, float]:

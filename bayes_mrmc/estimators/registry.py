@@ -51,9 +51,12 @@ def name_of(endpoint: "Endpoint") -> str | None:
     return {kind: name for name, kind in endpoint_classes().items()}.get(type(endpoint))
 
 
-def usual_name(fitted: "Endpoint") -> str:
-    """The endpoint that settings given without a name are about: a fit's own, or else the AUC."""
-    return next((name for name in ENDPOINTS if name == record_of(fitted)[0]), "auc")
+def like_fitted(fitted: "Endpoint", **settings: Any) -> "Endpoint":
+    """Settings without a name are about a fit's own endpoint, which keeps its mix of cases."""
+    name, own = record_of(fitted)
+    kept = {key: own.get(key) for key in ("prevalence", "weight_column")}
+    given = {key: value for key, value in settings.items() if value is not None}
+    return make_endpoint(name if name in ENDPOINTS else "auc", **kept | given)
 
 
 def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> "Endpoint":

@@ -55,6 +55,8 @@ class InterimLook(Result):
     seed: int
     device: str
     notes: tuple[str, ...]
+    columns_used: tuple[str, ...]
+    """The table's other columns that the endpoint reads."""
 
     described_by = "interim:document"
 
@@ -194,6 +196,7 @@ def interim(
         seed,
         host_device_name(device),
         (*study.notes, *notes),
+        tuple(chosen.columns(study)),
     )
 
 

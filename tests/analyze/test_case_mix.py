@@ -25,6 +25,7 @@ from bayes_mrmc import (
 from bayes_mrmc.estimators.case_covariance import delong
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.dense import Frame
+from bayes_mrmc.estimators.registry import like_fitted
 from bayes_mrmc.simulation import Design
 from tests.estimators.test_brute_force import random_table
 from tests.support import run_here
@@ -157,6 +158,14 @@ def test_the_command_saves_weights_and_a_prevalence(tmp_path):
     assert loaded.contrasts[0].co_primary.endpoint == "weighted NPV at prevalence 0.07"
 
 
+def test_a_fit_keeps_its_mix_of_cases_when_only_its_threshold_is_changed():
+    found = like_fitted(Weighted(RECALL, "weight"), positive_from=4, prevalence=None)
+    assert found == Weighted(RecallRate(4, prevalence=PREVALENCE), "weight")
+    fit = analyze(TABLE, endpoint=Weighted(Sensitivity(3), "weight"), model="summary")
+    with pytest.raises(InputError, match="Only a table"):
+        simulate(fit, positive_from=4)
+
+
 @pytest.mark.parametrize(
     ("run", "message"),
     [
@@ -166,6 +175,12 @@ def test_the_command_saves_weights_and_a_prevalence(tmp_path):
         (lambda: with_weights(TABLE.reader + 1), "one weight per case"),
         (lambda: with_weights(TABLE.case), "above 0 for every reading, but has '0'"),
         (lambda: with_weights(TABLE.weight.where(TABLE.case > 0)), "above 0 for every reading"),
+        (
+            lambda: with_weights(
+                1, TABLE.score.where(TABLE.modality == "A", 1 * (TABLE.score > 2))
+            ),
+            "calls",
+        ),
         (lambda: simulate("HH-1.5", endpoint=Weighted(Auc(), "weight")), "Only a table"),
         (
             lambda: analyze(
@@ -180,5 +195,5 @@ def test_bad_input_is_explained(run, message):
         run()
 
 
-def with_weights(weights):
-    return analyze(TABLE.assign(weight=weights), endpoint=Weighted(Auc(), "weight"))
+def with_weights(weights, scores=TABLE.score):
+    return analyze(TABLE.assign(weight=weights, score=scores), endpoint=Weighted(Auc(), "weight"))

@@ -9,7 +9,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bayes_mrmc import Auc, Mean, RecallRate, analyze, load_analysis, read_study
+from bayes_mrmc import (
+    Auc,
+    DifferencePrior,
+    Mean,
+    RecallRate,
+    SummaryPriors,
+    analyze,
+    load_analysis,
+    read_study,
+)
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.interaction import interaction_test
 from bayes_mrmc.study.design import absent_readings
@@ -210,3 +219,14 @@ def test_blanking_missed_cancers_in_viper_makes_a_claim_that_the_first_page_doub
     assert "could rest on missing reads" in repr(result)
     result.save(tmp_path / "fit.nc")
     assert load_analysis(tmp_path / "fit.nc").to_dict() == result.to_dict()
+
+
+def test_missing_reads_are_judged_by_the_posterior_that_decides_each_claim():
+    priors = SummaryPriors(difference=DifferencePrior(0.1, 0.01, 1.0))
+    table = table_of().query("modality in ('A', 'B')").iloc[3:-3]
+    result = summary(table, goal=0.7, margin=0.05, summary_priors=priors)
+    *goals, contrast = result.findings.missing_reads.effects
+    assert [(x.observed, x.met) for x in goals] == [
+        (x.posterior, x.goal.met) for x in result.modalities.values()
+    ]
+    assert contrast.met is result.contrasts[0].margin["posterior"].non_inferior

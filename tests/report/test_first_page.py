@@ -94,14 +94,14 @@ def test_files_that_only_their_folders_tell_apart_keep_no_more_of_them(folder):
                 "margin": 0.3,
                 "co_primary_margin": 0.01,
             },
-            ["Met", "Not met"],
+            ["Met only alone", "Not met"],
         ),
     ],
 )
 def test_each_claim_is_met_or_not_as_its_probability_says(options, outcomes):
     lines = claim_lines(analyze(STUDY, model="summary", **options).findings)
     assert [each.outcome for each in lines] == outcomes
-    assert [each.probability > 0.975 for each in lines] == [each == "Met" for each in outcomes]
+    assert [each.probability > 0.975 for each in lines] == [x != "Not met" for x in outcomes]
 
 
 def test_the_first_page_says_where_other_methods_disagree():
@@ -123,3 +123,19 @@ def test_operating_points_are_the_rates_of_each_readers_calls():
         found = [rate for each in points.values() for point in each.values() for rate in point]
         assert found == pytest.approx(rates.tolist())
         assert result.document().sections[0].title == "ROC curves"
+
+
+@pytest.mark.parametrize(
+    ("margins", "outcomes"),
+    [
+        ((0.5, 0.5), ["Met", "Met"]),
+        ((0.5, 1e-6), ["Met only alone", "Not met"]),
+        ((1e-6, 0.5), ["Not met", "Met only alone"]),
+    ],
+)
+def test_co_primary_claims_stand_or_fall_together_and_a_goal_hides_neither(margins, outcomes):
+    table = pd.read_csv(STUDY).query("modality == 'A'")
+    twice = pd.concat([table, table.assign(modality="B")])
+    options = {"endpoint": "sensitivity", "positive_from": 3, "model": "summary", "goal": 0.01}
+    result = analyze(twice, margin=margins[0], co_primary_margin=margins[1], **options)
+    assert [each.outcome for each in claim_lines(result.findings)] == ["Met", "Met", *outcomes]

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_mrmc import InputError, Mean, OrComponents, Paper, analyze, operating, read_study, size
+from bayes_mrmc import (
+    InputError,
+    Mean,
+    OrComponents,
+    Paper,
+    analyze,
+    interim,
+    operating,
+    read_study,
+    size,
+)
 from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.decisions.procedure import Procedure
 from tests.analyze.test_means_and_goals import TIME, timed
@@ -86,6 +96,14 @@ def test_a_time_is_sized_for_the_skewed_posterior_that_will_judge_its_goal():
     options = {"goal": goal, "effect": -0.38, "readers": 10, "cases": 60, "rule": "posterior"}
     planned = size(drawn(pilot, 100, 100), endpoint=endpoint, **options, **QUICK)
     assert_within_error(planned.assurance.value, np.mean(claims), stats.sem(claims))
+
+
+def test_every_report_hashes_the_column_that_is_measured():
+    table = timed()
+    whole = analyze(table, endpoint=TIME, model="summary").to_dict()["data_sha256"]
+    look = interim(table, endpoint=TIME, negatives=30, positives=30, draws=500)
+    for result in look, size(table, endpoint=TIME, readers=5, cases=60, **QUICK):
+        assert whole in result.to_text(details=True)
 
 
 def test_a_papers_value_is_uncertain_against_a_goal_too():

@@ -28,7 +28,7 @@ def document(result: InterimLook) -> Document:
         f"The predictive probability of {result.claim.name} at the end is "
         f"{probability(chance.value)}. The rule says: {advice}."
     )
-    provenance = provenance_section(result.study, result.seed, result.device)
+    provenance = provenance_section(result.study, result.seed, result.device, result.columns_used)
     sections = [study_section(result.study), Section("Look", blocks), provenance]
     return Document(f"Interim look: {result.endpoint}", [conclusion], sections, (), result.warnings)
 

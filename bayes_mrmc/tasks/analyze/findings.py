@@ -38,6 +38,11 @@ class Settings(RecordedOptions):
     subgroup: str | None = None
     """The first of `subgroup_columns`."""
 
+    @property
+    def claims_contrasts(self) -> bool:
+        """A goal takes the place of the claim of superiority, but not of a margin's."""
+        return self.goal is None or (self.margin, self.co_primary_margin) != (None, None)
+
     def procedure(
         self, endpoint: Endpoint, pairs: Sequence[Pair], modalities: int, priors: SummaryPriors
     ) -> Procedure:

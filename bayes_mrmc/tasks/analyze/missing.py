@@ -12,10 +12,10 @@ import numpy as np
 
 from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import Measurements, measure
-from bayes_mrmc.models.summary import Posterior, SummaryPriors
-from bayes_mrmc.models.summary.distributions import describe
+from bayes_mrmc.models.summary import Posterior
+from bayes_mrmc.models.summary.distributions import Marginal, describe
 from bayes_mrmc.models.summary.fit import limits_of
-from bayes_mrmc.models.summary.posterior import difference_posterior
+from bayes_mrmc.models.summary.posterior import posterior_of
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.study.design import absent_readings
@@ -34,14 +34,16 @@ def with_missing_reads(findings: Findings, analyser: Analyser) -> Findings:
     if not absent.size and not np.isnan(analyser.endpoint.sample(study).value).any():
         return findings
     due = DueReads(study, absent, analyser.statistics, settings.level)
-    flat = replace(priors, difference=None)
+    first = next(iter(findings.targets.values()))
+    of_analysis = partial(posterior_of, priors=priors, borrowed_for=first)
+    flat = partial(of_analysis, priors=replace(priors, difference=None))
     if settings.goal is not None or not findings.contrasts:
         for index, label in enumerate(findings.modalities):
-            effects.append(due.effect(label, (index, None), flat, settings.goal))
+            effects.append(due.effect(label, (index, None), of_analysis, settings.goal))
     for contrast, pair in zip(findings.contrasts, findings.pairs, strict=True):
         margin = settings.margin if contrast.directed else None
-        limit = -findings.endpoint.sign * (margin or 0.0) if settings.goal is None else None
-        effects.append(due.effect(contrast.label, pair, priors, limit, not contrast.directed))
+        limit = -findings.endpoint.sign * (margin or 0.0) if settings.claims_contrasts else None
+        effects.append(due.effect(contrast.label, pair, of_analysis, limit, not contrast.directed))
         if contrast.co_primary and (margin := settings.co_primary_margin):
             other = DueReads(study, absent, analyser.counterpart, settings.level)
             effects.append(other.effect(contrast.label, pair, flat, -margin))
@@ -89,7 +91,7 @@ class DueReads:
         self,
         label: str,
         target: Target,
-        priors: SummaryPriors,
+        marginal: Callable[[StudyStatistics, Target], Marginal],
         limit: float | None,
         two_sided: bool = False,
     ) -> MissingEffect:
@@ -101,8 +103,7 @@ class DueReads:
         @cache
         def posterior(upwards: bool, count: int) -> Posterior:
             study = self._filled(rows[:count], target[0], upwards) if count else self.observed
-            marginal = difference_posterior(*study.about(target), priors)
-            return describe(marginal, self.level, null, limits)
+            return describe(marginal(study, target), self.level, null, limits)
 
         def clearance(above: bool, upwards: bool, count: int) -> float:
             low, high = posterior(upwards, count).interval

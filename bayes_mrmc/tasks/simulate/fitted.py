@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
+from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
@@ -23,7 +24,7 @@ _POINTS = 2001
 
 
 def from_analysis(
-    analysis: Analysis, endpoint: Endpoint, margin: float | None, execution: Execution
+    analysis: Analysis, endpoint: Endpoint, claim: Claim, execution: Execution
 ) -> Configuration:
     """Parameters are posterior means. Scores are decisions, ratings or continuous, as needed."""
     study, fit, settings = analysis.study, analysis.latent, analysis.findings.settings
@@ -53,8 +54,9 @@ def from_analysis(
     left_out, priors = [], analysis.findings.summary_priors
     if priors is not None and priors.difference is not None:
         left_out.append("prior on the difference")
-    if settings.margin is not None and margin is None:
-        left_out.append(f"margin of {settings.margin:g}")
+    for name in "margin", "goal":
+        if (value := getattr(settings, name)) is not None and getattr(claim, name) is None:
+            left_out.append(f"{name} of {value:g}")
     notes = [f"The fit's {each} applies only if it is given again here." for each in left_out]
     sizes = {name: count for name, count in study.counts().items() if name in DEFAULT_SIZES}
     fitted = Configuration(model, "a fitted study", sizes, notes=(*latent_alerts(fit), *notes))

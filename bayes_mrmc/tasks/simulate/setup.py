@@ -18,7 +18,7 @@ from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
-from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint, usual_name
+from bayes_mrmc.estimators.registry import PositiveFrom, like_fitted, make_endpoint
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.models.sampler_settings import MappedSettings
@@ -215,8 +215,11 @@ def make_setup(
         opened = calibrated_to(opened, endpoint := opened.measured(asked))
     if endpoint is None:
         fitted = opened.endpoint if isinstance(opened, Analysis) else Auc()
-        endpoint = fitted if positive_from is None else usual_name(fitted)
-    chosen = make_endpoint(endpoint, positive_from=positive_from)
+        chosen = (
+            fitted if positive_from is None else like_fitted(fitted, positive_from=positive_from)
+        )
+    else:
+        chosen = make_endpoint(endpoint, positive_from=positive_from)
     alone = [standalone] if isinstance(standalone, str) else list(standalone)
     labels = opened.study.modalities if isinstance(opened, Analysis) else opened.labels
     if unknown := [label for label in alone if label not in labels]:
@@ -236,7 +239,7 @@ def make_setup(
         if analyses.summary_priors is None and chosen == opened.endpoint:
             own = replace(opened.procedure.priors, difference=None)
             analyses = replace(analyses, summary_priors=own)
-        opened = from_analysis(opened, chosen, analyses.claim.margin, execution)
+        opened = from_analysis(opened, chosen, analyses.claim, execution)
     require_seed(seed := (opened.seed or 0) if seed is None else seed)
     algorithms = tuple(sorted({*map(labels.index, alone)}))
     return Setup(opened, chosen, algorithms, analyses, execution, seed)

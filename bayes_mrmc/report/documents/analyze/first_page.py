@@ -12,10 +12,9 @@ from bayes_mrmc.tasks.analyze.findings import METHOD_NAMES, Contrast, Findings
 
 
 def claim_lines(findings: Findings) -> list[ClaimLine]:
-    """With a goal, the claims are about the modalities, and otherwise about the contrasts."""
-    if findings.settings.goal is not None:
-        return [*_of_goals(findings)]
-    return [line for contrast in findings.contrasts for line in _of_contrast(findings, contrast)]
+    """The claims about each modality's goal come before those about the contrasts."""
+    contrasts = findings.contrasts if findings.settings.claims_contrasts else ()
+    return [*_of_goals(findings), *(x for each in contrasts for x in _of_contrast(findings, each))]
 
 
 def modality_table(findings: Findings) -> Table:
@@ -32,7 +31,7 @@ def modality_table(findings: Findings) -> Table:
 
 def dissent(findings: Findings) -> Iterator[str]:
     """The other methods are not on the first page, so it says where their verdict differs."""
-    for contrast in findings.contrasts if findings.settings.goal is None else ():
+    for contrast in findings.contrasts if findings.settings.claims_contrasts else ():
         met = _holds(findings, contrast, primary_answer(findings, contrast).interval)
         others = [
             f"{METHOD_NAMES[key.removesuffix('_tied')]} {interval(each.interval)}"
@@ -66,7 +65,7 @@ def _of_goals(findings: Findings) -> Iterator[ClaimLine]:
             yield ClaimLine(_outcome(goal.met), statement, capital(name), label, *figures, None)
 
 
-def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
+def _of_contrast(findings: Findings, contrast: Contrast) -> list[ClaimLine]:
     name, sign, found = (
         findings.endpoint.name,
         findings.endpoint.sign,
@@ -97,9 +96,9 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
         outcome = "Met only alone"
     figures = found.mean, found.interval, 0.0 - sign * margin, chance
     line = ClaimLine(outcome, statement, f"Difference in {name}", contrast.label, *figures)
-    yield _as_ratio(line, contrast) if contrast.ratio else line
+    lines = [_as_ratio(line, contrast) if contrast.ratio else line]
     if (both := contrast.co_primary) and (allowed := findings.settings.co_primary_margin):
-        yield ClaimLine(
+        second = ClaimLine(
             _outcome(both.posterior.interval[0] > -allowed),
             f"{test} is non-inferior to {reference} in {both.endpoint} (margin {allowed:g})",
             f"Difference in {both.endpoint}",
@@ -109,6 +108,11 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> Iterator[ClaimLine]:
             -allowed,
             both.probability_counterpart,
         )
+        lines.append(second)
+    # Co-primary claims stand or fall together.
+    if any(each.outcome != "Met" for each in lines):
+        lines = [replace(x, outcome="Met only alone") if x.outcome == "Met" else x for x in lines]
+    return lines
 
 
 def _margin(findings: Findings, contrast: Contrast) -> float:

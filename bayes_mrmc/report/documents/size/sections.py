@@ -26,6 +26,7 @@ from bayes_mrmc.tasks.size.result import Sizing
 
 def document(result: Sizing) -> Document:
     scenario, study, drawn = result.scenario, result.start.study, figures(result)
+    columns = scenario.variability.endpoint.columns(study) if study else ()
     sections = [
         _design_section(result, drawn["power"]),
         _split_section(result),
@@ -35,7 +36,7 @@ def document(result: Sizing) -> Document:
         _components_section(result),
         _methods_section(result),
         Section("Pilot", study_section(study).blocks if study else (), detail=True),
-        provenance_section(study, scenario.seed, scenario.device),
+        provenance_section(study, scenario.seed, scenario.device, columns),
     ]
     title = f"Study size: {scenario.variability.endpoint.name}"
     return Document(title, words.conclusion(result), sections, result.start.alerts, result.warnings)
