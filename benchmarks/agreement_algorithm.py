@@ -8,14 +8,22 @@ arguments, the command writes the table of the manual.
 """
 
 import sys
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from agreement_coverage import fit_lightly, show
+from agreement_coverage import show
+
+from bayes_mrmc.quantitative.fit import SETTINGS, fit_quantitative
+from bayes_mrmc.quantitative.pairs import make_panel
+from bayes_mrmc.study import read_study
 
 READERS, SLIDES, REGIONS = 5, 20, 5
 SD_SLIDE, SD_REGION, SD_READER, NOISE = 1.0, 1.0, 0.3, 0.8
+LIGHT = replace(
+    SETTINGS, chains=2, warmup=150, draws=200, most_draws=400, most_rhat=1.05, least_ess=100
+)
 
 
 class Algorithm(NamedTuple):
@@ -61,7 +69,8 @@ ALGORITHMS = {
 def measure(name: str, studies: int) -> dict[str, object]:
     algorithm, generator, intervals = ALGORITHMS[name], np.random.default_rng(1), []
     for study in range(studies):
-        fit = fit_lightly(algorithm.study(generator), study)
+        panel = make_panel(read_study(algorithm.study(generator), missing_code="none"))
+        fit = fit_quantitative(panel, settings=LIGHT, seed=study, progress=False)
         bias, squared = fit.against_consensus(1, 0).moments()
         draws = fit.disagreement_ratio(1, 0), bias, np.sqrt(squared), fit.slope_on_consensus(1, 0)
         intervals.append(np.quantile(draws, [0.025, 0.975], axis=1))
@@ -77,5 +86,5 @@ def measure(name: str, studies: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    count, published = (int(sys.argv[1]), 0) if sys.argv[1:] else (100, 6)
-    show([measure(name, count) for name in ALGORITHMS], published)
+    count, published = (int(sys.argv[1]), []) if sys.argv[1:] else (100, [slice(6)])
+    show([measure(name, count) for name in ALGORITHMS], *published)

@@ -94,7 +94,8 @@ def quantities(sites: dict[str, np.ndarray]) -> dict[str, Float[np.ndarray, " dr
     for place, name in names.items():
         mean, sd = draws.difference(COMPARISONS[place], np.ones(2, bool))
         found[f"limit, {name}"] = mean + 1.96 * sd
-    found["ICC, two readers"] = draws.intraclass_correlation(COMPARISONS[1], np.ones(2, bool))
+    human = np.ones(2, bool)
+    found["ICC, two readers"] = draws.consensus_variance()[:, 0] / draws.score_variance(human)[:, 0]
     return found
 
 

@@ -2,26 +2,31 @@
 
     python benchmarks agreement_coverage [STUDIES [SCENARIO ...]]
 
-Each study is fitted as `agreement` would fit it, choice of scale included, but with shorter chains.
-No fit is dropped. A rate pools both limits and the four comparisons of a study, and its Monte Carlo
-error is taken over studies. A fit takes about half a second. Without arguments, the command
-writes the table of the manual.
+Each comparison is fitted as `agreement` would fit it, and no fit is dropped. A rate pools both
+limits and the four comparisons of a study, and its Monte Carlo error is taken over studies. Without
+arguments, the command writes the tables of the manual. It resumes where it was stopped.
 """
 
+import json
 import sys
-from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from harness import hardware, print_table, write_table
 from jaxtyping import Bool, Float
 
-from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, fit_quantitative
-from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.trial import COMPARISONS, population_pairs, true_differences
+from bayes_mrmc import quantitative
+from bayes_mrmc.quantitative.limits import fit_limits
+from bayes_mrmc.quantitative.mapped import simulate_panels
+from bayes_mrmc.quantitative.moments import gain_draws
+from bayes_mrmc.quantitative.pairs import Pairs
+from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.trial import COMPARISONS, population_pairs
+from bayes_mrmc.quantitative.units import Units
 from bayes_mrmc.simulation.quantitative import (
     Measurer,
     Plan,
@@ -29,19 +34,19 @@ from bayes_mrmc.simulation.quantitative import (
     make_bounded,
     make_hierarchical,
     make_random_effects,
-    simulate_measurements,
 )
-from bayes_mrmc.study import read_study
+from bayes_mrmc.simulation.quantitative.random_effects import Copied
 
 
 class Counts(NamedTuple):
-    """Poisson, around a latent score."""
+    """Poisson, around a latent score times a factor."""
 
     latent: RandomEffects
+    factor: float = 1.0
 
     def draw(self, key: jax.Array, plan: Plan) -> jax.Array:
         latent_key, count_key = jax.random.split(key)
-        rate = self.latent.draw(latent_key, plan)
+        rate = self.factor * self.latent.draw(latent_key, plan)
         return jax.random.poisson(count_key, rate).astype(jnp.float32)
 
 
@@ -66,64 +71,97 @@ class Blunders(NamedTuple):
         return self.latent.draw(latent_key, plan) + slipped * error
 
 
-PLAIN, CLUSTERED = Plan(5, 50), Plan(5, 50, cases_per_cluster=5)
-LOGNORMAL = make_random_effects(centre=4, bend=0.25)
-SCENARIOS: dict[str, tuple[Measurer, Plan]] = {
-    "wen-gallas": (make_hierarchical(), PLAIN),
-    "wen-gallas-beta": (make_hierarchical(cases="beta", case_sd=5), PLAIN),
-    "negative": (make_random_effects(centre=-50), CLUSTERED),
-    "lognormal": (LOGNORMAL, CLUSTERED),
-    "bounded": (make_bounded(), CLUSTERED),
-    "counts": (Counts(LOGNORMAL), CLUSTERED),
-    "changes": (Changes(make_random_effects()), CLUSTERED),
-    "blunders": (Blunders(make_random_effects()), CLUSTERED),
-    "proportional": (make_random_effects(slope=(1.2, 0.8), sd_reader=1.0), CLUSTERED),
+class Habits(NamedTuple):
+    """Each reader copies a share of their own, uniform from 50% to 100%."""
+
+    latent: RandomEffects
+
+    def draw(self, key: jax.Array, plan: Plan) -> jax.Array:
+        latent_key, reader_key = jax.random.split(key)
+        share = jax.random.uniform(reader_key, (*plan.shape[2:4], 1), jnp.float32, 0.5, 1)
+        return Copied(self.latent, share).draw(latent_key, plan)
+
+
+class Raising(NamedTuple):
+    """B is never below A, so the differences end sharply at zero."""
+
+    latent: Measurer
+
+    def draw(self, key: jax.Array, plan: Plan) -> jax.Array:
+        return jax.lax.cummax(self.latent.draw(key, plan), axis=1)
+
+
+class Scenario(NamedTuple):
+    model: Measurer
+    description: str = ""
+    plan: Plan = Plan(5, 50, cases_per_cluster=5)
+    units: Units = Units.SCORES
+    band: float | None = None
+    """The share of pairs nearest a level that give its true limits. See `true_by_level`."""
+
+
+NORMAL, LOGNORMAL = make_random_effects(), make_random_effects(centre=4, bend=0.25)
+RARE = Counts(LOGNORMAL, 1 / 4.9)
+AID = make_random_effects(sd_reader=(0.6, 0.2), noise=(0.8, 0.5))
+SCENARIOS = {
+    "wen-gallas": Scenario(make_hierarchical(), "no clusters", Plan(5, 50)),
+    "wen-gallas-beta": Scenario(
+        make_hierarchical(cases="beta", case_sd=5), "no clusters", Plan(5, 50)
+    ),
+    "negative": Scenario(make_random_effects(centre=-50), "normal scores near -50"),
+    "lognormal": Scenario(LOGNORMAL),
+    "bounded": Scenario(make_bounded(), band=0.2),
+    "counts": Scenario(Counts(LOGNORMAL), "Poisson, mean 4.9"),
+    "proportional": Scenario(
+        make_random_effects(slope=(1.2, 0.8), sd_reader=1.0), "slopes 1.2 and 0.8"
+    ),
+    "changes": Scenario(Changes(NORMAL), "the spread grows on both sides of zero"),
+    "blunders": Scenario(Blunders(NORMAL), "one reading in 50 errs by five times the noise"),
+    **{f"copied-{x}": Scenario(Copied(NORMAL, x / 100)) for x in (50, 75, 90, 95, 100)},
+    "rare": Scenario(RARE, "Poisson, mean 1"),
+    "rare-copied": Scenario(Copied(RARE, 0.8), "80% of those counts copied"),
+    "habits": Scenario(Habits(NORMAL), "each reader copies 50% to 100%"),
+    "raising": Scenario(Raising(NORMAL), "B copies A or raises it"),
+    "aid": Scenario(AID, "B has less bias and noise"),
+    "ratio": Scenario(LOGNORMAL, "`lognormal` as ratios", units=Units.RATIO),
+    "percent": Scenario(Counts(LOGNORMAL), "`counts` in percent", units=Units.PERCENT),
+    "split-plot": Scenario(NORMAL, "3 pairs of readers, 15 cases each", Plan(6, 45, groups=3)),
+    "small": Scenario(NORMAL, "3 readers, 20 cases", Plan(3, 20)),
+    "large": Scenario(Blunders(LOGNORMAL), "8 readers, 120 cases; skew, blunders", Plan(8, 120)),
+    "favourites": Scenario(make_bounded(), "`bounded`, at exactly each level"),
 }
-BY_LEVEL = ("lognormal", "changes", "proportional")
-"""Where the limits at a level are judged too. Rounded scores have too few values at one level."""
-PAGE = "agreement-accuracy.md"
-PUBLISHED = {
-    "wen-gallas": (100, ""),
-    "wen-gallas-beta": (100, ""),
-    "negative": (200, ": normal scores near -50, constant spread"),
-    "lognormal": (100, ""),
-    "bounded": (100, ""),
-    "counts": (40, ": Poisson"),
-    "proportional": (40, ": slopes 1.2 and 0.8"),
-    "changes": (40, ": a spread that grows on both sides of zero"),
-    "blunders": (40, ": one reading in 50 errs by five times the noise"),
-}
-"""The number of studies and the description of each scenario in the manual."""
-JUDGED = COMPARISONS[:4]
-LIGHT = replace(
-    SETTINGS, chains=2, warmup=150, draws=200, most_draws=400, most_rhat=1.05, least_ess=100
-)
+PAGE, STUDIES, JUDGED = "agreement-accuracy.md", 400, COMPARISONS[:4]
+ROUNDING = 1e-5
+"""Simulated scores are float32, so an interval that ends this near the truth holds it."""
 
 
-def fit_lightly(table: pd.DataFrame, seed: int) -> QuantitativeFit:
-    panel = make_panel(read_study(table, missing_code="none"))
-    return fit_quantitative(panel, settings=LIGHT, seed=seed, progress=False)
+def true_by_level(
+    pairs: Float[np.ndarray, "2 comparison pair"], scenario: Scenario
+) -> tuple[np.ndarray, Float[np.ndarray, "comparison 2 level"]]:
+    """At the 10%, 50% and 90% points of the level.
 
-
-def true_by_level(model: Measurer) -> tuple[np.ndarray, Float[np.ndarray, "comparison 2 level"]]:
-    """At the 10%, 50% and 90% points of the level, from the 2% of pairs that lie nearest."""
-    pairs = population_pairs(model)[:, : len(JUDGED)]
-    means, gaps = pairs.mean(axis=-1), np.diff(pairs)[..., 0]
-    low, levels, high = np.quantile(means, np.add.outer([-0.01, 0, 0.01], [0.1, 0.5, 0.9]))
-    limits = [
-        [
-            np.quantile(gap[(mean > a) & (mean < b)], [0.025, 0.975])
-            for a, b in zip(low, high, strict=True)
-        ]
-        for mean, gap in zip(means.T, gaps.T, strict=True)
-    ]
+    By default they come from the pairs at exactly that level for whole numbers, and otherwise from
+    the nearest 2%.
+    """
+    means, gaps = pairs.mean(axis=0), scenario.units.shown(scenario.units.gap(pairs))
+    levels = np.quantile(means[0], [0.1, 0.5, 0.9], method="nearest")
+    band, limits = scenario.band or (0.02 if (pairs % 1).any() else 0), []
+    for mean, gap in zip(means, gaps, strict=True):
+        distances = abs(mean - levels[:, None])
+        limits.append([points(gap[x <= np.quantile(x, band)]) for x in distances])
     return levels, np.swapaxes(limits, 1, 2)
 
 
-def holds_by_level(fit: QuantitativeFit, levels: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    draws = np.array([fit.differences(each).limits_at(levels)[::2] for each in JUDGED])
-    low, high = np.quantile(draws, [0.025, 0.975], axis=2)
-    return (low <= truth) & (truth <= high)
+def points(gaps: np.ndarray) -> np.ndarray:
+    return np.quantile(gaps, [0.025, 0.975], axis=-1, method="inverted_cdf")
+
+
+def interval(draws: np.ndarray, axis: int = 0) -> np.ndarray:
+    return np.quantile(draws, [0.025, 0.975], axis=axis)
+
+
+def holds(intervals: Float[np.ndarray, "study 2 ..."], truth: np.ndarray) -> np.ndarray:
+    return (intervals[:, 0] <= truth + ROUNDING) & (truth - ROUNDING <= intervals[:, 1])
 
 
 def rate(held: Bool[np.ndarray, "study ..."]) -> str:
@@ -131,46 +169,76 @@ def rate(held: Bool[np.ndarray, "study ..."]) -> str:
     return f"{100 * by_study.mean():.1f} ± {100 * by_study.std(ddof=1) / len(held) ** 0.5:.1f}"
 
 
-def measure(name: str, studies: int) -> dict[str, object]:
-    model, plan = SCENARIOS[name]
-    population = true_differences(model)
-    truth = population.quantities[: len(JUDGED)]
-    levels = true_by_level(model) if name in BY_LEVEL else None
-    held, held_by_level, following, unconverged = [], [], 0, 0
-    for study in range(studies):
-        fit = fit_lightly(simulate_measurements(model, plan, 0, study), study)
-        intervals = np.array([fit.differences(each).intervals(0.95) for each in JUDGED])
-        held.append((intervals[..., 0] <= truth) & (truth <= intervals[..., 1]))
-        if levels is not None:
-            held_by_level.append(holds_by_level(fit, *levels))
-        following += fit.follows_level
-        unconverged += not fit.diagnostics.converged
-    limits = np.array(held)[..., 1:]
+def width(intervals: Float[np.ndarray, "study 2 ..."], truth: np.ndarray) -> str:
+    """The median half-width, in percent of half the distance between the true limits."""
+    sizes = np.diff(truth, axis=1) + 0 * truth
+    return f"{100 * np.median(np.diff(intervals, axis=1)[:, 0, sizes > 0] / sizes[sizes > 0]):.0f}"
+
+
+def measure(name: str, studies: int) -> dict[str, str]:
+    model, description, plan, units, _ = scenario = SCENARIOS[name]
+    pairs = population_pairs(model)[:, : len(JUDGED), ::-1].T
+    gaps, squares = units.gap(pairs), np.mean(np.subtract(*pairs) ** 2, axis=1)
+    correlation = 1 - squares / (pairs.var(axis=2).sum(axis=0) + np.ptp(pairs.mean(axis=2), 0) ** 2)
+    true_ratio = np.sqrt(np.mean(gaps[2] ** 2) / np.mean(gaps[1] ** 2))
+    truth, (levels, truth_at) = points(units.shown(gaps)).T, true_by_level(pairs, scenario)
+    found = []
+    for study, panel in enumerate(simulate_panels([model] * studies, plan, seed=1)):
+        own = [Pairs(panel, each) for each in JUDGED]
+        fits = [fit_limits(each, study, units) for each in own]
+        gain = gain_draws(own[2], own[1], units, QuantitativePriors.interaction_scale, study)
+        found.append(
+            (
+                interval([each.limits() for each in fits], 2),
+                interval([each.limits_at(levels)[::2] for each in fits], 2),
+                interval(fits[0].mean),
+                interval([each.intraclass_correlation for each in fits], 1),
+                *map(interval, gain),
+            )
+        )
+    overall, at, mean, icc, ratio, icc_gain = map(np.array, zip(*found, strict=True))
+    held, held_at = holds(overall, truth), holds(at, truth_at)
     return {
-        "Scenario": f"`{name}`{PUBLISHED[name][1]}",
-        "Studies": studies,
-        "Overall limits": rate(limits),
-        "Limits at three levels": rate(np.array(held_by_level)) if held_by_level else "",
-        "Same reader": rate(limits[:, 0]),
-        "Two readers": rate(limits[:, 1:3]),
-        "Two readers, two modalities": rate(limits[:, 3]),
-        "Mean difference": rate(np.array(held)[:, 0, 0]),
-        "Followed level": following,
-        "Unconverged": unconverged,
+        "Scenario": f"`{name}`: {description}" if description else f"`{name}`",
+        "Overall": rate(held),
+        "Its lowest": f"{100 * held.mean(axis=(0, 2)).min():.1f}",
+        "Its width": width(overall, truth),
+        "At a level": rate(held_at),
+        "Lowest": f"{100 * held_at.mean(axis=(0, 2, 3)).min():.1f}",
+        "Width": width(at, truth_at),
+        "Setting": f"`{name}`",
+        "Mean difference": f"{100 * holds(mean, gaps[0].mean()).mean():.1f}",
+        "ICC": f"{100 * holds(icc, correlation).mean():.1f}",
+        "True ratio": f"{true_ratio:.2f}",
+        "Ratio": f"{100 * holds(ratio, true_ratio).mean():.1f}",
+        "Its half-width": f"{np.median(np.diff(ratio)) / 2:.2f}",
+        "Shown better": f"{100 * np.mean(ratio[:, 1] < 1 - ROUNDING):.1f}",
+        "ICC difference": f"{100 * holds(icc_gain, correlation[2] - correlation[1]).mean():.1f}",
     }
 
 
-def show(rows: list[dict[str, object]], published: int) -> None:
-    """Print the rows, and write so many of their columns to the manual."""
+def resumed(name: str, studies: int) -> dict[str, str]:
+    """A finished scenario is kept in out/, for as long as the code stays the same."""
+    sources = [Path(__file__), *sorted(Path(quantitative.__file__).parent.glob("*.py"))]
+    code = sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    path = Path("out", "agreement_coverage", f"{name}-{studies}-{code}.json")
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure(name, studies)))
+    return json.loads(path.read_text())
+
+
+def show(rows: list[dict], *published: slice) -> None:
+    """Print the rows, and write each slice of their columns to the manual as a table."""
     columns, cells = list(rows[0]), [list(row.values()) for row in rows]
     print(hardware())
     print_table(columns, cells)
-    if published:
-        write_table(PAGE, columns[:published], [row[:published] for row in cells])
+    for part in published:
+        write_table(PAGE, columns[part], [row[part] for row in cells])
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        show([measure(name, int(sys.argv[1])) for name in sys.argv[2:] or PUBLISHED], 0)
+        show([resumed(name, int(sys.argv[1])) for name in sys.argv[2:] or SCENARIOS])
     else:
-        show([measure(name, studies) for name, (studies, _) in PUBLISHED.items()], 4)
+        show([resumed(name, STUDIES) for name in SCENARIOS], slice(7), slice(7, None))

@@ -3,20 +3,17 @@
     BAYES_MRMC_DATA=FOLDER python benchmarks agreement_htt
 
 The data are those of Dudgeon et al. (J Pathol Inform 12:45) and Elfer et al. (J Med Imaging
-9:047501). Scale, profile and model are fitted afresh without each fold's slides, with short chains.
+9:047501). The limits are fitted afresh without each fold's slides.
 Every pair of readers on one platform is then judged by the posterior median limits at its mean.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
-from agreement_coverage import LIGHT, PAGE
+from agreement_coverage import PAGE
 from harness import hardware, print_table, public_file, write_table
 
 from bayes_mrmc.quantitative.classical import classical_limits
-from bayes_mrmc.quantitative.findings import held_pairs
-from bayes_mrmc.quantitative.fit import fit_quantitative
+from bayes_mrmc.quantitative.limits import fit_limits
 from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, make_panel
 from bayes_mrmc.study import Study, read_study
 
@@ -30,23 +27,19 @@ def cross_validate(study: Study) -> pd.DataFrame:
     fold_of_slide = np.random.default_rng(0).permutation(len(study.clusters)) % FOLDS
     for fold in range(FOLDS):
         training = make_panel(study.subset(fold_of_slide[slide] != fold))
-        fit = fit_quantitative(training, settings=replace(LIGHT, most_draws=LIGHT.draws))
         for modality, label in enumerate(study.modalities):
             rows = Pairs(whole, Comparison(PairKind.BETWEEN_READERS, modality, modality)).listed()
             rows = rows[:, (fold_of_slide[slide[rows[0]]] == fold) & (rows[0] < rows[1])]
             if not rows.size:
                 continue
             place = training.study.modalities.index(label)
-            comparison, scores = (
-                Comparison(PairKind.BETWEEN_READERS, place, place),
-                study.score[rows],
-            )
-            classical = classical_limits(Pairs(training, comparison)).limits[1]
+            pairs = Pairs(training, Comparison(PairKind.BETWEEN_READERS, place, place))
+            scores, classical = study.score[rows], classical_limits(pairs).limits[1]
             columns = {
                 "platform": label,
                 "slide": slide[rows[0]],
                 "level": scores.mean(axis=0),
-                "posterior": held_pairs(fit.differences(comparison), scores),
+                "posterior": fit_limits(pairs).holds(scores),
                 "classical": np.abs(scores[0] - scores[1]) <= classical,
             }
             judged.append(pd.DataFrame(columns))

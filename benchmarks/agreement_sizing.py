@@ -12,7 +12,7 @@ from harness import hardware, write_table
 
 from bayes_mrmc import simulate, size
 
-PRESET, READERS, PRECISION, STUDIES = "random-effects", 8, 0.75, 40
+PRESET, READERS, PRECISION, STUDIES = "random-effects", 8, 0.75, 400
 
 if __name__ == "__main__":
     start = time.perf_counter()

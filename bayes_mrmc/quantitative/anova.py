@@ -51,12 +51,19 @@ def combine(*factors: Codes) -> Codes:
     return np.unique(code, return_inverse=True)[1]
 
 
-def two_way(score: ByReading, reader: Codes, case: Codes) -> Anova:
-    """The sequential sums of squares that iMRMC takes: reader, then case, then error."""
+def two_way(score: ByReading, reader: Codes, case: Codes, sequential: bool = True) -> Anova:
+    """The sequential sums of squares that iMRMC takes: reader, then case, then error.
+
+    Otherwise the readers' is taken after the cases. That is the same in a complete design, and in
+    an incomplete one it keeps the differences between readers' cases out of their variance.
+    """
     reader, case = random = [combine(reader), combine(case)]
-    about_mean, about_readers = (_residual(score, random, x) for x in (0 * reader, reader))
-    error = _residual(score, random, case, reader)
-    return Anova(reader=about_mean - about_readers, case=about_readers - error, error=error)
+    about_readers, error = _residual(score, random, reader), _residual(score, random, case, reader)
+    if sequential:
+        of_readers = _residual(score, random, 0 * reader) - about_readers
+    else:
+        of_readers = _residual(score, random, case) - error
+    return Anova(reader=of_readers, case=about_readers - error, error=error)
 
 
 def three_way(score: ByReading, modality: Codes, reader: Codes, case: Codes) -> Anova:

@@ -40,15 +40,18 @@ class _Moments(NamedTuple):
     variance_of_mean: float | None = None
 
 
-def classical_limits(pairs: Pairs, level: float = 0.95) -> ClassicalLimits | str:
+def classical_limits(
+    pairs: Pairs, level: float = 0.95, as_imrmc: bool = False
+) -> ClassicalLimits | str:
     """The limits, or a sentence on why there are none.
 
-    With replicates, each round of reading is analysed alone and the variances are averaged.
+    With replicates, each round of reading is analysed alone and the variances are averaged. With
+    `as_imrmc`, case variance leaks into the limits between readers of an incomplete design.
     """
     if pairs.shortfall:
         return pairs.shortfall
     score, repeat = pairs.panel.study.score, pairs.panel.repeat
-    rounds = [_moments(pairs, score, rows) for rows in _rounds(pairs)]
+    rounds = [_moments(pairs, score, rows, as_imrmc) for rows in _rounds(pairs)]
     usable = [each for each in rounds if each and each.variance is not None]
     if not usable:
         return (
@@ -95,13 +98,15 @@ def _rounds(pairs: Pairs) -> list[RowsBySide]:
     return list(zip(sides[0][lag:], sides[1], strict=False))
 
 
-def _moments(pairs: Pairs, score: np.ndarray, rows: RowsBySide) -> _Moments | None:
+def _moments(
+    pairs: Pairs, score: np.ndarray, rows: RowsBySide, as_imrmc: bool = False
+) -> _Moments | None:
     """The estimates from some of the pairs' readings, which must hold no replicates."""
     study, kind, (own, other) = pairs.panel.study, pairs.comparison.kind, rows
     if not (own.size and other.size):
         return None
     if kind == PairKind.BETWEEN_READERS:
-        anova = two_way(score[own], study.reader[own], study.case[own])
+        anova = two_way(score[own], study.reader[own], study.case[own], sequential=as_imrmc)
         return _Moments(anova, own.size, anova.variance({"reader": 2, "error": 2}))
     if kind == PairKind.BETWEEN_BOTH and pairs.human.all():
         return _between_both(Pairs(pairs.panel, pairs.comparison, rows), score)

@@ -8,6 +8,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, ArrayLike, Float
 from scipy.linalg import helmert
 
+from bayes_mrmc.models.device_forms import product
 from bayes_mrmc.quantitative.packing import Groups
 
 type ByMember = Float[Array, " member"]
@@ -27,8 +28,12 @@ def contrasts(name: str, size: int) -> Float[Array, " size"]:
     """Standard normals less their mean, which if sampled would lay a ridge across the axes."""
     if size == 1:
         return jnp.zeros(1)
-    coordinates = numpyro.sample(name, dist.Normal().expand((size - 1,)))
-    return coordinates @ helmert(size).astype(np.float32)
+    return from_contrasts(numpyro.sample(name, dist.Normal().expand((size - 1,))))
+
+
+def from_contrasts(coordinates: Float[Array, " contrast"]) -> Float[Array, " size"]:
+    """The values that sum to zero and have these Helmert coordinates."""
+    return product(coordinates[None], helmert(len(coordinates) + 1).astype(np.float32))[0]
 
 
 def split_sd(name: str) -> tuple[Array, Array]:

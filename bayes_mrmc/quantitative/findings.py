@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
 
-from bayes_mrmc.errors import InputError, require_positive, require_probability
+from bayes_mrmc.errors import InputError, require_choice, require_positive, require_probability
 from bayes_mrmc.quantitative.anova import combine, group_mean
 from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
 from bayes_mrmc.quantitative.fit import QuantitativeFit
+from bayes_mrmc.quantitative.limits import Limits
+from bayes_mrmc.quantitative.moments import gain_draws
 from bayes_mrmc.quantitative.pairs import Comparison, LabelledComparison, Observed, PairKind, Pairs
 from bayes_mrmc.quantitative.parameters import Each
-from bayes_mrmc.quantitative.posterior import Differences, PairedScores
+from bayes_mrmc.quantitative.released import ReleasedLimits
+from bayes_mrmc.quantitative.units import Units
+from bayes_mrmc.spelling import option
 
-CHECKED_PAIRS, CHECKED_LEVELS = 50_000, 100
+CHECKED_PAIRS = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,18 @@ class AgreementQuestion:
     tolerance: float | None = None
     margin: float = 0.0
     at: tuple[float, ...] = ()
+    units: str = Units.SCORES
 
     def __post_init__(self) -> None:
         require_probability("level", self.level)
+        require_choice("units", self.units, list(map(str, Units)))
         if self.tolerance is not None:
             require_positive("tolerance", self.tolerance)
+            if self.units == Units.RATIO and self.tolerance <= 1:
+                raise InputError(
+                    f"With {option('units', 'ratio')} the tolerance is a factor above 1, such as "
+                    f"1.25 for ratios from 0.8 to 1.25; got {self.tolerance:g}."
+                )
         if not 0 <= self.margin < np.inf:
             raise InputError(f"margin must be zero or more, such as 0.1; got {self.margin}.")
 
@@ -48,7 +58,8 @@ class AgreementQuestion:
 
     def limits(self, low: Each, high: Each) -> tuple[PosteriorEstimate, PosteriorEstimate, Any]:
         """Both limits, and the probability that they lie within the tolerance, if there is one."""
-        within = self.tolerance and float(np.mean(np.maximum(-low, high) <= self.tolerance))
+        widest = np.maximum(1 / low if self.units == Units.RATIO else -low, high)
+        within = self.tolerance and float(np.mean(widest <= self.tolerance))
         return self.estimate(low), self.estimate(high), within
 
 
@@ -63,7 +74,7 @@ class LimitsAtLevel:
 
 @dataclass(frozen=True)
 class PosteriorLimits:
-    """The limits in the user's units. Those outside `by_level` hold for all levels together."""
+    """The limits in the units asked for. Those outside `by_level` hold for all levels together."""
 
     mean_difference: PosteriorEstimate
     lower_limit: PosteriorEstimate
@@ -72,7 +83,9 @@ class PosteriorLimits:
     intraclass_correlation: PosteriorEstimate
     by_level: tuple[LimitsAtLevel, ...]
     drifts: bool
-    """Whether the centre of the limits moves with the level, on the model's scale."""
+    """Whether the centre of the limits moves with the level."""
+    widens: bool
+    """Whether their distance does. Both flags only describe: no figure depends on them."""
     held: float
     """The share of the study's pairs that lie within the median limits at their level."""
     held_by_third: tuple[float, ...]
@@ -113,8 +126,22 @@ class AgainstReaders:
     """The RMS difference from the panel's mean score, which carries the panel's own error."""
 
 
+@dataclass(frozen=True)
+class Gain:
+    """How much better two readers agree in the test modality than in the reference."""
+
+    test: str
+    reference: str
+    disagreement_ratio: PosteriorEstimate
+    """The RMS difference between two readers in the test, over that in the reference."""
+    probability_better: float
+    """The probability that the ratio is below 1."""
+    intraclass_correlation_difference: PosteriorEstimate
+
+
 def find(pairs: Pairs, fit: QuantitativeFit | None, question: AgreementQuestion) -> Finding:
-    study, classical = pairs.panel.study, classical_limits(pairs, question.level)
+    released = fit is not None and fit.limits is None
+    study, classical = pairs.panel.study, classical_limits(pairs, question.level, as_imrmc=released)
     return Finding(
         *pairs.comparison.labelled(study.modalities),
         pairs.count,
@@ -127,21 +154,28 @@ def find(pairs: Pairs, fit: QuantitativeFit | None, question: AgreementQuestion)
     )
 
 
-def held_pairs(found: Differences, scores: PairedScores) -> Bool[np.ndarray, " pair"]:
-    """Whether each pair of test and reference scores lies within the median limits at its mean."""
-    level, gap, slack = scores.mean(axis=0), scores[0] - scores[1], 1e-9 * np.abs(scores).max()
-    grid = np.unique(level)
-    if len(grid) > CHECKED_LEVELS:
-        grid = np.unique(np.quantile(level, np.linspace(0, 1, CHECKED_LEVELS), method="nearest"))
-    lower, _, upper = (np.interp(level, grid, x) for x in np.median(found.limits_at(grid), axis=1))
-    return (lower - slack <= gap) & (gap <= upper + slack)
-
-
 def limits_by_level(
-    differences: Differences, levels: tuple[float, ...], question: AgreementQuestion
+    differences: Limits | ReleasedLimits, levels: tuple[float, ...], question: AgreementQuestion
 ) -> tuple[LimitsAtLevel, ...]:
-    by_level = zip(levels, differences.limits_at(np.array(levels, float)).T, strict=True)
+    possible = differences.lattice.nearest_level(np.array(levels, float))
+    by_level = zip(possible.tolist(), differences.limits_at(possible).T, strict=True)
     return tuple(LimitsAtLevel(x, *question.limits(at[:, 0], at[:, 2])) for x, at in by_level)
+
+
+def gains(fit: QuantitativeFit, question: AgreementQuestion) -> list[Gain]:
+    """One for each pair of modalities whose readers can be compared, and ever differ."""
+    panel, units, found = fit.whole, Units(question.units), []
+    for kind, *sides in panel.comparisons(question.reference):
+        if kind != PairKind.WITHIN_READER:
+            continue
+        test, reference = (Pairs(panel, Comparison(PairKind.BETWEEN_READERS, x, x)) for x in sides)
+        if test.shortfall or reference.shortfall:
+            continue
+        if np.ptp(panel.study.score[reference.listed(CHECKED_PAIRS)], axis=0).any():
+            ratio, icc = gain_draws(test, reference, units, fit.priors.interaction_scale, fit.seed)
+            figures = question.estimate(ratio), float(np.mean(ratio < 1)), question.estimate(icc)
+            found.append(Gain(*(panel.study.modalities[x] for x in sides), *figures))
+    return found
 
 
 def against_readers(fit: QuantitativeFit, question: AgreementQuestion) -> list[AgainstReaders]:
@@ -204,6 +238,7 @@ def model_summary(fit: QuantitativeFit, question: AgreementQuestion) -> dict[str
         "slopes": dict(zip(study.modalities, map(estimate, draws.slope.T), strict=True)),
         "components": components,
         "readers": readers,
+        "copies_left_out": int(np.sum(~fit.modelled)),
         "priors": fit.priors,
         "converged": fit.diagnostics.converged,
         "rhat": fit.diagnostics.worst_rhat,
@@ -215,26 +250,17 @@ def model_summary(fit: QuantitativeFit, question: AgreementQuestion) -> dict[str
 
 def _posterior(fit: QuantitativeFit, pairs: Pairs, question: AgreementQuestion) -> PosteriorLimits:
     differences = fit.differences(pairs.comparison)
-    levels = question.at or (_typical_levels(fit) if differences.follow_level else ())
-    scores = fit.panel.study.score[pairs.listed(CHECKED_PAIRS)]
-    held, means = held_pairs(differences, scores), scores.mean(axis=0)
+    levels = question.at or differences.typical_levels
+    scores = pairs.panel.study.score[pairs.listed(CHECKED_PAIRS)]
+    held, means = differences.holds(scores), scores.mean(axis=0)
     third = np.searchsorted(np.quantile(means, [1 / 3, 2 / 3]), means)
     return PosteriorLimits(
-        question.estimate(differences.moments()[0]),
+        question.estimate(differences.mean_difference()),
         *question.limits(*differences.limits()),
-        question.estimate(fit.draws.intraclass_correlation(pairs.comparison, fit.panel.human)),
+        question.estimate(differences.intraclass_correlation),
         limits_by_level(differences, levels, question),
         differences.drifts,
+        differences.widens,
         float(held.mean()),
         tuple(group_mean(held.astype(float), combine(third)).tolist()),
     )
-
-
-def _typical_levels(fit: QuantitativeFit) -> tuple[float, ...]:
-    """The 10%, 50% and 90% points of the pairs' means, to two digits of their spacing."""
-    profile, score = fit.profile, fit.panel.study.score
-    passed = (np.cumsum(profile.shares) - profile.shares / 2) / profile.shares.sum()
-    levels = fit.scale.backward(np.interp([0.1, 0.5, 0.9], passed, profile.levels))
-    step = np.diff(levels).min()
-    decimals = int(-np.floor(np.log10(step / 2))) if step > 0 else 6
-    return tuple(np.unique(np.clip(levels.round(decimals), score.min(), score.max())).tolist())

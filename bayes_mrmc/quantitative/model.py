@@ -15,12 +15,11 @@ its noise is its error on a case. Cluster, case and modality x case effects are 
 """
 
 import jax.numpy as jnp
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
-from scipy.linalg import helmert
 
+from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.quantitative import effects
 from bayes_mrmc.quantitative.effects import collapse, contrasts, free, signed_sd
 from bayes_mrmc.quantitative.packing import ClusterGroups, Data
@@ -67,9 +66,12 @@ def quantitative_model(data: Data) -> None:
 
     value, variance = collapse("rows", data.view_of_row, residual, row_noise**2 * share)
     modality = data.modality_of_view
-    value -= mean[modality] + stretch[modality] * data.case_of_view.spread(data.case_mean)
-    variance += sds["modality_case"][modality] ** 2
-    value, variance = collapse("views", data.case_of_view, value, variance, slope[modality])
+    value -= look_up(mean, modality)
+    value -= look_up(stretch, modality) * data.case_of_view.spread(data.case_mean)
+    variance += look_up(sds["modality_case"], modality) ** 2
+    value, variance = collapse(
+        "views", data.case_of_view, value, variance, look_up(slope, modality)
+    )
     value, variance = value + data.case_mean, variance + sds["case"] ** 2
     if data.clusters is not None:
         value, variance = collapse("cases", data.clusters.of_case, value, variance)
@@ -171,7 +173,7 @@ def _means(data: Data, sds: Sds, bias_mean: Array, slope: Array) -> Float[Array,
         looseness += sds["cluster"] ** 2 / jnp.size(data.clusters.of_case.size)
     coordinates = free("means", count)
     mean = data.mean_estimate + jnp.sqrt(looseness) * coordinates[0] * slope
-    mean += coordinates[1:] @ helmert(count).astype(np.float32)
+    mean += effects.from_contrasts(coordinates[1:])
     numpyro.factor("means_jacobian", jnp.log(looseness) / 2)
     population = numpyro.deterministic("mean", mean - bias_mean)
     prior = dist.Normal(0, data.priors["mean_sd"] * data.total)
@@ -195,10 +197,10 @@ def _cluster_effects(
     if jnp.size(data.human) > 1:
         modality, peers = clusters.modality_of_showing, clusters.cluster_of_showing
         noise = cells.modality.total(cells.share * cells.noise_estimate**2)
-        variance = noise[modality] / clusters.rows_of_showing
-        variance += sds["modality_case"][modality] ** 2 / clusters.cases_of_showing
-        estimate = clusters.showing_estimate - stretch[modality] * clusters.showing_level
-        sd = sds["modality_cluster"][modality]
+        variance = look_up(noise, modality) / clusters.rows_of_showing
+        variance += look_up(sds["modality_case"], modality) ** 2 / clusters.cases_of_showing
+        estimate = clusters.showing_estimate - look_up(stretch, modality) * clusters.showing_level
+        sd = look_up(sds["modality_cluster"], modality)
         shown = effects.standard("modality_cluster", sd, estimate, 1 / variance, peers)
         by_block += clusters.showing_of_block.spread(sd * shown)
     return clusters.block_of_row.spread(by_block)

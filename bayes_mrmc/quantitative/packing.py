@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from bayes_mrmc import runtime
+from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.quantitative.anova import Codes, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
@@ -25,12 +27,33 @@ class Groups(NamedTuple):
 
     def spread(self, values: Float[ArrayLike, " group"]) -> Float[Array, " member"]:
         """Give each member its group's value."""
-        chosen = jnp.asarray(values).at[self.of]
-        return chosen.get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return look_up(jnp.asarray(values), self.of)
 
     def total(self, values: Float[ArrayLike, " member"]) -> Float[Array, " group"]:
         """Sum over each group's members. Those that point past the last group are left out."""
-        return jax.ops.segment_sum(jnp.asarray(values), self.of, jnp.size(self.size))
+        if runtime.for_cpu():
+            return jax.ops.segment_sum(jnp.asarray(values), self.of, jnp.size(self.size))
+        return _repeatable_total(jnp.asarray(values), self)
+
+
+@jax.custom_vjp
+def _repeatable_total(values: Float[Array, " member"], groups: Groups) -> Float[Array, " group"]:
+    """Sum whole multiples of a unit of each group's own, since a GPU adds in any order."""
+    count = jnp.size(groups.size)
+    unit = jnp.maximum(jax.ops.segment_max(abs(values), groups.of, count), 1e-20)
+    unit *= groups.size / 2**30
+    whole = jnp.round(values / _of_members(unit, groups, 1)).astype(jnp.int32)
+    return unit * jax.ops.segment_sum(whole, groups.of, count)
+
+
+def _of_members(values: Array, groups: Groups, otherwise: int) -> Array:
+    return values.at[groups.of].get(mode="fill", fill_value=otherwise)
+
+
+_repeatable_total.defvjp(
+    lambda values, groups: (_repeatable_total(values, groups), groups),
+    lambda groups, slopes: (_of_members(slopes, groups, 0), None),
+)
 
 
 class ReaderCells(NamedTuple):

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float, Int
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative.anova import Codes, combine
@@ -17,6 +17,8 @@ from bayes_mrmc.study.contrasts import Direction
 
 type RowsBySide = Sequence[np.ndarray]
 """The test modality's readings and then the reference's, by their places in the study."""
+type PairedScores = Float[np.ndarray, "2 pair"]
+"""The test score comes first, as in `study.score[Pairs(panel, comparison).listed()]`."""
 
 FEWEST_CASES, FEWEST_RESAMPLED_CLUSTERS = 3, 20
 MOST_LISTED_PAIRS = 500_000

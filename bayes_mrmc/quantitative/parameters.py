@@ -124,12 +124,6 @@ class Parameters(NamedTuple):
             variance -= 2 * (shared_bias + shared_noise)
         return self.mean[:, test] - self.mean[:, reference], variance**0.5
 
-    def intraclass_correlation(self, comparison: Comparison, human: Human) -> Each:
-        """One less the mean squared difference on one case over that on two (absolute ICC)."""
-        mean, sd = self.difference(comparison, human)
-        apart = self.score_variance(human)[:, list(comparison[1:])].sum(axis=1)
-        return 1 - (mean**2 + sd**2) / (mean**2 + apart)
-
 
 OF_POPULATION = Parameters._fields[:-2]
 """These parameters say nothing of the readers at hand, and the simulator has them too."""

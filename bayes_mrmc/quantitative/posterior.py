@@ -1,4 +1,4 @@
-"""The posterior of the differences between two scores, in the user's units and draw by draw."""
+"""The posterior of the random-effects model, and what it says of an algorithm, draw by draw."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,16 +6,12 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import ndtr
 
-from bayes_mrmc.quantitative.classical import DEVIATES
 from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, Panel
 from bayes_mrmc.quantitative.parameters import OF_POPULATION, Each, Parameters
-from bayes_mrmc.quantitative.spread import FALSE_ALARM, Profile, Scale, possible_scores
+from bayes_mrmc.quantitative.spread import Profile, Scale
 from bayes_mrmc.simulation.quantitative.random_effects import RandomEffects
 
-type PairedScores = Float[np.ndarray, "2 pair"]
-"""The test score comes first, as in `study.score[Pairs(panel, comparison).listed()]`."""
 type Levels = Float[np.ndarray, "#draw #point"]
 
 
@@ -33,66 +29,28 @@ class Differences:
     """The population's levels, in the user's units, with the profile's shares."""
     span: tuple[float, float]
     """The lowest and highest score of the study."""
-    bounds: tuple[float, float]
-    """The lowest and highest score that is possible, as far as the study shows."""
 
     @property
-    def drifts(self) -> bool:
-        """Whether the drift is credibly not zero. Limits at a level allow for it in any case."""
-        return bool(min(np.mean(self.drift >= 0), np.mean(self.drift <= 0)) < FALSE_ALARM / 2)
-
-    @property
-    def follow_level(self) -> bool:
-        return bool(self.scale.bend or self.profile.log_factor.any() or self.drifts)
-
-    def limits_at(self, levels: Float[np.ndarray, " point"]) -> Float[np.ndarray, "3 draw point"]:
-        """The lower limit, median and upper limit. Levels are held within the study's range."""
-        levels = np.clip(levels, *self.span)
-        mean, sd = self._normal(levels[None])
-        deviates = np.insert(DEVIATES, 1, 0)[:, None, None]
-        limits = self.scale.difference(mean + deviates * sd, levels)
-        if not self.scale.bend:
-            return limits
-        # Near a floor or a ceiling, two scores with this mean have only so much room.
-        room = 2 * np.minimum(levels - self.bounds[0], self.bounds[1] - levels)
-        return np.clip(limits, -room, room)
-
-    def limits(self) -> Float[np.ndarray, "2 draw"]:
-        """The central range that holds 95% of the differences, all levels taken together."""
-        deviates = DEVIATES[:, None]
-        if not self.follow_level:
-            return self.mean + deviates * self.sd
-        (mean, sd), shares = self._population, self.profile.shares
-        by_level = self.scale.difference(mean + deviates[..., None] * sd, self.levels)
-        low, high = by_level.min(axis=-1, initial=0), by_level.max(axis=-1, initial=0)
-        for _ in range(14):
-            middle = (low + high) / 2
-            gap = self.scale.gap(middle[..., None], self.levels)
-            below = ndtr((gap - mean) / sd) @ shares + (1 - shares.sum()) * (middle >= 0)
-            short = below < ndtr(deviates)
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return (low + high) / 2
+    def widens(self) -> bool:
+        return bool(self.scale.bend or self.profile.log_factor.any())
 
     def moments(self) -> tuple[Each, Each]:
         """The mean difference and the mean squared difference, all levels taken together."""
-        if not self.follow_level:
+        if not (self.widens or self.drifts):
             return self.mean, self.mean**2 + self.sd**2
-        mean, sd = self._population
+        mean, sd = self.normal(self.levels)
         nodes, weights = hermegauss(8)
         values = self.scale.difference(mean + nodes[:, None, None] * sd, self.levels)
         first, second = (weights @ (x @ self.profile.shares) for x in (values, values**2))
         return first / weights.sum() * self.mean.any(), second / weights.sum()
 
-    def intervals(self, level: float) -> Float[np.ndarray, "3 2"]:
-        """The posterior intervals of the mean difference, the lower limit and the upper limit."""
-        draws = self.moments()[0], *self.limits()
-        return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1).T
+    @property
+    def drifts(self) -> bool:
+        """Whether zero lies outside the 99% interval of the drift."""
+        return bool(min(np.mean(self.drift >= 0), np.mean(self.drift <= 0)) < 0.005)
 
-    @cached_property
-    def _population(self) -> tuple[Levels, Levels]:
-        return self._normal(self.levels)
-
-    def _normal(self, levels: Levels) -> tuple[Levels, Levels]:
+    def normal(self, levels: Levels) -> tuple[Levels, Levels]:
+        """The mean and SD of a difference at these levels, on the model's scale."""
         profile, z = self.profile, self.scale.forward(levels)
         factor, mean, sd = profile.factor(z), self.mean[:, None], self.sd[:, None]
         if self.scale.bend:  # The profile then corrects the bend, which stretches a bias too.
@@ -121,17 +79,6 @@ class QuantitativePosterior:
         codes = np.unique(study.modality * len(study.readers) + study.reader)
         return [divmod(code, len(study.readers)) for code in codes.tolist()]
 
-    @property
-    def follows_level(self) -> bool:
-        """Whether the spread follows the level. A drift of the mean belongs to one comparison."""
-        return bool(self.scale.bend or self.profile.log_factor.any())
-
-    def differences(self, comparison: Comparison) -> Differences:
-        """The differences for new readers on new cases, mixed as the study's cases are."""
-        human, sides = self.panel.human, list(comparison[1:])
-        mean, sd = self.draws.difference(comparison, human)
-        return self._in_user_units(sides, mean, sd, self.draws.score_variance(human)[:, sides])
-
     def against_consensus(self, algorithm: int, modality: int) -> Differences:
         """An algorithm's score less the consensus: the mean, on the model's scale, of all possible
         readers. Unlike the mean of the panel at hand, it carries no reader's bias or noise."""
@@ -140,7 +87,7 @@ class QuantitativePosterior:
         mean = draws.mean[:, algorithm] - draws.mean[:, modality]
         sd = np.sqrt(noise + draws.consensus_gap_variance(*sides))
         variances = draws.consensus_variance()[:, sides] + np.outer(noise, [1, 0])
-        return self._in_user_units(sides, mean, sd, variances)
+        return self.in_user_units(sides, mean, sd, variances)
 
     def slope_on_consensus(self, algorithm: int, modality: int) -> Each:
         """The algorithm's regression on the consensus, on the model's scale."""
@@ -159,7 +106,7 @@ class QuantitativePosterior:
     def simulator(self, test: int, reference: int, draw: int) -> RandomEffects:
         """One draw as a simulator, with the reference as modality A.
 
-        It follows the scale, not the profile. On a bent scale, scores keep to the study's range.
+        On a bent scale, scores keep to the study's range.
         """
         score, scale = self.panel.study.score, self.scale
         own = (getattr(self.draws, name)[draw] for name in OF_POPULATION)
@@ -167,7 +114,7 @@ class QuantitativePosterior:
         fields = (value[[reference, test]] if value.ndim else value for value in own)
         return RandomEffects(*fields, *map(np.array, (scale.centre, scale.bend, span)))
 
-    def _in_user_units(
+    def in_user_units(
         self, sides: list[int], mean: Each, sd: Each, variances: Float[np.ndarray, "draw 2"]
     ) -> Differences:
         """The levels keep the shape of the real pairs', with each draw's location and spread."""
@@ -179,8 +126,8 @@ class QuantitativePosterior:
         z = location[:, None] + np.outer(width / self._width_of_pairs, profile.levels - centre)
         levels = self.scale.backward(np.clip(z, *self.scale.forward(np.array(span))))
         drift = np.clip((variances[:, 0] - variances[:, 1]) / (2 * width * sd), -0.999, 0.999)
-        drift, bounds = drift if self.spread == "auto" else 0 * drift, possible_scores(score)
-        return Differences(mean, sd, drift, self.scale, profile, levels, span, bounds)
+        drift = drift if self.spread == "auto" else 0 * drift
+        return Differences(mean, sd, drift, self.scale, profile, levels, span)
 
     @cached_property
     def _width_of_pairs(self) -> float:

@@ -29,7 +29,6 @@ class Precision:
     """They are sorted at each rung, so that a column follows one quantile."""
     step: int
     """Numbers of cases are multiples of this."""
-    unconverged: int = 0
 
     def half_width(self, cases: ArrayLike) -> Float[np.ndarray, "... study"]:
         """It holds from the first rung on. Infinity gives the width that readers alone leave."""
@@ -81,13 +80,12 @@ def simulate_precision(
             f"Sizing would fit studies of {readings:,} readings; the model's limit is "
             f"{MOST_READINGS:,}. Give fewer readers or replicates, or smaller clusters."
         )
-    largest, widths, unconverged = replace(plan, cases=int(ladder[-1])), [], 0
+    largest, widths = replace(plan, cases=int(ladder[-1])), []
     for cases in ladder.tolist():
         panels = simulate_panels(models, largest, seed, cases, modalities)
         fits = fit_panels(panels, len(models), [fitted], level, seed, execution)
         widths.append(np.ptp(fits.intervals[:, 0, 1:], axis=-1).max(axis=-1) / 2)
-        unconverged += fits.unconverged
         if np.mean(widths[-1] <= half_width) >= max(share, 0.5):
             break
     step = plan.groups * plan.cases_per_cluster
-    return Precision(ladder[: len(widths)], np.sort(widths), step, unconverged)
+    return Precision(ladder[: len(widths)], np.sort(widths), step)

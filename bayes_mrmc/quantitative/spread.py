@@ -1,8 +1,6 @@
-"""How the spread of differences depends on the level: a scale that steadies it, and what is left.
+"""The scale of the random-effects model, on which the spread of a case's readings is steady.
 
-Readers' errors add up on the scores' own scale, or on a shifted logarithm of it. But no logarithm
-follows a spread that falls again towards 100%, or grows on both sides of zero, and a pair's mean is
-itself noisy. So the squared differences of the real pairs are also regressed on their mean.
+It serves the variance components and the algorithms. The limits of agreement do not rest on it.
 """
 
 from dataclasses import dataclass, replace
@@ -12,17 +10,13 @@ import numpy as np
 import pandas as pd
 import scipy
 from jaxtyping import Float
-from scipy.sparse import coo_array
 
-from bayes_mrmc.quantitative.anova import ByReading, centred, group_mean, reader_effects
+from bayes_mrmc.quantitative.anova import ByReading, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Pairs, Panel
 
 FALSE_ALARM = 0.01
-"""How often each of the two tests of the spread calls a constant one level-dependent."""
-FEWEST_PILED, FEWEST_PROFILED_CASES = 10, 20
-BINS, CASES_PER_KNOT, FEWEST_KNOTS, MOST_KNOTS = 32, 100, 3, 6
-MOST_UNITS = 2_000
-"""More clusters or cases than this are merged into so many groups before they are resampled."""
+"""How often the test of the spread calls a constant one level-dependent."""
+BINS = 32
 
 type AnyShape = Float[np.ndarray, "*#shape"]
 
@@ -54,14 +48,6 @@ class Scale:
             return gap + 0 * level
         return 2 * (1 / self.bend + level - self.centre) * np.tanh(self.bend * gap / 2)
 
-    def gap(self, difference: AnyShape, level: AnyShape) -> AnyShape:
-        """The inverse of `difference`; infinite where no two scores differ by so much."""
-        if not self.bend:
-            return difference + 0 * level
-        ratio = np.clip(difference / (2 * (1 / self.bend + level - self.centre)), -1, 1)
-        with np.errstate(divide="ignore"):
-            return 2 / self.bend * np.arctanh(ratio)
-
     def describe(self) -> str:
         if not self.bend:
             return "the scores as they are"
@@ -77,7 +63,8 @@ class Profile:
 
     knots: Float[np.ndarray, " knot"]
     log_factor: Float[np.ndarray, "draw knot"]
-    """The SD of differences at a level, over their SD at all levels, as a logarithm."""
+    """The SD of differences at a level, over their SD at all levels, as a logarithm. It is zero
+    except in fits that were saved in format 1 or 2."""
     levels: Float[np.ndarray, " bin"]
     shares: Float[np.ndarray, " bin"]
     """The distribution of the real pairs' levels. What is left of 1 is pairs tied at an end."""
@@ -115,48 +102,18 @@ def choose_scale(panel: Panel, may_bend: bool = True) -> Scale:
     return _measured(panel, bent(root))
 
 
-def possible_scores(score: ByReading) -> tuple[float, float]:
-    """A study's extremes are no floor or ceiling, unless scores pile up there. Zero is one."""
-    values, counts = np.unique(score, return_counts=True)
-    low, high = (0.0 if values[0] >= 0 else -np.inf), (0.0 if values[-1] <= 0 else np.inf)
-    piled = counts[[0, -1]] > np.maximum(counts[[1, -2]], FEWEST_PILED)
-    return float(values[0] if piled[0] else low), float(values[-1] if piled[1] else high)
-
-
-def fit_profile(panel: Panel, scale: Scale, draws: int, seed: int, vary: bool) -> Profile:
-    """One linear spline for all comparisons, each taken about its own trend and in its own SD.
-
-    A Bayesian bootstrap gives its uncertainty, which also stands for that of the scale's bend.
-    """
-    study, comparisons = panel.study, panel.supported
-    listed = [Pairs(panel, x).listed(MOST_LISTED_PAIRS // len(comparisons)) for x in comparisons]
-    squares = np.concatenate([_squares(study.score[rows], scale) for rows in listed if rows.size])
-    rows = np.concatenate(listed, axis=1)
-    level = study.score[rows].mean(axis=0)
-    # Two zeros cannot differ, and say nothing of the spread just above zero.
-    inside = (level > study.score.min()) & (level < study.score.max())
-    inside |= not inside.any()
-    rows, squares, level = rows[:, inside], squares[inside], scale.forward(level[inside])
-
-    low, high = np.quantile(level, [0.01, 0.99])
-    place = np.searchsorted(np.linspace(low, high, BINS - 1), level)
-    place = np.unique(place, return_inverse=True)[1]
-    counts = np.bincount(place)
-    levels, shares = np.bincount(place, level) / counts, counts / len(inside)
-    cases = len(np.unique(study.case[rows[0]]))
-    size = min(FEWEST_KNOTS + cases // CASES_PER_KNOT, MOST_KNOTS, max(len(levels) - 1, 2))
-    knots = np.linspace(low, high if high > low else low + 1, size)
-    flat = Profile(knots, np.zeros((draws, size)), levels, shares)
-    if not vary or (cases < FEWEST_PROFILED_CASES and not scale.bend) or len(levels) < 2:
-        return flat
-
-    unit = np.unique(panel.units[study.case[rows[0]]], return_inverse=True)[1] % MOST_UNITS
-    weights = np.random.default_rng(seed).exponential(size=(draws, unit.max() + 1))
-    counts, sums = (weights @ coo_array((x, (unit, place))) for x in (np.ones_like(level), squares))
-    log_factor = _regress(counts, sums, _hats(levels, knots), ridge=len(level) / cases)
-    if not scale.bend and _could_be_flat(log_factor, weights.shape[1]):
-        return flat
-    return Profile(knots, log_factor - np.log(shares.sum()) / 2, levels, shares)
+def level_profile(panel: Panel, scale: Scale, draws: int) -> Profile:
+    """The levels of the study's pairs, in bins. Two scores tied at an end are left out."""
+    score, comparisons = panel.study.score, panel.supported
+    rows = [Pairs(panel, x).listed(MOST_LISTED_PAIRS // len(comparisons)) for x in comparisons]
+    level = score[np.hstack(rows)].mean(axis=0)
+    inside = (level > score.min()) & (level < score.max())
+    level = scale.forward(level[inside] if inside.any() else level)
+    place = combine(
+        np.searchsorted(np.linspace(*np.quantile(level, [0.01, 0.99]), BINS - 1), level)
+    )
+    shares = np.bincount(place) / len(inside)
+    return Profile(np.arange(2.0), np.zeros((draws, 2)), group_mean(level, place), shares)
 
 
 def _adjusted(panel: Panel, scale: Scale) -> ByReading:
@@ -184,39 +141,6 @@ def _trend(panel: Panel, scale: Scale) -> float:
     return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0
 
 
-def _squares(scores: Float[np.ndarray, "2 pair"], scale: Scale) -> Float[np.ndarray, " pair"]:
-    gap, level = np.subtract(*scale.forward(scores)), scale.forward(scores.mean(axis=0))
-    gap, level = gap - gap.mean(), level - level.mean()
-    squares = (gap - level * (gap @ level) / (level @ level or 1)) ** 2
-    return squares / (squares.mean() or 1)
-
-
 def _hats(level: np.ndarray, knots: Float[np.ndarray, " knot"]) -> Float[np.ndarray, "... knot"]:
     distance = np.clip(level, knots[0], knots[-1])[..., None] - knots
     return np.maximum(1 - np.abs(distance) / (knots[1] - knots[0]), 0)
-
-
-def _regress(
-    counts: Float[np.ndarray, "draw bin"],
-    squares: Float[np.ndarray, "draw bin"],
-    hats: Float[np.ndarray, "bin knot"],
-    ridge: float,
-) -> Float[np.ndarray, "draw knot"]:
-    """Gamma regression by Newton's method. A ridge worth half a case steadies empty stretches."""
-    log_variance = np.zeros((len(counts), hats.shape[1]))
-    products = hats[:, :, None] * hats[:, None, :]
-    for _ in range(12):
-        scaled = squares * np.exp(-log_variance @ hats.T)
-        slope = (scaled - counts) @ hats - ridge / 2 * log_variance
-        curvature = np.tensordot(scaled, products, 1) + ridge / 2 * np.eye(hats.shape[1])
-        log_variance += np.clip(np.linalg.solve(curvature, slope[..., None])[..., 0], -1, 1)
-    mean = np.average(np.exp(log_variance @ hats.T), axis=1, weights=counts)
-    return (log_variance - np.log(mean)[:, None]) / 2
-
-
-def _could_be_flat(log_factor: Float[np.ndarray, "draw knot"], units: int) -> bool:
-    """Wald's test. Resampling understates the noise of squares, hence a tenth of the usual rate."""
-    steps = np.diff(log_factor, axis=1)
-    mean, size = steps.mean(axis=0), steps.shape[1]
-    statistic = mean @ np.linalg.pinv(np.atleast_2d(np.cov(steps.T))) @ mean / size
-    return bool(scipy.special.fdtrc(size, max(units // 4, 2), statistic) > FALSE_ALARM / 10)

@@ -58,7 +58,7 @@ class AgreementTrial:
         a, b = jnp.unstack(model.draw(key, self.plan), axis=1)
         first, second, gap = _components(a), _components(b), _components(b - a)
         both = first.reader_in_group + first.error + second.reader_in_group + second.error
-        between = [2 * (each.reader + each.error) for each in (first, second)]
+        between = [2 * (each.reader_in_group + each.error) for each in (first, second)]
         variances = [gap.total(), *between, both + gap.case]
         if replicates > 1:
             variances += [_components(jnp.diff(each, axis=0)).total() for each in (a, b)]

@@ -17,8 +17,8 @@ from bayes_mrmc.study import read_study
 from tests.support import reference, study_file
 
 
-def limits_of(panel, comparison):
-    return classical_limits(Pairs(panel, comparison))
+def limits_of(panel, comparison, as_imrmc=False):
+    return classical_limits(Pairs(panel, comparison), as_imrmc=as_imrmc)
 
 
 def peer_blocks(panel, blocks):
@@ -77,7 +77,7 @@ def test_sparse_study_equals_imrmc_where_that_is_right_and_never_gives_zeros():
     compared = 0
     for comparison, expected in peer_blocks(panel, reference("htt_pilot")["imrmc_agreement"]):
         if not expected.keys() & {"error", "do_not_match"}:
-            assert_equals_peer(limits_of(panel, comparison), expected)
+            assert_equals_peer(limits_of(panel, comparison, as_imrmc=True), expected)
             compared += 1
     assert compared == 5
     found = [limits_of(panel, each) for each in panel.comparisons()]
@@ -120,6 +120,20 @@ def test_between_both_is_unbiased_in_any_design(name):
     columns = np.linalg.cholesky(covariance).T + 5.0 * modality
     total = sum(three_way(each, modality, reader, case).variance(weights) for each in columns)
     assert total == pytest.approx(2 * (sum(variances.values()) - variances["case"]))
+
+
+def test_a_split_plots_limits_between_readers_hold_none_of_the_cases_variance():
+    table, generator = (
+        ragged(DESIGNS["split-plot"]).query("modality == 0"),
+        np.random.default_rng(0),
+    )
+    errors = generator.normal(size=len(table))
+    for case_sd in 0, 1, 100:
+        table["score"] = errors + case_sd * generator.normal(size=6)[table["case"]]
+        cases = table.groupby("case")["score"]
+        expected = 2 * np.average(cases.var(), weights=cases.size() - 1)
+        found = limits_of(make_panel(read_study(table)), Comparison(PairKind.BETWEEN_READERS, 0, 0))
+        assert found.variance_of_one_difference == pytest.approx(expected)
 
 
 def test_pairs_equal_brute_force(clustered_table):

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,19 +9,17 @@ from calibration_report import calibrate
 from numpyro import handlers
 from scipy import stats
 
+from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.models.sampler_target import flatten_model
 from bayes_mrmc.quantitative.effects import collapse, contrasts, standard
+from bayes_mrmc.quantitative.model import quantitative_model
 from bayes_mrmc.quantitative.packing import Groups, pack
 from bayes_mrmc.quantitative.pairs import make_panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
-from bayes_mrmc.quantitative.posterior import Differences
-from bayes_mrmc.quantitative.spread import (
-    Profile,
-    Scale,
-    choose_scale,
-    fit_profile,
-    possible_scores,
-)
+from bayes_mrmc.quantitative.released import ReleasedLimits
+from bayes_mrmc.quantitative.spread import Profile, Scale, choose_scale
+from bayes_mrmc.quantitative.units import possible_scores
 from bayes_mrmc.study import read_study
 from tests.support import assert_rate_at_most, assert_unbiased, assert_within_error
 
@@ -68,12 +68,6 @@ def panel_of(scores):
     )
 
 
-def shape_of(scores):
-    panel = panel_of(scores)
-    scale = choose_scale(panel)
-    return scale, fit_profile(panel, scale, 400, 0, vary=True)
-
-
 @pytest.mark.parametrize("cases", ["skewed", "negative"])
 def test_a_constant_spread_is_left_alone(cases):
     generator, changed = np.random.default_rng(0), []
@@ -83,8 +77,7 @@ def test_a_constant_spread_is_left_alone(cases):
             if cases == "skewed"
             else generator.normal(-50, 9, 80)
         )
-        scale, profile = shape_of(level + generator.normal(size=(4, 80)))
-        changed.append(bool(scale.bend or profile.log_factor.any()))
+        changed.append(bool(choose_scale(panel_of(level + generator.normal(size=(4, 80)))).bend))
     assert_rate_at_most(changed, 0.02)
 
 
@@ -99,23 +92,33 @@ def test_a_spread_in_proportion_to_the_level_finds_the_logarithm(sign):
     assert_unbiased(origins, -7 * sign)
 
 
-def test_a_spread_that_grows_on_both_sides_of_zero_is_followed():
-    generator = np.random.default_rng(0)
-    level = generator.uniform(-10, 10, 400)
-    scale, profile = shape_of(level + (0.1 + 0.1 * abs(level)) * generator.normal(size=(5, 400)))
-    low, middle, high = np.median(profile.factor(scale.forward(np.array([[-8, 0, 8.0]]))), axis=0)
-    assert min(low, high) > 3 * middle
+def traced_gradient(table, monkeypatch, for_cpu):
+    """The density of a design with every term, and its gradient, with the inputs to call it on."""
+    panel = make_panel(read_study(table.sample(frac=0.8, random_state=0)))
+    data = jax.device_put(pack(panel, choose_scale(panel), QuantitativePriors()))
+    monkeypatch.setattr(runtime, "for_cpu", lambda: for_cpu)
+    target = flatten_model(quantitative_model, data, ("mean",))
+    positions = np.random.default_rng(0).uniform(-1, 1, (2, target.size)).astype(np.float32)
+    one = jax.value_and_grad(lambda position, data: target.evaluate(position, data)[0])
+    return jax.jit(jax.vmap(one, (0, None))).trace(positions, data), (positions, data)
 
 
-def test_counts_get_a_scale_on_which_their_spread_is_steady():
-    generator = np.random.default_rng(0)
-    counts = generator.poisson(generator.lognormal(2, 1, 2000), (4, 2000))
-    scale, profile = shape_of(counts)
-    levels = np.array([3.0, 10.0, 40.0])
-    z = scale.forward(counts)
-    sd = np.std(z[0] - z[1]) * np.median(profile.factor(scale.forward(levels[None])), axis=0)
-    # Given its total, a Poisson pair is binomial. The spline is allowed a tenth for its stiffness.
-    assert scale.difference(sd, levels) == pytest.approx(np.sqrt(2 * levels), rel=0.1)
+def test_a_gpu_adds_no_floats_in_any_order(clustered_table, monkeypatch):
+    program = str(traced_gradient(clustered_table, monkeypatch, for_cpu=False)[0].jaxpr)
+    assert set(re.findall(r":(\w+)\[[\d,]*\] = scatter-add", program)) == {"i32"}
+
+
+@pytest.mark.slow
+def test_a_gpus_form_has_the_same_density_and_gradient(clustered_table, monkeypatch):
+    forms = [traced_gradient(clustered_table, monkeypatch, x) for x in (False, True)]
+    for found, expected in zip(*(x.lower().compile()(*inputs) for x, inputs in forms), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5 * abs(expected).max())
+
+
+def test_a_gpus_totals_are_precise_in_groups_of_any_size_of_value(monkeypatch):
+    monkeypatch.setattr(runtime, "for_cpu", lambda: False)
+    values = np.float32([1e6, 2e6, -5e5, 0, 3e-7, 4e-7])
+    assert GROUPS.total(values).tolist() == pytest.approx([2.5e6, 0, 7e-7], rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +141,7 @@ def test_limits_in_the_users_units_equal_brute_force():
         np.array([0.5, 0.3, 0.2]),
     )
     flat = Profile(np.array([0.0, 1.0]), np.zeros((1, 2)), scale.forward(levels), shares)
-    found = Differences(
+    found = ReleasedLimits(
         np.array([0.5]),
         np.array([2.0]),
         np.zeros(1),
@@ -147,6 +150,7 @@ def test_limits_in_the_users_units_equal_brute_force():
         levels[None],
         (-1, 1e3),
         (-1, np.inf),
+        np.zeros(1),
     )
     generator = np.random.default_rng(0)
     level, z = generator.choice(levels, 200_000, p=shares), generator.normal(0.5, 2, 200_000)

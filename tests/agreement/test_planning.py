@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayes_mrmc import agreement, read_study, simulate, size
+from bayes_mrmc import read_study, simulate, size
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import mapped, sizing
-from bayes_mrmc.quantitative.pairs import PairKind
+from bayes_mrmc.quantitative.limits import fit_limits
+from bayes_mrmc.quantitative.pairs import PairKind, Pairs, make_panel
 from bayes_mrmc.quantitative.sizing import Precision, first_rung
 from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.simulation import Execution
@@ -20,7 +21,6 @@ from bayes_mrmc.simulation.quantitative import (
     make_random_effects,
 )
 from bayes_mrmc.tasks.agreement.sources import open_quantitative
-from tests.agreement.conftest import LIGHT
 from tests.support import assert_rate_at_most, assert_within_error, study_file
 
 TOML = """
@@ -56,17 +56,13 @@ def test_a_file_is_simulated_and_judged_by_its_exact_truth(fitted):
     assert "Posterior limits" in repr(fitted[1])
 
 
-@pytest.mark.slow
 def test_the_engine_fits_a_study_as_a_users_table_is_fitted(fitted):
     simulation = fitted[1]
-    fit = agreement(simulation.study(3), sampler=LIGHT).fit
+    panel = make_panel(read_study(simulation.study(3)))
     for comparison, found in zip(COMPARISONS, simulation.fits.intervals[3], strict=False):
-        upper = fit.differences(comparison).limits()[1]
-        # Each end of an interval has this error as a probability, in the shortest run that passes.
-        error = np.sqrt(2 * 0.025 * 0.975 / LIGHT.least_ess)
+        upper = fit_limits(Pairs(panel, comparison)).limits()[1]
+        error = np.sqrt(2 * 0.025 * 0.975 / len(upper))
         assert_within_error(np.mean(upper[:, None] < found[2], axis=0), [0.025, 0.975], error)
-        spread = np.log(np.ptp(found[2]) / np.ptp(np.quantile(upper, [0.025, 0.975])))
-        assert_within_error(spread, 0, np.sqrt(2 / LIGHT.least_ess))
 
 
 def test_the_fitted_studies_are_those_that_the_simulator_tabulates(clustered_table):
@@ -116,7 +112,7 @@ def tables(monkeypatch):
     def fit_panels(panels, count, *_):
         seen.extend(panel.study.to_frame() for panel in panels)
         width = np.sqrt(1 + 100 / seen[-1]["case"].nunique())
-        return mapped.Fits(np.tile([-width, width], (count, 1, 3, 1)), np.ones(count, bool), 1)
+        return mapped.Fits(np.tile([-width, width], (count, 1, 3, 1)), 1)
 
     monkeypatch.setattr(sizing, "fit_panels", fit_panels)
     return seen

@@ -81,7 +81,7 @@ def test_the_fitted_formulas_describe_the_simulated_differences():
     for place in 1, 2:
         correlation = np.corrcoef(pairs[:, place].T)[0, 1]
         error = 2 * (1 - correlation**2) / np.sqrt(len(pairs))  # twice the normal one, for tails
-        expected = draws.intraclass_correlation(COMPARISONS[place], human)
+        expected = (draws.consensus_variance() / draws.score_variance(human))[:, place - 1]
         assert_within_error(correlation, expected, error)
 
 

@@ -25,7 +25,7 @@ def test_ranks_are_uniform_and_a_wrong_sampler_is_caught(tmp_path, capsys):
 
 @pytest.mark.parametrize("scenario", ["negative", "bounded"])
 def test_intervals_cover_the_limits_of_clustered_scores(scenario):
-    rate, error = figures(agreement_coverage.measure(scenario, 40)["Overall limits"])
+    rate, error = figures(agreement_coverage.measure(scenario, 40)["Overall"])
     assert rate + stats.norm.isf(FALSE_ALARM) * error >= 92
 
 

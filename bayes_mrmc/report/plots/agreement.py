@@ -6,7 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative.posterior import Differences, PairedScores
+from bayes_mrmc.quantitative.limits import Limits
+from bayes_mrmc.quantitative.pairs import PairedScores
+from bayes_mrmc.quantitative.released import ReleasedLimits
+from bayes_mrmc.quantitative.units import Units
 from bayes_mrmc.report.plots.labels import or_new
 
 if TYPE_CHECKING:
@@ -44,29 +47,38 @@ def plot_pairs(
 def plot_bland_altman(
     scores: PairedScores,
     labels: tuple[str, str],
-    differences: Differences | None,
+    differences: Limits | ReleasedLimits | None,
     classical: tuple[float, float] | None,
     axes: "Axes | None",
     level: float = 0.95,
 ) -> "Axes":
     """Differences against means, with the posterior limits, their bands and the classical ones."""
     axes, mean = or_new(axes), scores.mean(axis=0)
-    _counted(axes, mean, scores[0] - scores[1])
+    units = Units.SCORES if differences is None else differences.units
+    _counted(axes, mean, units.shown(units.gap(scores)))
     if differences is not None:
-        scale = differences.scale
-        ends = np.quantile(mean, [0.005, 0.995])
-        levels = scale.backward(np.linspace(*scale.forward(ends), 60))
+        # Whole steps keep the limits of counts from zigzagging between odd and even differences.
+        levels = np.quantile(mean, np.linspace(0.005, 0.995, 60))
+        levels = np.unique(differences.lattice.nearest_score(levels))
         shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
         curves = np.quantile(differences.limits_at(levels), shares, axis=1).swapaxes(0, 1)
         styles = [("C3", "Limits"), ("0.2", "Median difference"), ("C3", None)]
         for (low, middle, high), (colour, label) in zip(curves, styles, strict=True):
             axes.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
             axes.plot(levels, middle, color=colour, linewidth=1.3, label=label)
+    classical = classical if units == Units.SCORES else None
     for limit, label in zip(classical or (), ("Classical limits", None), strict=False):
         axes.axhline(limit, color="0.4", linestyle="--", linewidth=0.9, label=label)
     test, reference = labels
     axes.set_xlabel("Mean of the two scores")
     name = f"Difference in {test}" if test == reference else f"{test} - {reference}"
+    if units == Units.RATIO:
+        name = f"Ratio in {test}" if test == reference else f"{test} / {reference}"
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("{x:g}" if np.ptp(units.gap(scores)) < 3 else "")
+    elif units == Units.PERCENT:
+        name += ", % of the mean"
     axes.set_ylabel(name, parse_math=False)
     counts, lines = axes.get_legend(), axes.get_legend_handles_labels()[0]
     axes.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)

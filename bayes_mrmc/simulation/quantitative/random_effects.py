@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.simulation.checks import Numbers, numbers, shares, variances
 from bayes_mrmc.simulation.quantitative.plan import (
+    Measurer,
     Plan,
     SimulatedScores,
     in_float32,
@@ -113,6 +114,19 @@ class Bounded(NamedTuple):
         habit = jax.random.uniform(habit_key, (exact.size,), jnp.float32).reshape(exact.shape)
         whole = jnp.minimum(jnp.round(exact), model.ceiling)
         return jnp.where(habit < model.favouring, favourite, whole)
+
+
+class Copied(NamedTuple):
+    """Each score of modality B is the reader's own score of A, with probability `share`."""
+
+    model: Measurer
+    share: float
+
+    def draw(self, key: PRNGKeyArray, plan: Plan) -> SimulatedScores:
+        scores_key, copy_key = jax.random.split(key)
+        scores = self.model.draw(scores_key, plan)
+        copied = jax.random.uniform(copy_key, scores[:, :1].shape, jnp.float32) < self.share
+        return jnp.where(copied, scores[:, :1], scores)
 
 
 _DENSITY: dict[str, Any] = {

@@ -13,13 +13,14 @@ from bayes_mrmc.models.netcdf import load_tree, save_tree
 from bayes_mrmc.models.sampler_settings import SamplerSettings
 from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
-from bayes_mrmc.quantitative import findings
+from bayes_mrmc.quantitative import findings, storage
 from bayes_mrmc.quantitative import fit as fitting
 from bayes_mrmc.quantitative.classical import classical_limits
-from bayes_mrmc.quantitative.findings import AgainstReaders, AgreementQuestion, Finding
-from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, as_tree, quantitative_refusal
+from bayes_mrmc.quantitative.findings import AgainstReaders, AgreementQuestion, Finding, Gain
+from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, quantitative_refusal
 from bayes_mrmc.quantitative.pairs import KIND_TITLES, Comparison, Pairs, Panel, make_panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.units import Units
 from bayes_mrmc.runtime import device_name, require_seed
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import StudySource, read_study
@@ -41,6 +42,7 @@ class Agreement(Result):
     question: AgreementQuestion
     comparisons: tuple[Finding, ...]
     algorithms: tuple[AgainstReaders, ...]
+    gains: tuple[Gain, ...]
     device: str
     warnings: tuple[str, ...]
 
@@ -93,14 +95,15 @@ class Agreement(Result):
         """One comparison's differences against their levels, with the limits and their bands."""
         pairs = self._pairs(test, reference, kind)
         differences = self.fit and self.fit.differences(pairs.comparison)
-        classical = getattr(classical_limits(pairs), "limits", None)
+        found = classical_limits(pairs, as_imrmc=bool(self.fit and self.fit.limits is None))
+        classical = getattr(found, "limits", None)
         draw = in_report("plots.agreement:plot_bland_altman")
         return draw(*_plotted(pairs), differences, classical, axes, self.question.level)
 
     def to_datatree(self) -> "DataTree":
         """The draws for ArviZ, with the readings."""
-        question = self.question
-        return as_tree(self._fitted(), question.reference, question=question, device=self.device)
+        fit, question = self._fitted(), self.question
+        return storage.as_tree(fit, question.reference, question=question, device=self.device)
 
     def save(self, path: PathLike) -> None:
         """Write netCDF, which `load_agreement` and `size` read. It holds the readings."""
@@ -121,9 +124,9 @@ class Agreement(Result):
         fit, question = self.fit, self.question
         return {
             "study": self.panel.study.counts(),
-            **pick(question, "level", "tolerance"),
+            **pick(question, "level", "tolerance", "units"),
             "margin": question.margin if self.panel.algorithms else None,
-            **pick(self, "comparisons", "algorithms"),
+            **pick(self, "comparisons", "algorithms", "gains"),
             "model": fit and findings.model_summary(fit, question),
             "warnings": (fit.alerts if fit else ()) + self.warnings,
         }
@@ -163,6 +166,7 @@ def agreement(
     algorithm: str | Sequence[str] | None = None,
     tolerance: float | None = None,
     margin: float | None = None,
+    units: Literal["scores", "ratio", "percent"] = "scores",
     at: Sequence[float] = (),
     spread: Literal["auto", "constant"] = "auto",
     level: float = 0.95,
@@ -177,53 +181,58 @@ def agreement(
     Args:
         study: A path, table or `Study` of quantitative scores. Its clusters and replicates count.
         reference: The modality that the others are compared with. Default: all pairs.
+        units: Of the posterior limits: those of the "scores"; the "ratio" test / reference; or the
+            difference in "percent" of the two scores' mean.
         level: The probability of each interval.
 
     Claims:
         algorithm: A reader or modality that is an algorithm, or several, to set against readers.
-        tolerance: The largest acceptable difference, in the scores' units. It adds the probability
-            that both limits lie within it.
+        tolerance: The largest acceptable difference, in the limits' units. It adds the probability
+            that both limits lie within it. For a ratio it is a factor, such as 1.25.
         margin: By what share the algorithm's disagreement with readers may exceed theirs with each
             other, such as 0.1. Default: 0.
 
     Model:
-        at: Levels at which to give the limits. Default: three, where the limits follow the level.
-        spread: "auto" lets the limits follow the level if the differences do; "constant" does not.
-        priors, sampler: The settings of the random-effects model.
+        at: Levels at which to give the limits. Default: three that are typical.
+        spread: "auto" lets the limits follow the level; "constant" does not.
+        priors, sampler: The priors, and the sampler of the random-effects model.
 
     Computation:
         seed: Of all random draws.
-        device: Default: the CPU, on which a seed fixes the draws.
+        device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """
     require_choice("spread", spread, ("auto", "constant"))
     require_seed(seed)
-    question = AgreementQuestion(reference, level, tolerance, margin or 0.0, tuple(map(float, at)))
-    name = device_name(device or "cpu")
+    levels = tuple(map(float, at))
+    question = AgreementQuestion(reference, level, tolerance, margin or 0.0, levels, units)
+    name = device_name(device)
     panel = make_panel(read_study(study), algorithm)
     if margin is not None and not panel.algorithms:
         raise InputError(f"A margin applies to an algorithm; name it with {option('algorithm')}.")
     _within_scores(question.at, panel)
+    _require_relative(Units(units), panel.study.score.min())
     causes = [Pairs(panel, each).shortfall for each in panel.comparisons(reference)]
     if all(causes):
         raise InputError(f"This study has no readings to compare. {causes[0]}")
     fit = None
     if not quantitative_refusal(panel):
-        fit = fitting.fit_quantitative(panel, seed, device, progress, spread, priors, sampler)
+        choices = spread, priors, sampler, Units(units)
+        fit = fitting.fit_quantitative(panel, seed, device, progress, *choices)
     return _answer(panel, fit, question, name)
 
 
 @recorded
 def load_agreement(path: PathLike) -> Agreement:
     """Reopen what `Agreement.save` wrote."""
-    tree = load_tree(path, fitting.SAVED_KIND, fitting.FORMAT_VERSION)
+    tree = load_tree(path, storage.SAVED_KIND, storage.FORMAT_VERSION)
     try:
-        fit, asked = fitting.from_tree(tree), json.loads(tree.attrs["question"])
+        fit, asked = storage.from_tree(tree), json.loads(tree.attrs["question"])
         question = AgreementQuestion(**asked | {"at": tuple(asked["at"])})
         device = json.loads(tree.attrs["device"])
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a whole saved fit: {error}.") from error
-    return _answer(fit.panel, fit, question, device)
+    return _answer(fit.whole, fit, question, device)
 
 
 def _answer(
@@ -234,7 +243,17 @@ def _answer(
     algorithms = tuple(findings.against_readers(fit, question) if fit else ())
     said = cautions(panel, fit, comparisons) + about_algorithms(panel, algorithms, question.margin)
     warnings = (*panel.study.notes, *said)
-    return Agreement(panel, fit, question, comparisons, algorithms, device, warnings)
+    gains = tuple(findings.gains(fit, question) if fit else ())
+    return Agreement(panel, fit, question, comparisons, algorithms, gains, device, warnings)
+
+
+def _require_relative(units: Units, lowest: float) -> None:
+    if units != Units.SCORES and lowest < 0:
+        raise InputError(f"Ratios and percentages need scores of zero or more; got {lowest:g}.")
+    if units == Units.RATIO and lowest == 0:
+        raise InputError(
+            f"A score of zero has no ratio. Use {option('units', 'percent')}, which allows zeros."
+        )
 
 
 def _within_scores(levels: Sequence[float], panel: Panel) -> tuple[float, ...]:

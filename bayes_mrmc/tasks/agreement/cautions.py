@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from bayes_mrmc.errors import listing
 from bayes_mrmc.quantitative.findings import AgainstReaders, Finding
 from bayes_mrmc.quantitative.fit import QuantitativeFit, quantitative_refusal
 from bayes_mrmc.quantitative.pairs import PairKind, Panel
@@ -20,7 +21,19 @@ def cautions(panel: Panel, fit: QuantitativeFit | None, found: Sequence[Finding]
     if fit is None:
         said.append(
             f"{quantitative_refusal(panel)} Only the classical limits are given, with no answer on "
-            "a tolerance, a margin or levels."
+            "a tolerance, a margin, levels or other units."
+        )
+    elif fit.limits is None:
+        said.append(
+            "An earlier version saved this fit, and these are its limits. They can be far off for "
+            "copied scores, counts, blunders or split-plots, so analyse the study again."
+        )
+    elif copies := np.unique(study.modality[~fit.modelled]).tolist():
+        names = listing([study.modalities[each] for each in copies], 4)
+        said.append(
+            f"{np.sum(~fit.modelled):,} scores of {names} repeat the reader's own score in another "
+            "modality. The limits count them. The variance components, and any algorithm's ratio "
+            "to these readers, rest on the other scores."
         )
     if len(study.clusters) == 1:
         said.append("All cases lie in one cluster, so the results hold for that cluster alone.")
@@ -79,5 +92,5 @@ def _strays(panel: Panel, fit: QuantitativeFit | None) -> list[str]:
     return [
         f"Readings very far from the others of their case: {far.sum():,}, such as "
         f"{study.score[worst]:g} from reader {reader} on case {case} in "
-        f"{study.modalities[study.modality[worst]]}. Check them, for the limits depend on them."
+        f"{study.modalities[study.modality[worst]]}. Check them, for the results depend on them."
     ]

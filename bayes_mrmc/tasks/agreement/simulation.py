@@ -80,7 +80,7 @@ class AgreementSimulation(Result):
         if self.fits is not None:
             names = [f"posterior_{name}_{end}" for name in QUANTITIES for end in ("low", "high")]
             frame[names] = self.fits.intervals.reshape(-1, len(names))
-            frame["converged"] = self.fits.converged.repeat(len(labels))
+            frame["converged"] = True
         return frame
 
     @property
@@ -106,8 +106,6 @@ class AgreementSimulation(Result):
     @property
     def warnings(self) -> list[str]:
         found = [*self.run.notes]
-        if self.fits is not None:
-            found += mapped.unconverged_warnings(self.fits.unconverged, self.run.studies)
         if self.trial.plan.cases_per_cluster > 1:
             found.append("The classical results take clustered cases as independent.")
         return found
@@ -141,7 +139,7 @@ class AgreementSimulation(Result):
             "miss_rate_error": {name: self._error(x) for name, x in missed.items()},
             "rejection_rate_error": {name: self._error(x) for name, x in rejected.items()},
             "comparisons": self.comparisons,
-            "unconverged": fits and fits.unconverged,
+            "unconverged": fits and 0,  # Scripts read this, though the limits need no sampler.
             **pick(self, "seed", "device", "warnings"),
         }
 

@@ -10,8 +10,8 @@ import pandas as pd
 from bayes_mrmc import errors
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.quantitative import pairs
-from bayes_mrmc.quantitative.fit import fit_quantitative
-from bayes_mrmc.quantitative.mapped import unconverged_warnings
+from bayes_mrmc.quantitative.anova import group_mean
+from bayes_mrmc.quantitative.fit import QuantitativeFit, fit_quantitative
 from bayes_mrmc.quantitative.pairs import Comparison, LabelledComparison, PairKind, Panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
 from bayes_mrmc.quantitative.sizing import Precision, first_rung, simulate_precision
@@ -19,13 +19,14 @@ from bayes_mrmc.quantitative.trial import COMPARISONS
 from bayes_mrmc.runtime import device_name
 from bayes_mrmc.simulation import Execution
 from bayes_mrmc.simulation.quantitative.configuration import QuantitativeConfiguration
-from bayes_mrmc.simulation.quantitative.plan import MODALITIES, Plan
+from bayes_mrmc.simulation.quantitative.plan import MODALITIES, Measurer, Plan
+from bayes_mrmc.simulation.quantitative.random_effects import Copied
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.agreement.analysis import Agreement
 from bayes_mrmc.tasks.result import Result, pick
 
-DRAWS, MOST_CASES = 40, 10_000
+DRAWS, MOST_CASES = 200, 10_000
 
 
 class CasesNeeded(NamedTuple):
@@ -121,15 +122,15 @@ def size_agreement(
         panel = pilot.panel if isinstance(pilot, Agreement) else pairs.make_panel(pilot)
         (kind, *sides), plan = _like_pilot(panel, kind, named, given)
         fit = getattr(pilot, "fit", None) or fit_quantitative(panel, seed, device, progress)
-        chosen = np.linspace(0, len(fit.draws.mean) - 1, draws).astype(int)
-        models = [fit.simulator(sides[0], sides[1], draw) for draw in chosen]
+        models = _simulators(fit, Comparison(kind, *sides), draws)
         comparison = Comparison(kind, 1, int(sides[0] == sides[1]))
         labels = [panel.study.modalities[each] for each in reversed(sides)]
         source, alerts, notes = "the pilot's posterior", fit.alerts, [*panel.study.notes]
-        if (fit.spread, fit.priors) != ("auto", QuantitativePriors()):
+        units = pilot.question.units if isinstance(pilot, Agreement) else "scores"
+        if (fit.spread, fit.priors, units) != ("auto", QuantitativePriors(), "scores"):
             notes.append(
-                "The simulated studies are fitted with the default priors and spread, not the "
-                "pilot's."
+                "The simulated studies are fitted with the default priors, spread and units, not "
+                "the pilot's."
             )
     errors.require_count("max_cases", most, first_rung(plan), 10 * MOST_CASES)
 
@@ -137,7 +138,6 @@ def size_agreement(
     curve = simulate_precision(models, plan, comparison, precision, target, level, seed, execution)
     assured, typical = (curve.cases_for(precision, share, most) for share in (target, 0.5))
     largest = most // curve.step * curve.step
-    notes += unconverged_warnings(curve.unconverged, curve.half_widths.size)
     if assured is not None and assured > curve.cases[-1]:
         notes.append(
             f"Sizes above {curve.cases[-1]:,} cases are extrapolated, and there more cases gain "
@@ -159,6 +159,20 @@ def size_agreement(
         alerts,
         tuple(notes),
     )
+
+
+def _simulators(fit: QuantitativeFit, comparison: Comparison, count: int) -> list[Measurer]:
+    """Draws of the pilot's posterior, with its share of copied scores."""
+    _, test, reference = comparison
+    chosen = np.linspace(0, len(fit.draws.mean) - 1, count).astype(int)
+    models: list[Measurer] = [fit.simulator(test, reference, draw) for draw in chosen]
+    copied = 1 - group_mean(fit.modelled.astype(float), fit.whole.study.modality)
+    if comparison not in fit.panel.supported or copied[reference]:
+        raise InputError(
+            "Too many of this comparison's scores are copies to simulate it. Name another with "
+            f"{option('kind')}, {option('test')} and {option('reference')}."
+        )
+    return [Copied(each, copied[test]) for each in models] if copied[test] else models
 
 
 def _like_pilot(

@@ -9,7 +9,7 @@ from typing import Any
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.netcdf import is_saved
-from bayes_mrmc.quantitative.fit import SAVED_KIND
+from bayes_mrmc.quantitative.storage import SAVED_KIND
 from bayes_mrmc.simulation.quantitative import Plan, configuration
 from bayes_mrmc.tasks.agreement.analysis import Agreement, load_agreement
 

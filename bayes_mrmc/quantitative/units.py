@@ -1,0 +1,80 @@
+"""The units in which two scores are compared, and the values that their difference can take."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from bayes_mrmc.quantitative.pairs import PairedScores
+
+FEWEST_PILED = 10
+
+
+class Units(StrEnum):
+    SCORES = "scores"
+    RATIO = "ratio"
+    PERCENT = "percent"
+
+    def gap(self, scores: PairedScores) -> np.ndarray:
+        """Test less reference: as it is, of the logarithms, or in percent of the two's mean."""
+        gap, level = scores[0] - scores[1], scores.mean(axis=0)
+        if self == Units.RATIO:
+            return np.log(scores[0]) - np.log(scores[1])
+        return 100 * gap / np.where(gap, level, 1) if self == Units.PERCENT else gap
+
+    def shown(self, gap: np.ndarray) -> np.ndarray:
+        if self == Units.RATIO:
+            return np.exp(gap)
+        return np.clip(gap, -200, 200) if self == Units.PERCENT else gap
+
+
+class Lattice(NamedTuple):
+    """Scores are `origin` plus a multiple of `step`, from `floor` to `ceiling`."""
+
+    origin: float = 0.0
+    step: float = 0.0
+    """It is zero for scores that are not rounded."""
+    floor: float = -np.inf
+    ceiling: float = np.inf
+
+    @classmethod
+    def of(cls, scores: Float[np.ndarray, " reading"], units: Units) -> "Lattice":
+        values = np.unique(scores)
+        if units != Units.SCORES or len(values) < 2:
+            return cls()
+        step = float(f"{np.diff(values).min():.9g}")
+        steps = (values - values[0]) / step
+        whole = steps[-1] < 1e5 and abs(steps - steps.round()).max() < 1e-3
+        return cls(float(values[0]), step if whole else 0.0, *possible_scores(scores))
+
+    def nearest_score(self, values: np.ndarray) -> np.ndarray:
+        return _multiple(values, self.step, self.origin)
+
+    def nearest_level(self, levels: np.ndarray) -> np.ndarray:
+        return _multiple(levels, self.step / 2, self.origin)
+
+    def rounded(self, gaps: np.ndarray) -> np.ndarray:
+        most = self.ceiling - self.floor
+        return np.clip(_multiple(gaps, self.step), -most, most)
+
+    def rounded_at(self, gaps: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Two whole numbers with an odd sum have an odd difference. Near an end they lack room."""
+        room = 2 * np.maximum(np.minimum(levels - self.floor, self.ceiling - levels), 0)
+        possible = _multiple(gaps, 2 * self.step, 2 * (levels - self.origin))
+        return np.clip(np.where(gaps, possible, 0), -room, room) + 0.0
+
+
+def possible_scores(score: np.ndarray) -> tuple[float, float]:
+    """A study's extremes are no floor or ceiling, unless scores pile up there. Zero is one."""
+    values, counts = np.unique(score, return_counts=True)
+    low, high = (0.0 if values[0] >= 0 else -np.inf), (0.0 if values[-1] <= 0 else np.inf)
+    piled = counts[[0, -1]] > np.maximum(counts[[1, -2]], FEWEST_PILED)
+    return float(values[0] if piled[0] else low), float(values[-1] if piled[1] else high)
+
+
+def _multiple(values: np.ndarray, step: float, origin: np.ndarray | float = 0.0) -> np.ndarray:
+    if not step:
+        return values
+    nearest = origin + step * np.round((values - origin) / step)
+    return nearest.round(9 - int(np.log10(step))) + 0.0
