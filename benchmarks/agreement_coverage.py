@@ -127,7 +127,7 @@ SCENARIOS = {
     "percent": Scenario(Counts(LOGNORMAL), "`counts` in percent", units=Units.PERCENT),
     "split-plot": Scenario(NORMAL, "3 pairs of readers, 15 cases each", Plan(6, 45, groups=3)),
     "small": Scenario(NORMAL, "3 readers, 20 cases", Plan(3, 20)),
-    "large": Scenario(Blunders(LOGNORMAL), "8 readers, 120 cases; skew, blunders", Plan(8, 120)),
+    "large": Scenario(Blunders(LOGNORMAL), "6 readers, 120 cases, skew and blunders", Plan(6, 120)),
     "favourites": Scenario(make_bounded(), "`bounded`, at exactly each level"),
 }
 PAGE, STUDIES, JUDGED = "agreement-accuracy.md", 400, COMPARISONS[:4]
@@ -149,7 +149,8 @@ def true_by_level(
     for mean, gap in zip(means, gaps, strict=True):
         distances = abs(mean - levels[:, None])
         limits.append([points(gap[x <= np.quantile(x, band)]) for x in distances])
-    return levels, np.swapaxes(limits, 1, 2)
+    room = 2 * levels if scenario.band else np.inf  # A band holds pairs with more room than this.
+    return levels, np.swapaxes(limits, 1, 2).clip(-room, room)
 
 
 def points(gaps: np.ndarray) -> np.ndarray:
@@ -186,7 +187,7 @@ def measure(name: str, studies: int) -> dict[str, str]:
     for study, panel in enumerate(simulate_panels([model] * studies, plan, seed=1)):
         own = [Pairs(panel, each) for each in JUDGED]
         fits = [fit_limits(each, study, units) for each in own]
-        gain = gain_draws(own[2], own[1], units, QuantitativePriors.interaction_scale, study)
+        gain = gain_draws(own[2], own[1], units, QuantitativePriors.reader_noise_scale, study)
         found.append(
             (
                 interval([each.limits() for each in fits], 2),
@@ -209,6 +210,7 @@ def measure(name: str, studies: int) -> dict[str, str]:
         "Setting": f"`{name}`",
         "Mean difference": f"{100 * holds(mean, gaps[0].mean()).mean():.1f}",
         "ICC": f"{100 * holds(icc, correlation).mean():.1f}",
+        "Lowest ICC": f"{100 * holds(icc, correlation).mean(axis=0).min():.1f}",
         "True ratio": f"{true_ratio:.2f}",
         "Ratio": f"{100 * holds(ratio, true_ratio).mean():.1f}",
         "Its half-width": f"{np.median(np.diff(ratio)) / 2:.2f}",

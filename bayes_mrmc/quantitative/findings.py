@@ -172,7 +172,7 @@ def gains(fit: QuantitativeFit, question: AgreementQuestion) -> list[Gain]:
         if test.shortfall or reference.shortfall:
             continue
         if np.ptp(panel.study.score[reference.listed(CHECKED_PAIRS)], axis=0).any():
-            ratio, icc = gain_draws(test, reference, units, fit.priors.interaction_scale, fit.seed)
+            ratio, icc = gain_draws(test, reference, units, fit.priors.reader_noise_scale, fit.seed)
             figures = question.estimate(ratio), float(np.mean(ratio < 1)), question.estimate(icc)
             found.append(Gain(*(panel.study.modalities[x] for x in sides), *figures))
     return found

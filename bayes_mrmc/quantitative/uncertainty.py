@@ -109,7 +109,7 @@ class PairDesign:
 
         shares, fitted = gram[-1, :-1], fitted - weight @ fitted
         about_mean = gram[:-1, :-1] - np.outer(shares, shares)
-        load, scatter = np.trace(about_mean), weight @ fitted**2
+        load, scatter = max(np.trace(about_mean), 0), weight @ fitted**2
         df = load**2 / np.sum(about_mean**2) if load > 1e-9 else 0
         variance = self._variance_draws(scatter, noise, load, df, scale)
         trust = load * variance / np.maximum(load * variance + noise, 1e-300)

@@ -90,7 +90,7 @@ def test_a_spread_that_grows_on_both_sides_of_zero_is_followed():
     assert found.widens
 
 
-@pytest.mark.parametrize("shape", [stats.t(3), stats.gumbel_r(1), stats.uniform(-1, 2)])
+@pytest.mark.parametrize("shape", [stats.t(3), stats.gumbel_r(), stats.uniform(-1, 2)])
 def test_differences_of_any_shape_get_their_own_quantiles(shape):
     generator = np.random.default_rng(0)
     level, gap = 20 * generator.normal(size=1000), shape.rvs((5, 1000), generator)
