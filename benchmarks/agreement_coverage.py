@@ -3,7 +3,7 @@
     python benchmarks agreement_coverage [STUDIES [SCENARIO ...]]
 
 Each comparison is fitted as `agreement` would fit it, and no fit is dropped. A rate pools both
-limits and the four comparisons of a study, and its Monte Carlo error is taken over studies. Without
+limits and three comparisons of a study, and its Monte Carlo error is taken over studies. Without
 arguments, the command writes the tables of the manual. It resumes where it was stopped.
 """
 
@@ -131,6 +131,8 @@ SCENARIOS = {
     "favourites": Scenario(make_bounded(), "`bounded`, at exactly each level"),
 }
 PAGE, STUDIES, JUDGED = "agreement-accuracy.md", 400, COMPARISONS[:4]
+FITTED = [0, 2, 3]
+"""Two readers of A are compared only for the gain. Their limits would be judged as B's are."""
 ROUNDING = 1e-5
 """Simulated scores are float32, so an interval that ends this near the truth holds it."""
 
@@ -183,10 +185,10 @@ def measure(name: str, studies: int) -> dict[str, str]:
     correlation = 1 - squares / (pairs.var(axis=2).sum(axis=0) + np.ptp(pairs.mean(axis=2), 0) ** 2)
     true_ratio = np.sqrt(np.mean(gaps[2] ** 2) / np.mean(gaps[1] ** 2))
     truth, (levels, truth_at) = points(units.shown(gaps)).T, true_by_level(pairs, scenario)
-    found = []
+    truth, truth_at, found = truth[FITTED], truth_at[FITTED], []
     for study, panel in enumerate(simulate_panels([model] * studies, plan, seed=1)):
         own = [Pairs(panel, each) for each in JUDGED]
-        fits = [fit_limits(each, study, units) for each in own]
+        fits = [fit_limits(own[each], study, units) for each in FITTED]
         gain = gain_draws(own[2], own[1], units, QuantitativePriors.reader_noise_scale, study)
         found.append(
             (
@@ -209,8 +211,8 @@ def measure(name: str, studies: int) -> dict[str, str]:
         "Width": width(at, truth_at),
         "Setting": f"`{name}`",
         "Mean difference": f"{100 * holds(mean, gaps[0].mean()).mean():.1f}",
-        "ICC": f"{100 * holds(icc, correlation).mean():.1f}",
-        "Lowest ICC": f"{100 * holds(icc, correlation).mean(axis=0).min():.1f}",
+        "ICC": f"{100 * holds(icc, correlation[FITTED]).mean():.1f}",
+        "Lowest ICC": f"{100 * holds(icc, correlation[FITTED]).mean(axis=0).min():.1f}",
         "True ratio": f"{true_ratio:.2f}",
         "Ratio": f"{100 * holds(ratio, true_ratio).mean():.1f}",
         "Its half-width": f"{np.median(np.diff(ratio)) / 2:.2f}",

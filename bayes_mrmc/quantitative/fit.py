@@ -39,7 +39,8 @@ class QuantitativeFit(QuantitativePosterior):
 
     @property
     def alerts(self) -> tuple[str, ...]:
-        return () if self.diagnostics.converged else (self.diagnostics.verdict,)
+        scope = " The limits of agreement do not rest on the sampler." if self.limits else ""
+        return () if self.diagnostics.converged else (self.diagnostics.verdict + scope,)
 
     @property
     def follows_level(self) -> bool:

@@ -13,7 +13,7 @@ from bayes_mrmc.quantitative.quantiles import Residuals
 from bayes_mrmc.quantitative.uncertainty import DRAWS, MOST_PAIRS, PairDesign
 from bayes_mrmc.quantitative.units import Lattice, Units
 
-CREDIBLE = 0.99
+CREDIBLE = 0.998
 """A trend is mentioned when it has this probability. No figure depends on that."""
 
 
@@ -97,14 +97,16 @@ def fit_limits(
         return Limits(units, lattice, (), level[:1], mean, fixed[:2, :, 0], fixed, correlation)
 
     # Two zeros cannot differ, and say nothing of the spread just above zero.
-    inside = (gap != 0) | ((lattice.floor < level) & (level < lattice.ceiling))
+    floor = lattice.floor if units == Units.SCORES else 0
+    inside = (gap != 0) | ((floor < level) & (level < lattice.ceiling))
     curves = fit_curves(gap, level, inside, lattice.step, design, symmetric, constant)
     residuals = Residuals.of(gap, curves, design, pairs.comparison.kind, priors)
     overall, at_knots = residuals.overall(), residuals.at_knots(inside)
     if symmetric:
         overall[0], at_knots[0], at_knots[1] = -overall[1], -at_knots[2], 0
     if constant:  # The same limits hold at every level, even where scores have less room.
-        lattice, at_knots[::2, :, 0] = Lattice(), (overall := lattice.rounded(overall))
+        overall, lattice = lattice.rounded(overall), Lattice()
+        at_knots[::2, :, 0] = overall
     typical = () if constant else _typical_levels(level[inside], lattice)
     return Limits(units, lattice, typical, curves.knots, mean, overall, at_knots, correlation)
 

@@ -58,6 +58,8 @@ class _QuantileTable(NamedTuple):
         def outwards(share: np.ndarray) -> np.ndarray:
             return side * (shift + factor * np.interp(-side * ndtri(np.clip(share, 0, 1)), *self))
 
+        if np.all(free == 1):
+            return side * outwards(tail)
         before_zero = np.where(tail < free, outwards(tail / free), -np.inf)
         after_zero = np.where(tail > 1 - free, outwards((tail - 1 + free) / free), np.inf)
         return side * np.minimum(np.maximum(before_zero, 0), after_zero)
@@ -119,7 +121,9 @@ class Residuals:
         in_sds = curves.mean._replace(covariance=curves.mean.covariance / np.outer(sd, sd))
         shift = curves.mean.values + sd * (self.bias[:, None] + in_sds.errors(average, generator))
         factor = sd * factor[:, None] * np.exp(curves.log_sd.errors(average, generator))
-        free = expit(curves.log_odds.values + curves.log_odds.errors(average, generator))
+        free = np.ones(1)
+        if (curves.free < inside).any():
+            free = expit(curves.log_odds.values + curves.log_odds.errors(average, generator))
         tails, sides = np.insert(tails, 1, 0.5, axis=0), np.reshape([-1, 1, 1], (3, 1, 1))
         return table.point(sides, tails[..., None], free, shift, factor)
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy import sparse
 
 from bayes_mrmc.quantitative.anova import combine
 from bayes_mrmc.quantitative.pairs import Panel
@@ -23,11 +22,13 @@ DRAWS = 2001
 """With this many, the usual quantiles are draws themselves, so whole numbers stay whole."""
 MOST_PAIRS = 50_000
 """A comparison with more pairs is fitted to a random sample of them."""
+MOST_UNITS = 2_000
+"""More clusters or cases than this are merged before each reader's sums over them are taken."""
 PRIOR_DF = 4
 """The prior of each SD is half-t with so many degrees of freedom."""
 CLUSTER_SCALE = 0.5
 """The scale of the prior on the SD of clusters, as a share of the SD of cases."""
-_SD_GRID = np.geomspace(1e-3, 20, 200)
+_SD_GRID, _EVEN_SHARES = np.geomspace(1e-3, 20, 200), (np.arange(DRAWS) + 0.5) / DRAWS
 
 
 class ReaderEffects(NamedTuple):
@@ -98,13 +99,16 @@ class PairDesign:
         cells = (columns[:, None] * (count + 1) + columns).ravel()
         gram = np.bincount(cells, (entries[:, None] * entries * weight).ravel(), (count + 1) ** 2)
         gram = gram.reshape(count + 1, -1)
-        inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
+        roots, axes = np.linalg.eigh(gram)
+        inverse = axes[:, roots > 1e-10] / roots[roots > 1e-10] @ axes[:, roots > 1e-10].T
         effects = inverse @ np.bincount(columns.ravel(), (entries * weight * values).ravel())
         fitted = np.sum(entries * effects[columns], axis=0)
 
         terms = (entries * weight * (values - fitted)).ravel()
-        sums = sparse.csr_array((terms, (columns.ravel(), np.tile(self.cluster, 3))))
-        products, visits = (sums @ sums.T).toarray(), sums[:-1].nnz / count
+        units = min(self.cluster.max() + 1, MOST_UNITS)
+        places = (columns * units + self.cluster % units).ravel()
+        sums = np.bincount(places, terms, (count + 1) * units).reshape(count + 1, units)
+        products, visits = sums @ sums.T, np.count_nonzero(np.bincount(places[: 2 * size])) / count
         noise = max(np.sum(inverse * products) - products[-1, -1], 0) * visits / max(visits - 1, 1)
 
         shares, fitted = gram[-1, :-1], fitted - weight @ fitted
@@ -140,4 +144,4 @@ class PairDesign:
             log_density -= df / 2 * (np.log(expected) + scatter / expected)
         mass = np.exp(log_density - log_density.max())
         passed = (np.cumsum(mass) - mass / 2) / mass.sum()
-        return np.interp(self.generator.random(DRAWS), passed, sd) ** 2
+        return self.generator.permutation(np.interp(_EVEN_SHARES, passed, sd)) ** 2

@@ -166,4 +166,4 @@ def test_intervals_cover_the_limits(scenario):
 def test_a_constant_spread_is_rarely_said_to_widen():
     generator = np.random.default_rng(0)
     studies = 10 * generator.exponential(size=(40, 1, 80)) + generator.normal(size=(40, 4, 80))
-    assert_rate_at_most([fit_limits(Pairs(panel_of(x), IN_A)).widens for x in studies], 0.06)
+    assert_rate_at_most([fit_limits(Pairs(panel_of(x), IN_A)).widens for x in studies], 0.02)
