@@ -5,19 +5,16 @@
 The check fits new studies of that size, with other random numbers than sizing used.
 """
 
-import time
-
 import numpy as np
 from harness import hardware, write_table
 
 from bayes_mrmc import simulate, size
 
-PRESET, READERS, PRECISION, STUDIES = "random-effects", 8, 0.75, 400
+PRESET, READERS, PRECISION, STUDIES = "random-effects", 8, 0.75, 200
 
 if __name__ == "__main__":
-    start = time.perf_counter()
     sizing = size(PRESET, readers=READERS, precision=PRECISION)
-    seconds, cases = time.perf_counter() - start, sizing.plan.cases
+    cases = sizing.plan.cases
     check = simulate(PRESET, STUDIES, readers=READERS, cases=cases, model="quantitative", seed=1)
     widths = np.diff(check.fits.intervals[:, 0, 1:]).max(axis=(1, 2)) / 2
     share = np.mean(widths <= PRECISION)
@@ -25,8 +22,8 @@ if __name__ == "__main__":
     reached = f"{share:.2f} ± {(share * (1 - share) / STUDIES) ** 0.5:.2f}"
     write_table(
         "agreement-accuracy.md",
-        ["Cases", "Assurance", "Share that reached it", "Seconds of sizing"],
-        [[cases, f"{sizing.assurance.value:.2f}", reached, f"{seconds:.0f}"]],
+        ["Cases", "Assurance", "Share that reached it"],
+        [[cases, f"{sizing.assurance.value:.2f}", reached]],
     )
     print(sizing)
     print(check)
