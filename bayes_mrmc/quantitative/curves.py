@@ -26,7 +26,7 @@ HUBER = 3.0
 _MOST_STEPS, _SETTLED = 40, 0.01
 
 
-class Curve(NamedTuple):
+class LevelCurve(NamedTuple):
     values: ByKnot
     covariance: KnotMatrix
     parameters: float = 0.0
@@ -47,10 +47,10 @@ class Curves(NamedTuple):
     """The weight of each knot at each pair's level."""
     free: ByPair
     """The probability that a pair is not tied outright. Rounded scores also tie by chance."""
-    log_odds: Curve
+    log_odds: LevelCurve
     """The log odds of that."""
-    mean: Curve
-    log_sd: Curve
+    mean: LevelCurve
+    log_sd: LevelCurve
 
     @property
     def pair_mean(self) -> ByPair:
@@ -92,19 +92,19 @@ def fit_curves(
     straight = size**2 * (4 + np.outer(line, line))
     typical = np.log(max(np.quantile(abs(changed - centre), 0.7), size / 100))
 
-    def flat(value: float) -> Curve:
-        return Curve(np.full(len(knots), value), np.zeros_like(smooth))
+    def flat(value: float) -> LevelCurve:
+        return LevelCurve(np.full(len(knots), value), np.zeros_like(smooth))
 
     def scored(
-        curve: Curve, score: ByPair, weight: ByPair, start: float, prior: KnotMatrix
-    ) -> Curve:
+        curve: LevelCurve, score: ByPair, weight: ByPair, start: float, prior: KnotMatrix
+    ) -> LevelCurve:
         """One step. The pairs' dependence is allowed for by the design effect of their scores."""
         centred = score - weight * score.sum() / weight.sum()
         effect = max(max(design.variance_of_sum(centred)) / weight.sum(), 1 + symmetric)
         information = hats.T * weight @ hats / effect
         covariance = np.linalg.solve(np.eye(len(knots)) + prior @ information, prior)
         pull = information @ (curve.values - start) + score @ hats / effect
-        return Curve(start + covariance @ pull, covariance, np.sum(covariance * information))
+        return LevelCurve(start + covariance @ pull, covariance, np.sum(covariance * information))
 
     free = np.where(tied, bool(step) * inside, 1.0)
     mean, log_sd = flat(centre), flat(typical)

@@ -9,7 +9,7 @@ from bayes_mrmc.errors import InputError, require_choice, require_positive, requ
 from bayes_mrmc.quantitative.anova import combine, group_mean
 from bayes_mrmc.quantitative.classical import ClassicalLimits, classical_limits
 from bayes_mrmc.quantitative.fit import QuantitativeFit
-from bayes_mrmc.quantitative.limits import Limits
+from bayes_mrmc.quantitative.limits import LimitDraws
 from bayes_mrmc.quantitative.moments import gain_draws
 from bayes_mrmc.quantitative.pairs import Comparison, LabelledComparison, Observed, PairKind, Pairs
 from bayes_mrmc.quantitative.parameters import Each
@@ -127,7 +127,7 @@ class AgainstReaders:
 
 
 @dataclass(frozen=True)
-class Gain:
+class AgreementGain:
     """How much better two readers agree in the test modality than in the reference."""
 
     test: str
@@ -155,14 +155,14 @@ def find(pairs: Pairs, fit: QuantitativeFit | None, question: AgreementQuestion)
 
 
 def limits_by_level(
-    differences: Limits | ReleasedLimits, levels: tuple[float, ...], question: AgreementQuestion
+    differences: LimitDraws | ReleasedLimits, levels: tuple[float, ...], question: AgreementQuestion
 ) -> tuple[LimitsAtLevel, ...]:
     possible = differences.lattice.nearest_level(np.array(levels, float))
     by_level = zip(possible.tolist(), differences.limits_at(possible).T, strict=True)
     return tuple(LimitsAtLevel(x, *question.limits(at[:, 0], at[:, 2])) for x, at in by_level)
 
 
-def gains(fit: QuantitativeFit, question: AgreementQuestion) -> list[Gain]:
+def gains(fit: QuantitativeFit, question: AgreementQuestion) -> list[AgreementGain]:
     """One for each pair of modalities whose readers can be compared, and ever differ."""
     panel, units, found = fit.whole, Units(question.units), []
     for kind, *sides in panel.comparisons(question.reference):
@@ -174,7 +174,7 @@ def gains(fit: QuantitativeFit, question: AgreementQuestion) -> list[Gain]:
         if np.ptp(panel.study.score[reference.listed(CHECKED_PAIRS)], axis=0).any():
             ratio, icc = gain_draws(test, reference, units, fit.priors.reader_noise_scale, fit.seed)
             figures = question.estimate(ratio), float(np.mean(ratio < 1)), question.estimate(icc)
-            found.append(Gain(*(panel.study.modalities[x] for x in sides), *figures))
+            found.append(AgreementGain(*(panel.study.modalities[x] for x in sides), *figures))
     return found
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.models.sampler_settings import SamplerSettings
-from bayes_mrmc.quantitative.limits import Limits, fit_limits
+from bayes_mrmc.quantitative.limits import LimitDraws, fit_limits
 from bayes_mrmc.quantitative.packing import pack
 from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, Panel
 from bayes_mrmc.quantitative.parameters import UNITLESS, Parameters, QuantitativePriors
@@ -30,7 +30,7 @@ class QuantitativeFit(QuantitativePosterior):
 
     whole: Panel
     modelled: Bool[np.ndarray, " reading"]
-    limits: dict[Comparison, Limits] | None
+    limits: dict[Comparison, LimitDraws] | None
     """It is None for a fit that was saved in format 1 or 2."""
     diverged: Bool[np.ndarray, " draw"]
     priors: QuantitativePriors
@@ -47,7 +47,7 @@ class QuantitativeFit(QuantitativePosterior):
         """Whether the spread of any comparison credibly changes with the level."""
         return any(self.differences(each).widens for each in self.whole.supported)
 
-    def differences(self, comparison: Comparison) -> Limits | ReleasedLimits:
+    def differences(self, comparison: Comparison) -> LimitDraws | ReleasedLimits:
         """The differences for new readers on new cases, mixed as the study's cases are."""
         if self.limits is None:
             return ReleasedLimits.of(self, comparison)

@@ -18,7 +18,7 @@ CREDIBLE = 0.998
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class LimitDraws:
     """Draws of differences in `units`, before they are rounded. A ratio is held as its log."""
 
     units: Units
@@ -67,7 +67,7 @@ class Limits:
         """Whether the distance between the limits credibly changes with the level."""
         return self._changes(self.at_knots[2] - self.at_knots[0])
 
-    def reversed(self) -> "Limits":
+    def reversed(self) -> "LimitDraws":
         """The same, for the reference less the test."""
         overall, at_knots = -self.overall[::-1], -self.at_knots[::-1]
         return replace(self, mean=-self.mean, overall=overall, at_knots=at_knots)
@@ -83,7 +83,7 @@ def fit_limits(
     units: Units = Units.SCORES,
     spread: str = "auto",
     priors: QuantitativePriors | None = None,
-) -> Limits:
+) -> LimitDraws:
     """The limits for new readers on new cases. Nothing but these pairs has a part in them."""
     panel, rows, priors = pairs.panel, pairs.listed(MOST_PAIRS), priors or QuantitativePriors()
     scores, design = panel.study.score[rows], PairDesign.of(panel, rows, seed)
@@ -94,7 +94,7 @@ def fit_limits(
     correlation = correlation_draws(scores, design, priors.interaction_scale)
     if np.ptp(gap) <= 1e-9 * abs(gap).max():
         fixed = np.full((3, DRAWS, 1), gap[0])
-        return Limits(units, lattice, (), level[:1], mean, fixed[:2, :, 0], fixed, correlation)
+        return LimitDraws(units, lattice, (), level[:1], mean, fixed[:2, :, 0], fixed, correlation)
 
     # Two zeros cannot differ, and say nothing of the spread just above zero.
     floor = lattice.floor if units == Units.SCORES else 0
@@ -108,7 +108,7 @@ def fit_limits(
         overall, lattice = lattice.rounded(overall), Lattice()
         at_knots[::2, :, 0] = overall
     typical = () if constant else _typical_levels(level[inside], lattice)
-    return Limits(units, lattice, typical, curves.knots, mean, overall, at_knots, correlation)
+    return LimitDraws(units, lattice, typical, curves.knots, mean, overall, at_knots, correlation)
 
 
 def readable(levels: Float[np.ndarray, " point"]) -> Float[np.ndarray, " point"]:

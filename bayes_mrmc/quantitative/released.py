@@ -21,7 +21,7 @@ CHECKED_LEVELS = 100
 
 @dataclass(frozen=True, eq=False)
 class ReleasedLimits(Differences):
-    """It answers as `Limits` does."""
+    """It answers as `LimitDraws` does."""
 
     bounds: tuple[float, float]
     intraclass_correlation: Each

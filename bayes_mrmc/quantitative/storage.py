@@ -9,7 +9,7 @@ import numpy as np
 from bayes_mrmc.models import netcdf
 from bayes_mrmc.models.diagnostics import Diagnostics
 from bayes_mrmc.quantitative.fit import QuantitativeFit
-from bayes_mrmc.quantitative.limits import Limits
+from bayes_mrmc.quantitative.limits import LimitDraws
 from bayes_mrmc.quantitative.pairs import Comparison, Panel
 from bayes_mrmc.quantitative.parameters import Parameters, QuantitativePriors
 from bayes_mrmc.quantitative.spread import Profile, Scale
@@ -98,7 +98,7 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
     )
 
 
-def _limits_dataset(limits: dict[Comparison, Limits]) -> "Dataset":
+def _limits_dataset(limits: dict[Comparison, LimitDraws]) -> "Dataset":
     """The knots of all comparisons lie end to end."""
     from xarray import Dataset
 
@@ -113,7 +113,7 @@ def _limits_dataset(limits: dict[Comparison, Limits]) -> "Dataset":
     return Dataset(variables, attrs=netcdf.json_attributes(comparisons=facts))
 
 
-def _read_limits(saved: "Dataset") -> dict[Comparison, Limits]:
+def _read_limits(saved: "Dataset") -> dict[Comparison, LimitDraws]:
     mean, overall, correlation, rest = (
         saved[name].to_numpy() for name in ("mean", "overall", "correlation", "at_knots")
     )
@@ -121,7 +121,7 @@ def _read_limits(saved: "Dataset") -> dict[Comparison, Limits]:
     for row, (key, units, lattice, levels, knots) in enumerate(json.loads(saved.comparisons)):
         at_knots, rest = np.dsplit(rest, [len(knots)])
         facts = Units(units), Lattice(*lattice), tuple(levels), np.array(knots)
-        found[Comparison(*key)] = Limits(
+        found[Comparison(*key)] = LimitDraws(
             *facts, mean[row], overall[row], at_knots, correlation[row]
         )
     return found

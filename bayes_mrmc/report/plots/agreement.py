@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.quantitative.limits import Limits
+from bayes_mrmc.quantitative.limits import LimitDraws
 from bayes_mrmc.quantitative.pairs import PairedScores
 from bayes_mrmc.quantitative.released import ReleasedLimits
 from bayes_mrmc.quantitative.units import Units
@@ -47,7 +47,7 @@ def plot_pairs(
 def plot_bland_altman(
     scores: PairedScores,
     labels: tuple[str, str],
-    differences: Limits | ReleasedLimits | None,
+    differences: LimitDraws | ReleasedLimits | None,
     classical: tuple[float, float] | None,
     axes: "Axes | None",
     level: float = 0.95,

@@ -16,7 +16,12 @@ from bayes_mrmc.output import PathLike
 from bayes_mrmc.quantitative import findings, storage
 from bayes_mrmc.quantitative import fit as fitting
 from bayes_mrmc.quantitative.classical import classical_limits
-from bayes_mrmc.quantitative.findings import AgainstReaders, AgreementQuestion, Finding, Gain
+from bayes_mrmc.quantitative.findings import (
+    AgainstReaders,
+    AgreementGain,
+    AgreementQuestion,
+    Finding,
+)
 from bayes_mrmc.quantitative.fit import SETTINGS, QuantitativeFit, quantitative_refusal
 from bayes_mrmc.quantitative.pairs import KIND_TITLES, Comparison, Pairs, Panel, make_panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
@@ -42,7 +47,7 @@ class Agreement(Result):
     question: AgreementQuestion
     comparisons: tuple[Finding, ...]
     algorithms: tuple[AgainstReaders, ...]
-    gains: tuple[Gain, ...]
+    gains: tuple[AgreementGain, ...]
     device: str
     warnings: tuple[str, ...]
 
