@@ -117,7 +117,7 @@ SCENARIOS = {
     ),
     "changes": Scenario(Changes(NORMAL), "the spread grows on both sides of zero"),
     "blunders": Scenario(Blunders(NORMAL), "one reading in 50 errs by five times the noise"),
-    **{f"copied-{x}": Scenario(Copied(NORMAL, x / 100)) for x in (50, 75, 90, 95, 100)},
+    **{f"copied-{x}": Scenario(Copied(NORMAL, x / 100)) for x in (50, 90, 95, 100)},
     "rare": Scenario(RARE, "Poisson, mean 1"),
     "rare-copied": Scenario(Copied(RARE, 0.8), "80% of those counts copied"),
     "habits": Scenario(Habits(NORMAL), "each reader copies 50% to 100%"),

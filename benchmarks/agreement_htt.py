@@ -18,11 +18,11 @@ from bayes_mrmc.quantitative.pairs import Comparison, PairKind, Pairs, make_pane
 from bayes_mrmc.study import Study, read_study
 
 FOLDS = 4
-COLUMNS = ["Pairs", "Number", "Posterior limits", "Classical limits"]
+COLUMNS = ["Pairs", "Number", "Posterior limits", "Classical limits", "Own quantiles"]
 
 
 def cross_validate(study: Study) -> pd.DataFrame:
-    """A row per pair of readers."""
+    """A row per pair of readers. `own` judges it by the 95% point of all pairs at its level."""
     slide, whole, judged = study.cluster[study.case], make_panel(study), []
     fold_of_slide = np.random.default_rng(0).permutation(len(study.clusters)) % FOLDS
     for fold in range(FOLDS):
@@ -39,11 +39,14 @@ def cross_validate(study: Study) -> pd.DataFrame:
                 "platform": label,
                 "slide": slide[rows[0]],
                 "level": scores.mean(axis=0),
+                "gap": np.abs(scores[0] - scores[1]),
                 "posterior": fit_limits(pairs).holds(scores),
                 "classical": np.abs(scores[0] - scores[1]) <= classical,
             }
             judged.append(pd.DataFrame(columns))
-    return pd.concat(judged)
+    found = pd.concat(judged, ignore_index=True)
+    own = found.groupby("level")["gap"].transform(np.quantile, 0.95, method="inverted_cdf")
+    return found.assign(own=found["gap"] <= own)
 
 
 def row(name: str, pairs: pd.DataFrame) -> list[str]:
@@ -51,7 +54,7 @@ def row(name: str, pairs: pd.DataFrame) -> list[str]:
         by_slide = (held - held.mean()).groupby(pairs["slide"].to_numpy()).sum()
         return f"{100 * held.mean():.1f} ± {100 * np.sqrt((by_slide**2).sum()) / len(held):.1f}"
 
-    return [name, f"{len(pairs):,}", share(pairs["posterior"]), share(pairs["classical"])]
+    return [name, f"{len(pairs):,}", *(share(pairs[x]) for x in ("posterior", "classical", "own"))]
 
 
 def by_level(pairs: pd.DataFrame) -> list[list[str]]:

@@ -10,7 +10,7 @@ from bayes_mrmc.quantitative.moments import correlation_draws
 from bayes_mrmc.quantitative.pairs import PairedScores, Pairs
 from bayes_mrmc.quantitative.parameters import Each, QuantitativePriors
 from bayes_mrmc.quantitative.quantiles import Residuals
-from bayes_mrmc.quantitative.uncertainty import DRAWS, MOST_PAIRS, PairDesign
+from bayes_mrmc.quantitative.uncertainty import DRAWS, MOST_PAIRS, ByPair, PairDesign
 from bayes_mrmc.quantitative.units import Lattice, Units
 
 CREDIBLE = 0.998
@@ -29,6 +29,7 @@ class LimitDraws:
     mean: Each
     overall: Float[np.ndarray, "2 draw"]
     at_knots: Float[np.ndarray, "3 draw knot"]
+    """The lower limit, median and upper limit, as `Lattice.unbounded` stretches them."""
     intraclass_correlation: Each
 
     def mean_difference(self) -> Each:
@@ -94,21 +95,30 @@ def fit_limits(
     correlation = correlation_draws(scores, design, priors.interaction_scale)
     if np.ptp(gap) <= 1e-9 * abs(gap).max():
         fixed = np.full((3, DRAWS, 1), gap[0])
-        return LimitDraws(units, lattice, (), level[:1], mean, fixed[:2, :, 0], fixed, correlation)
+        return LimitDraws(
+            units, Lattice(), (), level[:1], mean, fixed[:2, :, 0], fixed, correlation
+        )
 
     # Two zeros cannot differ, and say nothing of the spread just above zero.
     floor = lattice.floor if units == Units.SCORES else 0
     inside = (gap != 0) | ((floor < level) & (level < lattice.ceiling))
-    curves = fit_curves(gap, level, inside, lattice.step, design, symmetric, constant)
-    residuals = Residuals.of(gap, curves, design, pairs.comparison.kind, priors)
-    overall, at_knots = residuals.overall(), residuals.at_knots(inside)
+
+    def fitted(gap: ByPair) -> Residuals:
+        curves = fit_curves(gap, level, inside, lattice.step, design, symmetric, constant)
+        return Residuals.of(gap, curves, design, pairs.comparison.kind, priors)
+
+    residuals = fitted(gap)
+    overall = residuals.overall()
+    if np.isfinite(lattice.room(level)).any() and not constant:
+        residuals = fitted(lattice.unbounded(gap, level))
+    knots, at_knots = residuals.curves.knots, residuals.at_knots(inside)
     if symmetric:
         overall[0], at_knots[0], at_knots[1] = -overall[1], -at_knots[2], 0
     if constant:  # The same limits hold at every level, even where scores have less room.
         overall, lattice = lattice.rounded(overall), Lattice()
         at_knots[::2, :, 0] = overall
     typical = () if constant else _typical_levels(level[inside], lattice)
-    return LimitDraws(units, lattice, typical, curves.knots, mean, overall, at_knots, correlation)
+    return LimitDraws(units, lattice, typical, knots, mean, overall, at_knots, correlation)
 
 
 def readable(levels: Float[np.ndarray, " point"]) -> Float[np.ndarray, " point"]:

@@ -58,11 +58,32 @@ class Lattice(NamedTuple):
         most = self.ceiling - self.floor
         return np.clip(_multiple(gaps, self.step), -most, most)
 
-    def rounded_at(self, gaps: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """Two whole numbers with an odd sum have an odd difference. Near an end they lack room."""
-        room = 2 * np.maximum(np.minimum(levels - self.floor, self.ceiling - levels), 0)
+    def room(self, levels: np.ndarray) -> np.ndarray:
+        """The most by which two scores with this mean can differ."""
+        return 2 * np.maximum(np.minimum(levels - self.floor, self.ceiling - levels), 0)
+
+    def unbounded(self, gaps: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Stretch differences that near their bound, as the log of the two scores' ratio does.
+
+        Small differences stay as they are.
+        """
+        bound = self._bound(levels)
+        return bound * np.arctanh(gaps / bound)
+
+    def rounded_at(self, unbounded: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The nearest possible differences. Whole numbers with an odd sum differ by an odd one."""
+        room, bound = self.room(levels), self._bound(levels)
+        gaps = bound * np.tanh(unbounded / bound)
         possible = _multiple(gaps, 2 * self.step, 2 * (levels - self.origin))
         return np.clip(np.where(gaps, possible, 0), -room, room) + 0.0
+
+    def _bound(self, levels: np.ndarray) -> np.ndarray:
+        """The room, with the floor taken a step or 2% of the way lower, so that it has a logarithm.
+
+        It is kept finite, so that scores with no floor need no case of their own.
+        """
+        room = self.room(levels)
+        return np.clip(room + np.maximum(2 * self.step, room / 50), 2.0**-300, 2.0**300)
 
 
 def possible_scores(score: np.ndarray) -> tuple[float, float]:

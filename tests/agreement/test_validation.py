@@ -32,6 +32,7 @@ def test_intervals_cover_the_limits_of_clustered_scores(scenario):
 def test_limits_hold_the_differences_on_unseen_slides():
     pairs = agreement_htt.cross_validate(read_study(public_file("htt_pilot.csv")))
     (held, error), *thirds = (figures(row[2]) for row in agreement_htt.by_level(pairs))
-    assert 93 <= held <= 97 + 2 * error  # Limits at the floor hold every pair.
+    # Rounded scores pile up on their limits, so the true ones hold more than 95%.
+    assert 93 <= held <= 100 * pairs["own"].mean() + 2 * error
     assert len(thirds) == 3
     assert min(rate for rate, _ in thirds) >= 90
