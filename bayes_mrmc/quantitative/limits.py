@@ -28,7 +28,7 @@ class LimitDraws:
     knots: ByKnot
     mean: Each
     overall: Float[np.ndarray, "2 draw"]
-    at_knots: Float[np.ndarray, "3 draw knot"]
+    at_knots: Float[np.ndarray, "3 #draw knot"]
     """The lower limit, median and upper limit, as `Lattice.unbounded` stretches them."""
     intraclass_correlation: Each
 
