@@ -51,15 +51,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("these options leave nothing to try")
     options.folder.mkdir(parents=True, exist_ok=True)
 
-    tried = try_settings(chosen, options.studies, options.fits, options.folder)
-    counts = f"--studies {options.studies} --fits {options.fits}"
-    device = local_devices()[0].device_kind
-    text = f"With `{counts}`, on {device} ({hardware()}).\n\n{results_text(tried)}"
-    if options.only is None:
-        write_results("validation.md", text)
-    else:
-        print(text)
-    return int(bool(faults(tried)))
+    status, device = 0, local_devices()[0].device_kind
+    for page, studies, fits in (
+        ("validation.md", options.studies, 0),
+        ("latent-validation.md", 0, options.fits),
+    ):
+        if not (studies or fits):
+            continue
+        tried = try_settings(chosen, studies, fits, options.folder)
+        counts = f"--studies {studies} --fits {fits}"
+        text = f"With `{counts}`, on {device} ({hardware()}).\n\n{results_text(tried)}"
+        if options.only is None:
+            write_results(page, text)
+        else:
+            print(text)
+        status |= bool(faults(tried))
+    return status
 
 
 if __name__ == "__main__":

@@ -88,7 +88,8 @@ def results_text(tried: Sequence[Tried]) -> str:
     for kind, title in TITLES.items():
         parts += [f"### {title}", _methods_table(_rows(groups, kind))]
     parts += ["### Readers and variance components", _parameters_table(groups)]
-    parts += ["### The latent model's bias and gate", _latent_table(tried)]
+    if ("Latent", "difference") in _keys(tried):
+        parts += ["### The latent model's bias and gate", _latent_table(tried)]
     parts += ["### Differences, by setting", _methods_table(_rows(by_setting(tried), "difference"))]
     plain, others = _plain_and_others(tried)
     sides = zip(*(_rows(by_setting(others), side, f", {side}") for side in "AB"), strict=True)

@@ -87,17 +87,16 @@ def test_coverage_is_not_bought_with_width(tried):
 def test_the_command_resumes_and_rewrites_only_the_results(tried, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "settings", lambda: THREE)
     monkeypatch.setattr("harness.DOCS", tmp_path)
-    page = tmp_path / "validation.md"
-    page.write_text("# Title\n\n## Results\nstale", encoding="utf-8")
+    pages = {"Summary": tmp_path / "validation.md", "Latent": tmp_path / "latent-validation.md"}
+    for page in pages.values():
+        page.write_text("# Title\n\n## Results\nstale", encoding="utf-8")
     options = {"studies": STUDIES, "fits": FITS, "folder": folder}
     validation.main([f"--{name}={value}" for name, value in options.items()])
-    text = page.read_text(encoding="utf-8")
-    assert text.startswith("# Title\n\n## Results\n")
-    assert "stale" not in text
-    figures = [pooled(tried, (method, "difference")) for method in ("Summary", "Latent")]
-    assert re.search(
-        rf"\| Roe-Metz, 3 readers \|.*{re.escape(' | '.join(map(str, figures)))}", text
-    )
+    for method, page in pages.items():
+        text, figure = page.read_text(encoding="utf-8"), pooled(tried, (method, "difference"))
+        assert text.startswith("# Title\n\n## Results\n")
+        assert "stale" not in text
+        assert re.search(rf"\| Roe-Metz, 3 readers \|.* {re.escape(str(figure))} \|", text)
 
 
 def test_a_posterior_that_misses_too_often_is_a_fault_and_a_classical_interval_is_not():
