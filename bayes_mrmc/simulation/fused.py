@@ -109,10 +109,9 @@ class _Block:
     def kernel(self) -> Callable[..., Any]:
         (groups, readers), modalities = self.readers.shape, self.design.modalities
         tiles, negative_tiles, pairs = self.tiles[1].stop, len(self.tiles[0]), len(self.pairs)
-        most = (1 + self.tied) * readers * max(cases.shape[1] for cases in self.groups.cases)
         outputs = [
             jax.ShapeDtypeStruct((groups, negative_tiles, modalities, readers), jnp.float32),
-            jax.ShapeDtypeStruct((groups, tiles, modalities, _TILE), np.min_scalar_type(most)),
+            jax.ShapeDtypeStruct((groups, tiles, modalities, _TILE), jnp.float32),
             jax.ShapeDtypeStruct((groups, tiles, pairs), jnp.uint32),
             jax.ShapeDtypeStruct((groups, negative_tiles, 2, pairs), jnp.uint32),
         ]
@@ -208,7 +207,7 @@ class _Block:
         start = _zeros(len(modalities), jnp.float32), _zeros(len(self.pairs), jnp.uint32)
         totals, products = _each(range(scores.shape[1]), add_reader, start)
         for modality, total in enumerate(totals):
-            by_case[tile, modality] = total.astype(jnp.uint32).astype(by_case.dtype)
+            by_case[tile, modality] = total
         for pair, product in enumerate(products):
             squares[tile, pair] = product.sum(dtype=jnp.uint32)
 

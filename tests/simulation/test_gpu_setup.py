@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from inspect import signature
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import ENDPOINTS, endpoint_classes, make_endpoint
 from tests.support import ROOT
 
+SETTINGS = {"positive_from": 0.5, "prevalence": 0.1}
 H100, V100 = ("NVIDIA H100", 580, 9.0), ("Tesla V100", 580, 7.0)
 NEW, OLD = {"jax-cuda13-plugin": "0.11.2"}, {"jax-cuda12-plugin": "0.11.2"}
 
@@ -93,8 +95,9 @@ def test_no_study_calls_a_solver_or_the_host(name, kind, monkeypatch):
         "unpaired": sim.make_design(20, 12, 12, 2, paired_readers=False),
         "clustered": sim.make_design(20, 12, 12, patients=8),
     }[kind]
-    calls = hasattr(endpoint_classes()[name], "positive_from")
-    trial = Trial(design, Procedure(make_endpoint(name, positive_from=0.5 if calls else None)))
+    known = signature(endpoint_classes()[name]).parameters
+    settings = {key: value for key, value in SETTINGS.items() if key in known}
+    trial = Trial(design, Procedure(make_endpoint(name, **settings)))
     with jax.enable_x64(True):
         traced = jax.jit(trial).trace(sim.study_key(0), Scenario(sim.preset("HH-1.5"), 0, [0]))
         assert "custom_call" not in traced.lower().as_text()
