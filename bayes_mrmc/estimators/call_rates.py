@@ -173,6 +173,7 @@ class RecallRate(_OfCallRates):
 @dataclass(frozen=True)
 class _PredictiveValue(_OfCallRates):
     call: ClassVar[bool]
+    imputes_first_error = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -84,6 +84,8 @@ class Endpoint(ABC):
     """What guessing would score, where that is one number."""
     varies_by_factors: bool = False
     """Whether readers and cases may multiply its value, and so skew it away from zero."""
+    imputes_first_error: bool = False
+    """Whether a perfect value's influence values stand for a first error, and so are not zero."""
     is_auc: ClassVar[bool] = False
     """Whether it is the whole AUC, to which the latent model and the exact moments apply."""
     is_proportion: ClassVar[bool] = False

@@ -21,7 +21,7 @@ FEW_EFFECTIVE_CASES = 20
 
 _KEPT = "strata smallest largest chance lower_is_better on_log_scale varies_by_factors"
 _KEPT += " is_bounded measures_accuracy"
-_KEPT += " rises_with_negatives"
+_KEPT += " rises_with_negatives imputes_first_error"
 
 
 @dataclass(frozen=True)

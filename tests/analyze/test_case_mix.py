@@ -99,7 +99,7 @@ def test_a_predictive_value_without_a_wrong_call_is_not_taken_as_sure(endpoint):
     exact = 0.002 * right / (0.002 * right + 0.998 * wrong)
     found = result.modalities["A"]
     assert found.posterior.mean == pytest.approx(1)
-    assert found.posterior.interval[0] < exact < 0.5
+    assert exact / 4 < found.posterior.interval[0] < exact < 0.5
     assert not found.goal.met
     assert not result.contrasts[0].margin["posterior"].non_inferior
 

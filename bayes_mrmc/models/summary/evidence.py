@@ -33,6 +33,8 @@ class Evidence(NamedTuple):
     relative_variance: Any = None
     """For a mean, the variance of its modalities' mean over that one's square. It is 0 unless all
     readers' estimates have one sign."""
+    first_error: Any = 0.0
+    """For one modality that made no error, what a first would take away, where that is imputed."""
 
     @property
     def total_variance(self) -> Float[Any, "*batch"]:
@@ -82,6 +84,9 @@ class Influences(ABC):
                 level = self.evidence(self.layout.combination(abs(weights.contrast)))
                 relative = level.total_variance / (level.estimate**2 + TINY)
                 found = found._replace(relative_variance=self.has_one_sign * relative)
+            if target[1] is None and endpoint.imputes_first_error:
+                is_perfect, error = found.estimate > 1 - 1e-9, found.variance.sum() ** 0.5
+                found = found._replace(first_error=namespace(error).where(is_perfect, error, 0.0))
             if target[1] is not None and endpoint.is_bounded:
                 both = weights._replace(contrast=abs(weights.contrast) / 2)
                 found = found._replace(level=self.combine(both, self.estimates)[0][0] / found.span)

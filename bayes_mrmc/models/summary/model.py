@@ -49,7 +49,7 @@ def flat_posterior(
     weight, variance = error_variance(estimand, evidence, priors)
     variance = variance * xp.asarray(inflation)[..., None] + TINY
     if estimand.bound is not None:
-        return _bounded(estimand, evidence.estimate, weight, variance)
+        return _bounded(estimand, evidence, weight, variance)
 
     # The bound's part lengthens one side. It widens the SD too, so that the other keeps its length.
     of_bound = xp.asarray(bound_slope(estimand, evidence))[..., None] * variance
@@ -174,14 +174,16 @@ def _case_variance_nodes(
 
 
 def _bounded(
-    estimand: Estimand, estimate: Scalar, weight: ByComponent, variance: ByComponent
+    estimand: Estimand, evidence: Evidence, weight: ByComponent, variance: ByComponent
 ) -> Mixture:
     """One modality, whose error's variance is proportional to value x (bound - value)."""
-    xp, bound = namespace(estimate), estimand.bound
+    xp, estimate, bound = namespace(evidence.estimate), evidence.estimate, estimand.bound
     edge = np.asarray(estimand.misjudged / 2)[..., None]
     assert bound is not None
     share = xp.clip(estimate / bound, 0.0, 1.0)[..., None]
-    inside = xp.clip(share, edge, 1 - edge)
+    # An imputed first error leaves half as many trials as the odds against it.
+    first = xp.asarray(evidence.first_error)[..., None]
+    inside = xp.clip(share - first * (1 - first) / 2, edge, 1 - edge)
     # Perfect readers have no variance, and get that of half a misjudged case.
     trials = inside * (1 - inside) / xp.maximum(variance / bound**2, 2 * edge**2)
 
