@@ -119,7 +119,7 @@ def test_the_command_writes_a_study_that_gives_the_same_estimates(result, tmp_pa
         (["--standalone=B", "--model=latent"], "does not apply to a standalone"),
         (["--prior=latent.skill_sd=2"], "need `model='latent'`"),
         (["--draws=500"], "need `model='latent'`"),
-        (["--prior-weight=0.5"], "needs --prior-difference"),
+        (["--prior-weight=0.5"], "needs `prior_difference`"),
         (["--cases=20"], "for quantitative scores"),
         (["--endpoint", "sensitivity"], "`positive_from`"),
         (["--seed", -1], "seed"),
