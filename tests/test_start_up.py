@@ -17,9 +17,15 @@ posix_only = pytest.mark.skipif(sys.platform != "linux", reason="uses XDG_CACHE_
 
 @pytest.mark.parametrize(
     "arguments",
-    [("analyze", "--model=summary"), ("interim", "--negatives=200", "--positives=200")],
+    [
+        ("analyze", "--model=summary"),
+        ("analyze", "--model=summary", "--protocol=plan.toml"),
+        ("interim", "--negatives=200", "--positives=200"),
+    ],
 )
-def test_the_summary_model_loads_no_compiler(arguments):
+def test_the_summary_model_loads_no_compiler(arguments, tmp_path):
+    (plan := tmp_path / "plan.toml").write_text("readers = 5\nread_cost = 1\n[[endpoints]]")
+    arguments = [each.replace("plan.toml", str(plan)) for each in arguments]
     command = [sys.executable, "-X", "importtime", "-m", "bayes_mrmc", *arguments, str(STUDY)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}

@@ -22,12 +22,15 @@ _READERS, _PAIRS = 2**14, 64
 """So many simulated readers, each with so many pairs of cases, give the AUC after a shift."""
 
 
-def effect_path(model: Simulator, modality: int, of_negatives: bool = False) -> Path:
+def effect_path(
+    model: Simulator, modality: int, of_negatives: bool = False, shift: bool = False
+) -> Path:
     """Move a modality's positives up or, for a specificity, its threshold.
 
-    A simulator does that in its own way if it has `moved`. Otherwise its scores are shifted.
+    A simulator does that in its own way if it has `moved`. Otherwise, or if a `shift` is asked
+    for, its scores are shifted.
     """
-    if all(hasattr(layer, "moved") for layer in layers(model)):
+    if not shift and all(hasattr(layer, "moved") for layer in layers(model)):
         return lambda step: model.moved(modality, step, of_negatives)  # ty: ignore[missing-attribute]
 
     scores = lone_readers(model, _READERS, _PAIRS, _PAIRS)

@@ -14,12 +14,14 @@ from bayes_mrmc.decisions.sizing.split import shares_of
 from bayes_mrmc.decisions.sizing.variability import difference_and_sum
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
+from bayes_mrmc.estimators.means import Mean
 from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import RoeMetz, Simulator, exact_components, make_ratings
 from bayes_mrmc.simulation.aided import AidedReading
 from bayes_mrmc.simulation.aided_moments import gain_moments
 from bayes_mrmc.simulation.configuration import DEFAULT_SIZES, Configuration
+from bayes_mrmc.simulation.timings import Timings
 
 type Point = Float[np.ndarray, " parameter"]
 type _Variances = tuple[float, Float[np.ndarray, "kind 7"]]
@@ -43,11 +45,11 @@ _exact_components = jax.jit(exact_components)
 
 
 def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
-    """An aid's AUC gets aided reading. All else gets Roe-Metz scores, or calls from them."""
-    if not endpoint.is_auc and not isinstance(endpoint, Sensitivity | Specificity):
+    """An aid's AUC gets aided reading, a mean normal values, and all else Roe-Metz scores."""
+    if not endpoint.is_auc and not isinstance(endpoint, Sensitivity | Specificity | Mean):
         raise InputError(
-            f"A paper's AUC, sensitivity or specificity can be simulated, and its {endpoint.name} "
-            "can only be sized."
+            f"A paper's AUC, sensitivity, specificity or mean can be simulated, and its "
+            f"{endpoint.name} can only be sized."
         )
     found = from_published(paper, endpoint)
     assert found.paper_weights is not None
@@ -84,7 +86,12 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
         return best, shares_of(terms)
 
     model: Simulator
-    if paper.aided and endpoint.is_auc:
+    if isinstance(endpoint, Mean):
+        # A mean is linear, so its components R, D and DR are the terms' variances.
+        difference, total = found.point[:, [3, 1, 5]]
+        means, shared = np.array([paper.reference, paper.test]), (total - difference).clip(0) / 4
+        model, shares = Timings(means, shared, difference / 2), shares_of(wanted[0])
+    elif paper.aided and endpoint.is_auc:
         point, shares = fit(lambda at: _aided_moments(_aided(paper, at)), _AIDED)
         model = _aided(paper, point)
     else:

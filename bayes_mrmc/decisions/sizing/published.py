@@ -149,6 +149,8 @@ def published_in(tables: Mapping[str, Any]) -> Published | None:
         table, needed = tables[name], {each.name: each.default is MISSING for each in fields(kind)}
         if len(tables) > 1 or not isinstance(table, Mapping):
             raise InputError(f"Published figures go in one table, [{name}], and nothing else.")
+        if kind is Paper and any(isinstance(each, Mapping) for each in table.values()):
+            raise InputError(f"Tables for single endpoints need their {option('protocol')}.")
         if unknown := [key for key in table if key not in needed]:
             if isinstance(table[unknown[0]], Mapping):
                 raise InputError(f"The table of {unknown[0]!r} needs {option('protocol')}.")

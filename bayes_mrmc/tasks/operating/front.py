@@ -205,4 +205,10 @@ def _simulators(
             f"A true effect is a difference between {-largest:g} and {largest:g}, such as "
             f"{0.05 * largest:g}; got {wrong[0]:g}."
         )
-    return {each: effects.at(each) for each in sorted({*claim.boundaries, *wanted})}
+    # An aid that only lifts scores cannot lose sensitivity, so a shift takes it to that boundary.
+    beyond = {each for each in claim.boundaries if not effects.reaches(each)}
+    shifted = setup.effects(design, pair, shift=True) if beyond else effects
+    return {
+        each: (shifted if each in beyond else effects).at(each)
+        for each in sorted({*claim.boundaries, *wanted})
+    }

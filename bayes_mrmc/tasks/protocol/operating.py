@@ -66,7 +66,11 @@ class ProtocolCharacteristics(PlanningResult):
     @property
     def warnings(self) -> list[str]:
         own = by_endpoint(self.planned, [each.warnings for each in self.alone])
-        return [*self.gaps(), *self.run.cautions("cases", "positive_share", "unpaired"), *own]
+        return [
+            *self.gaps([each.reference_value for each in self.alone]),
+            *self.run.cautions("cases", "positive_share", "unpaired", "effect_sd"),
+            *own,
+        ]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each design and endpoint. An `_error` is a Monte Carlo standard error."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from inspect import signature
 from typing import Any, Self
 
-from bayes_mrmc.errors import InputError, listing, naming
+from bayes_mrmc.errors import InputError, listing
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.registry import record_of
 from bayes_mrmc.spelling import option
@@ -24,6 +24,8 @@ _OF_ANALYZE = ("model", "fixed")
 """Other commands have options of these names, with another meaning."""
 _OF_THE_PLAN = {"test", "reference", "subgroup", *keys.INTERIM, *keys.of_reading()}
 """These belong in a protocol. Beside one that lacks them they are obeyed, with a warning."""
+_TYPED_AS = {"summary_priors": "prior", "latent_priors": "prior"}
+_IN_WORDS = {"summary_priors": "priors", "interim": "interim look"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,18 @@ class ProtocolRun:
                 continue
             is_open = [_is_open(each, name, value) for each in protocol.endpoints]
             added |= {name: value} if any(is_open) else {}
+        if protocol.endpoints[1:] and (own := sorted(added.keys() & {"effect", "effect_sd"})):
+            raise InputError(f"Under a protocol, {option(own[0])} is a key of each endpoint.")
         return cls(protocol, front, source, added)
+
+    @property
+    def command(self) -> str:
+        return self.front.__name__  # ty: ignore[missing-attribute]
 
     def options(self, planned: PlannedEndpoint) -> dict[str, Any]:
         """What the front function takes of an endpoint's options."""
         taken = signature(self.front).parameters.keys() - keys.of_measurement() | {"endpoint"}
-        if self.front.__name__ != "analyze":  # ty: ignore[missing-attribute]
+        if self.command != "analyze":
             taken -= {*_OF_ANALYZE} - self.added.keys()
         found = {**planned.options, **self.added}
         return {name: value for name, value in found.items() if name in taken}
@@ -84,8 +92,12 @@ class ProtocolRun:
         """Do the work for every endpoint, and name the one that an error is about."""
         found = []
         for planned in self.protocol.endpoints:
-            with naming(planned.name):
+            try:
                 found.append(work(planned))
+            except InputError as error:
+                as_keys = (option(name) in str(error) for name in (*keys.deciding(), "effect"))
+                hint = " Under a protocol, set it as a key of the endpoint." if any(as_keys) else ""
+                raise InputError(f"{planned.name}: {error}{hint}") from error
         return tuple(found)
 
     def cautions(self, *wanted: str) -> Iterator[str]:
@@ -94,11 +106,11 @@ class ProtocolRun:
             yield f"The protocol and its hash do not cover {listing(names)}, given beside it."
         matter = {*keys.deciding(), *wanted} - {*keys.of_measurement(), "level", "cutoff"}
         matter -= signature(self.front).parameters.keys()
-        if self.front.__name__ == "analyze":  # ty: ignore[missing-attribute]
-            return
-        for planned in self.protocol.endpoints:
-            if lost := [name.replace("_", " ") for name in planned.options if name in matter]:
-                yield f"{planned.name}: these figures leave out the protocol's {listing(lost)}."
+        endpoints, said = self.protocol.endpoints, []
+        for planned in endpoints if self.command != "analyze" else ():
+            lost = [_IN_WORDS.get(name, f"`{name}`") for name in planned.options if name in matter]
+            said.append([f"These figures leave out the protocol's {each}." for each in lost])
+        yield from by_endpoint(endpoints, said) if said else ()
 
 
 def _is_open(planned: PlannedEndpoint, name: str, value: Any) -> bool:
@@ -119,9 +131,6 @@ def _is_open(planned: PlannedEndpoint, name: str, value: Any) -> bool:
         f"protocol{f', in which {planned.name} has {has}' if is_plain else ''}. Leave the option "
         "out, or amend the protocol."
     )
-
-
-_TYPED_AS = {"summary_priors": "prior", "latent_priors": "prior"}
 
 
 def _comparable(value: Any) -> Any:

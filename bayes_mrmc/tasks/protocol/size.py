@@ -24,6 +24,9 @@ from bayes_mrmc.tasks.result import pick
 from bayes_mrmc.tasks.size.findings import Answer, answer_of
 from bayes_mrmc.tasks.size.result import Sizing
 
+_TOLERATED = 1.2
+"""A type I error of over 3% where 2.5% is planned gives a warning."""
+
 
 @dataclass(frozen=True)
 class EndpointChances:
@@ -85,7 +88,15 @@ class ProtocolSizing(PlanningResult):
     @property
     def warnings(self) -> list[str]:
         own = by_endpoint(self.planned, [each.warnings for each in self.alone])
-        return [*self.gaps(), *self.run.cautions("interim"), *own]
+        pairs = zip(self.planned, self.endpoints, strict=True)
+        own += [
+            f"{planned.name}: the type I error may exceed {1 - planned.cutoff:.1%}. Check it with "
+            f"`operating`, where {option('type_one_error')} finds a cut-off that holds it."
+            for planned, each in pairs
+            if each.type_one_error > _TOLERATED * (1 - planned.cutoff)
+        ]
+        levels = [each.variability.reference_level for each in self.scenario.problems]
+        return [*self.gaps(levels), *self.run.cautions("interim"), *own]
 
     def reading_plan(self) -> ReadingPlan:
         """As `Sizing.reading_plan`, for the design that serves all endpoints."""
@@ -166,8 +177,8 @@ def _sized(run: ProtocolRun, source: Sourced, **sizes: int | None) -> Sizing:
     found: Sizing = run.front(source.opened, **options | {"confirm": None})
     if found.scenario.favours_reference:
         raise InputError(
-            f"The effect, {found.scenario.effect:.3g}, is against the claim. Give this endpoint "
-            f"the {option('effect')} to plan for, as a key in the protocol."
+            f"The effect, {found.scenario.effect:.3g}, is against the claim. Give the "
+            f"{option('effect')} to plan for."
         )
     return found
 

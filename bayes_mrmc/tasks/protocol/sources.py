@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 from bayes_mrmc.decisions.sizing.published import Published
 from bayes_mrmc.errors import InputError, listing, naming
-from bayes_mrmc.simulation.configuration import Configuration
+from bayes_mrmc.estimators.registry import name_of
+from bayes_mrmc.simulation.configuration import Configuration, load_configuration
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.labels import is_among, quoted
 from bayes_mrmc.study.text import read_toml
-from bayes_mrmc.tasks.analyze import Analysis
 from bayes_mrmc.tasks.protocol.keys import of_reading
 from bayes_mrmc.tasks.protocol.reading import PlannedEndpoint
 from bayes_mrmc.tasks.protocol.run import ProtocolResult, ProtocolRun
 from bayes_mrmc.tasks.size.sources import open_unless_table
 
-_COUNTS = "readers", "negatives", "positives"
+_OF_THE_PAPER = "readers", "negatives", "positives", "groups", "aided", "level"
 """An endpoint's own table takes these from [published], unless it has its own."""
 
 
@@ -45,13 +45,23 @@ class PlanningResult(ProtocolResult):
         """The source says nothing of these endpoints."""
         return [each.name for each in self.protocol.endpoints if each.name not in self.sources]
 
-    def gaps(self) -> Iterator[str]:
+    def gaps(self, levels: Sequence[float]) -> Iterator[str]:
+        """Say where the source does not fit. `levels` are each endpoint's in the reference."""
         if self.left_out:
+            is_pilot = any(isinstance(each.opened, Study) for each in self.sources.values())
+            fix = f'Add a table to it for each, headed as in [published."{self.left_out[0]}"].'
             yield (
-                f"The source says nothing of {listing(self.left_out)}. The figures count each as "
-                "sure to be met, so the chance of all claims is an upper bound. Give each a table "
-                f'in the source, headed as in [published."{self.left_out[0]}"].'
+                f"The source says nothing of {listing(self.left_out)}, which the figures count as "
+                "sure to be met. So the chance of all claims is an upper bound. "
+                f"{'The pilot lacks the column.' if is_pilot else fix}"
             )
+        for (planned, source, *_), level in zip(self.sources.values(), levels, strict=True):
+            is_cut = isinstance(source, Configuration) and "positive_from" in planned.options
+            if is_cut and planned.endpoint.counts_calls and not 0.02 < level < 0.98:
+                yield (
+                    f"{planned.name} is {level:.3f} in the simulator, so `positive_from` may not "
+                    "suit its scores. Give the simulator [ratings] on the study's scale."
+                )
 
     def _sources(self) -> dict[str, Any]:
         return {"protocol": self._identity(), "left_out": self.left_out}
@@ -73,6 +83,8 @@ def endpoint_sources(run: ProtocolRun) -> dict[str, Sourced]:
         raise InputError(f"The source has a table for {unknown[0]!r}; the endpoints are {names}.")
     opened, found = None if general is None else open_unless_table(general), {}
     is_table = general is not None and opened is None
+    if is_table and run.command == "operating":
+        load_configuration(general)  # This refuses it, and says what can be simulated.
     if not is_table and (reading := [name for name in run.added if name in of_reading()]):
         raise InputError(f"{listing(reading)}: these apply only to a table of readings.")
     for number, planned in enumerate(run.protocol.endpoints, 1):
@@ -82,13 +94,14 @@ def endpoint_sources(run: ProtocolRun) -> dict[str, Sourced]:
             elif is_table:
                 source, number = _study(run, planned), 0
             elif isinstance(opened, Published):
-                source, opened = opened, None
+                is_its = getattr(opened, "endpoint", None) in (None, name_of(planned.endpoint))
+                source, opened = (opened, None) if is_its else (None, opened)
             else:
                 source, number = None if planned.own_column else opened, 0
         if source is not None:
-            found[planned.name] = Sourced(planned, source, number, _adapted(planned, source))
+            found[planned.name] = Sourced(planned, source, number, _adapted(run, planned, source))
     if not found:
-        raise InputError("The source has none of the columns that the endpoints measure.")
+        raise InputError("The source says nothing of any of the protocol's endpoints.")
     return found
 
 
@@ -98,7 +111,7 @@ def _parted(source: Any) -> tuple[Any, dict[str, Any]]:
     tables = read_toml(source) if is_toml else source
     if not isinstance(tables, Mapping) or not isinstance(paper := tables.get("published"), Mapping):
         return source, {}
-    counts = {name: paper[name] for name in _COUNTS if name in paper}
+    counts = {name: paper[name] for name in _OF_THE_PAPER if name in paper}
     own = {name: counts | dict(each) for name, each in paper.items() if isinstance(each, Mapping)}
     if not own:
         return source, {}
@@ -118,13 +131,13 @@ def _study(run: ProtocolRun, planned: PlannedEndpoint) -> Study | None:
     return run.study(planned)
 
 
-def _adapted(planned: PlannedEndpoint, source: Any) -> dict[str, Any]:
-    if isinstance(source, Published):
-        return {"endpoint": planned.endpoint.of_calls()}
-    if isinstance(source, Study | Analysis):
-        return {}
-    assert isinstance(source, Configuration)
+def _adapted(run: ProtocolRun, planned: PlannedEndpoint, source: Any) -> dict[str, Any]:
     # A simulator's modalities are A, the reference, and B, whatever the protocol calls them.
-    named = {planned.options.get(name) for name in ("test", "reference")} - {None}
-    is_plain = len(source.labels) == 2 and not named <= {*source.labels}
-    return {"reference": source.labels[0], "test": source.labels[1]} if is_plain else {}
+    simulated = {"reference": "A", "test": "B"}
+    if isinstance(source, Published):
+        labels = simulated if run.command == "operating" else {}
+        return {"endpoint": planned.endpoint.of_calls(), **labels}
+    if not isinstance(source, Configuration) or source.labels != ("A", "B"):
+        return {}
+    named = {run.setting(planned, name) for name in simulated}
+    return {} if named <= {"A", "B", None} else simulated

@@ -18,6 +18,7 @@ from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.means import Mean
 from bayes_mrmc.estimators.registry import PositiveFrom, like_fitted, make_endpoint
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.netcdf import is_saved
@@ -34,6 +35,7 @@ from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.population import READERS, Population, population_values
 from bayes_mrmc.simulation.scores import Simulator, layers
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
+from bayes_mrmc.simulation.timings import Timings
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study.contrasts import Direction, Target
 from bayes_mrmc.tasks.analyze import Analysis, load_analysis
@@ -129,6 +131,8 @@ class Setup:
         if self.configuration.observed is not None:
             return self.endpoint.of_calls()
         model, labels = self.configuration.model, dict(zip(self.labels, design.labels, strict=True))
+        if isinstance(model, Timings):  # For a ratio, a paper's values are logs already.
+            return Mean(lower_is_better=self.endpoint.lower_is_better)
         alone = [self.labels[each] for each in self.standalone]
         calls = isinstance(model, Ratings) and model.lowest == 0
         return self.endpoint.for_simulation(labels, alone, calls)
@@ -144,14 +148,14 @@ class Setup:
             values = np.asarray(_exact(self.measure(design), simulator, design))
         return Population(values, np.zeros((values.size, values.size)))
 
-    def effects(self, design: Design, target: Target) -> Effects:
+    def effects(self, design: Design, target: Target, shift: bool = False) -> Effects:
         """Offer the simulator at any true effect. Only the test modality changes."""
         goal = self.analyses.claim.goal or 0.0
 
         def difference(simulator: Simulator, readers: int = READERS) -> float:
             return self.truth(simulator, design, readers).of(target).value - goal
 
-        path = effect_path(self.simulator, target[0], self.endpoint.follows_threshold)
+        path = effect_path(self.simulator, target[0], self.endpoint.follows_threshold, shift)
         rough = None if self.endpoint.has_formula else partial(difference, readers=_ROUGH_READERS)
         return Effects(path, difference, rough)
 

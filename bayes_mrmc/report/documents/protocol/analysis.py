@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from bayes_mrmc.report.document import Document, Figure, Section, Table, probability
-from bayes_mrmc.report.documents.analyze.first_page import claim_lines, modality_table
+from bayes_mrmc.report.documents.analyze.first_page import claim_lines, dissent, modality_table
 from bayes_mrmc.report.documents.analyze.review import missing_sentences
 from bayes_mrmc.report.documents.interim import interim_sentence
 from bayes_mrmc.report.documents.protocol import shared
@@ -23,21 +23,34 @@ def document(result: ProtocolAnalysis) -> Document:
     tables, plots = ([x for x in blocks if isinstance(x, kind)] for kind in (Table, Figure))
     page = [*tables, _values(endpoints), *plots]
     said = [
-        *(
-            f"{x.name}: {text}"
-            for x in endpoints
-            for text in missing_sentences(x.analysis.findings, x.planned.claim.equivalence)
-        ),
+        *(f"{each.name}: {text}" for each in endpoints for text in _reservations(each)),
         f"{study_in_words(result.study)} {shared.rule_sentence(protocol)}",
         shared.identity(protocol),
     ]
 
     def sections() -> Iterator[Section]:
         yield shared.protocol_section(protocol)
-        yield from shared.chapters({each.name: each.analysis.document() for each in endpoints})
+        yield from shared.chapters({each.name: _chapter(each) for each in endpoints})
 
     problems, outcome = (result.alerts, result.warnings), " ".join(_outcome(result))
     return Document(protocol.title, said, sections, *problems, page, outcome)
+
+
+def _reservations(found: AnalysedEndpoint) -> Iterator[str]:
+    findings = found.analysis.findings
+    if found.tested and not found.planned.claim.equivalence:
+        yield from dissent(replace(findings, contrasts=(found.contrast,) if found.contrast else ()))
+    yield from missing_sentences(findings)
+
+
+def _chapter(found: AnalysedEndpoint) -> Document:
+    """The endpoint's own report knows nothing of the testing order, so the verdict comes first."""
+    own, verdict = found.analysis.document(), "The protocol's claim is met."
+    if not found.claimed:
+        verdict = (
+            "The protocol makes no claim for this endpoint, whatever it shows by itself below."
+        )
+    return replace(own, conclusion=[f"Step {found.step}. {verdict}", *own.conclusion])
 
 
 def _outcome(result: ProtocolAnalysis) -> Iterator[str]:

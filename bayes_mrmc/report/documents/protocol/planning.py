@@ -31,7 +31,6 @@ _COLUMNS = (
     "Effect is the assumed test - reference. Alone is the chance that the endpoint succeeds, and "
     "Claimed that its whole step and all earlier ones do."
 )
-_WORST = "The family-wise type I error, the chance of any false claim, is at most"
 
 
 def size_document(result: ProtocolSizing) -> Document:
@@ -97,10 +96,13 @@ def _sized(result: ProtocolSizing) -> Iterator[str]:
             request.costs and f", at a cost of {money(request.costs.of(sizes, request.sampling))}"
         )
         yield f"For {target} {goal}, the study needs {design}{cost or ''}."
-    yield f"{_WORST} {share(result.family_wise_error)}."
+    yield _at_worst(result, share(result.family_wise_error))
 
 
 def _dependence(result: ProtocolSizing) -> Iterator[str]:
+    pairs = zip(result.sources, result.scenario.problems, strict=True)
+    if names := [name for name, each in pairs if each.effect_source != "fixed"]:
+        yield f"The chances allow for doubt about the effect on {shared.together(names)}."
     if len({each.number for each in result.sources.values()}) > 1:
         yield (
             "Endpoints with separate sources are taken as independent. However they go together, "
@@ -141,7 +143,7 @@ def operating_document(result: ProtocolCharacteristics) -> Document:
 def _design(result: ProtocolCharacteristics, plan: SequenceRates) -> Iterator[Block]:
     text = (
         f"At {plan.size.label} the chance of {_claims(result)} is {rate(plan.success)}. "
-        f"{_WORST} {rate(plan.family_wise_error)}."
+        f"{_at_worst(result, rate(plan.family_wise_error))}"
     )
     if stopping := plan.stopping:
         text += (
@@ -169,6 +171,13 @@ def _claims(result: PlanningResult) -> str:
     if not result.left_out:
         return "making every claim"
     return f"success in {shared.together([*result.sources])} alone"
+
+
+def _at_worst(result: PlanningResult, error: str) -> str:
+    whose = " among these" if result.left_out else ""
+    return (
+        f"The chance of any false claim{whose}, or family-wise type I error, is {error} at worst."
+    )
 
 
 def _rest(result: PlanningResult, documents: list[Document]) -> Iterator[Section]:

@@ -1,14 +1,14 @@
 """What every report under a protocol has: its hash, its claims in words, and its text."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
-from bayes_mrmc.report.document import Document, Section, Table
+from bayes_mrmc.report.document import Block, Document, Section, Table
 from bayes_mrmc.tasks.protocol.reading import PlannedEndpoint, StudyProtocol
 
-_OF_THE_STUDY = "Study", "Provenance"
-"""A section with such a title is shown again only if an endpoint's differs from the first one's."""
+_ALIKE = "Study", "Methods", "Provenance"
+"""Sections with these titles say much the same for every endpoint."""
 
 
 def identity(protocol: StudyProtocol) -> str:
@@ -24,7 +24,10 @@ def statement(planned: PlannedEndpoint, test: str, reference: str | None = None)
         side = "lower" if claim.lower_is_better else "better"
         return f"{planned.name}: {test} is {side} than {reference}"
     relation = "equivalent" if claim.equivalence else "non-inferior"
-    return f"{planned.name}: {test} is {relation} to {reference} (margin {claim.margin:g})"
+    margin = f"{claim.margin:g}"
+    if planned.endpoint.on_log_scale:
+        margin = f"ratio {math.exp(-claim.sign * claim.margin):.4g}"
+    return f"{planned.name}: {test} is {relation} to {reference} (margin {margin})"
 
 
 def together(names: Sequence[str]) -> str:
@@ -59,16 +62,23 @@ def protocol_section(protocol: StudyProtocol) -> Section:
 
 
 def chapters(documents: Mapping[str, Document]) -> Iterator[Section]:
-    """Each endpoint's own report, under its name."""
-    seen = []
+    """Each endpoint's own report under its name, with all their methods and details at the end."""
+    seen, appendix = list[Block](), list[Section]()
     for name, document in documents.items():
         yield Section(name, document.conclusion)
         for section in document.sections:
-            if section.title not in _OF_THE_STUDY or _words(section) not in seen:
-                seen.append(_words(section))
-                yield replace(section, title=f"{name}: {section.title}", nested=True)
-
-
-def _words(section: Section) -> Iterable[object]:
-    tables = [block for block in section.blocks if isinstance(block, Table)]
-    return tables or [block for block in section.blocks if isinstance(block, str)]
+            blocks = section.blocks
+            if section.title in _ALIKE:
+                blocks = [each for each in blocks if each not in seen]
+                seen += blocks
+            if section.title == "Study" and not any(isinstance(each, Table) for each in blocks):
+                continue
+            own = Section(f"{name}: {section.title}", blocks, nested=True)
+            if section.detail or section.title == "Methods":
+                appendix.append(own)
+            else:
+                yield own
+    yield Section(
+        "Methods and details", ["What is said for one endpoint is not said again for the next."]
+    )
+    yield from appendix

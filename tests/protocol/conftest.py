@@ -1,0 +1,1 @@
+from tests.simulation.conftest import _quick_compilation  # noqa: F401
