@@ -56,7 +56,8 @@ def test_each_endpoint_equals_its_own_look(study, capsys):
     plan = "--negatives=120", "--positives=80", "--draws=500"
     whole = printed(capsys, "interim", study, "--protocol", PROTOCOL, *plan)
     for found, options in zip(whole["endpoints"], SINGLES, strict=True):
-        assert printed(capsys, "interim", study, *plan, *options).items() <= found.items()
+        alone = printed(capsys, "interim", study, *plan, *options, "--stop-success=1")
+        assert alone.items() <= found.items()
     assert "plans no interim look" in whole["warnings"][0]
 
 
@@ -98,6 +99,21 @@ def test_the_first_step_decides_a_look(table, margin, steps, decision, claimed):
     assert read_protocol(plan).sha256 in str(look)
 
 
+def test_a_look_that_was_not_planned_makes_no_claim(table):
+    plan = planned(0.4, (1, 1, 1), negatives=66, positives=44)
+    assert interim(table, protocol=plan | {"interim": 0.9}, draws=500).decision == "success"
+    look = interim(table, protocol=plan, draws=500)
+    assert (look.decision, any(look.claimed)) == ("continue", False)
+
+
+def test_a_truth_file_is_shown_without_its_folders(table, tmp_path):
+    table[["case", "truth"]].drop_duplicates().to_csv(truth := tmp_path / "key.csv", index=False)
+    plan = {"truth_file": str(truth), "model": "summary", "endpoints": [{}]}
+    text = analyze(table.drop(columns="truth"), protocol=plan).to_text(details=True)
+    assert "key.csv" in text
+    assert tmp_path.name[:12] not in text
+
+
 def test_a_goal_a_ratio_and_equivalence_are_claims_too(table):
     own = {"goal": 0.7}, TIME | {"ratio": True}, CALLS | {"margin": 0.4, "equivalence": True}
     result = analyze(table, protocol={"model": "summary", "endpoints": own, "readers": 7})
@@ -120,6 +136,7 @@ def test_a_goal_a_ratio_and_equivalence_are_claims_too(table):
         ("analyze", "--subgroup=site"),
         ("analyze", "--prior=summary.widening=2"),
         ("interim", "--cutoff=0.95"),
+        ("interim", "--stop-success=0.9"),
         ("size", "--equivalence"),
         ("operating", "--test=unaided"),
     ],

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_mrmc.decisions import sequence
+from bayes_mrmc.errors import InputError
+from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.interim import InterimLook
 from bayes_mrmc.tasks.protocol.run import ProtocolResult, ProtocolRun, by_endpoint
 
@@ -38,7 +40,7 @@ class ProtocolLook(ProtocolResult):
     def warnings(self) -> list[str]:
         said, share = [*self.run.cautions()], self.looks[0].rule.share
         if (rule := self.protocol.endpoints[0].options.get("interim")) is None:
-            said.append("The protocol plans no interim look, and its type I error allows for none.")
+            said.append("The protocol plans no interim look, so this one can make no claim.")
         elif abs(share - rule.share) > _OFF_PLAN:
             said.append(
                 f"The look was planned at {rule.share:.0%} of the readings, not {share:.0%}."
@@ -69,4 +71,11 @@ class ProtocolLook(ProtocolResult):
 
 
 def follow(run: ProtocolRun) -> ProtocolLook:
-    return ProtocolLook(run, run.each(lambda each: run.front(run.study(each), **run.options(each))))
+    # A stop for success that was not planned would add to the protocol's type I error.
+    never = {} if "interim" in run.protocol.endpoints[0].options else {"stop_success": 1.0}
+    if never and run.added.get("stop_success", 1) != 1:
+        raise InputError(
+            f"{option('stop_success')} contradicts the protocol, which plans no interim look."
+        )
+    looks = run.each(lambda each: run.front(run.study(each), **run.options(each) | never))
+    return ProtocolLook(run, looks)
