@@ -14,11 +14,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 if find_spec("jax_cuda13_plugin") is None:
     sys.exit("This needs the CUDA compiler. Run `make gpu-compile`, which installs it apart.")
@@ -39,16 +41,16 @@ from gpu_programs import MODEL, ONE_FIT, Program, programs
 from harness import DOCS, markdown_table, write_table
 from jax.experimental import topologies
 
-from bayes_mrmc import LatentPriors, read_study, runtime
-from bayes_mrmc.models import sampler, sampler_core
-from bayes_mrmc.models.latent.categories import categorise
-from bayes_mrmc.models.latent.curves import LatentDraws
-from bayes_mrmc.models.latent.model import latent_data, latent_model
-from bayes_mrmc.models.latent.packing import pack
-from bayes_mrmc.models.sampler_target import flatten_model
+from bayes_mrmc import runtime
+from bayes_mrmc.models import sampler
+from bayes_mrmc.models.latent import fit_latent
+from bayes_mrmc.quantitative.fit import fit_quantitative
+from bayes_mrmc.quantitative.mapped import simulate_panels
+from bayes_mrmc.quantitative.trial import AgreementTrial
 from bayes_mrmc.simulation import make_design, simulate_table
 from bayes_mrmc.simulation.kernel import Job, Kernel
 from bayes_mrmc.simulation.paths import CHECKED, BothPaths
+from bayes_mrmc.simulation.quantitative import Plan, make_hierarchical
 
 BANDWIDTH = 3e12
 MOST_BYTES = {"Fused, 5 x 50+50": 15_000, "Portable, 5 x 50+50": 110_000}
@@ -60,6 +62,10 @@ LAUNCHED = "fusion", "custom-call", "sort", "copy"
 CLIFF = re.compile(
     r'custom_call_target="([^"]*(?:solver|callback|cholesky|triangular)[^"]*)"', re.I
 )
+
+
+class Stopped(Exception):
+    pass
 
 
 class Work(NamedTuple):
@@ -124,13 +130,11 @@ def on_engine(program: Program, card: jax.Device, most: int = 2**16) -> tuple[An
         return kernel.program, kernel.batch
 
 
-def one_fit(card: jax.Device) -> tuple[Any, int]:
-    with jax.default_device("cpu"):
-        study = read_study(simulate_table(MODEL, make_design(5, 50, 50)))
-    data = latent_data(pack(study, categorise(study)), LatentPriors())
-    target = flatten_model(latent_model, data, LatentDraws._fields)
-    chains = sampler._stack([sampler_core.start_chain(target, np.zeros(target.size, "f4"))] * 4)
-    inputs = chains, np.zeros((4, 2), "u4"), data, sampler_core.schedule(50, 0, 25, 9), (0.9, 5.0)
+def one_fit(fit: Callable[[], object], card: jax.Device) -> tuple[Any, int]:
+    """Stop a fit at its first call of the sampler, and compile that call as a GPU makes it."""
+    with patch.object(sampler, "_in_threads", side_effect=Stopped) as call, suppress(Stopped):
+        fit()
+    target, *inputs = call.call_args.args
     there = jax.sharding.SingleDeviceSharding(card)
     shapes = jax.eval_shape(lambda: inputs)
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there), shapes)
@@ -143,16 +147,22 @@ def rows(words: list[str], faults: list[str]) -> Iterator[list[object]]:
     # The described card cannot be asked for its memory, nor be made the default device.
     jax.Device.memory_stats, runtime.for_cpu = lambda _: {"bytes_limit": 60e9}, lambda: False
     check = Program(BothPaths(make_design(5, 50, 50)), MODEL)
+    agreement = Program(AgreementTrial(Plan()), (make_hierarchical(), 0.0))
+    panels = simulate_panels([make_hierarchical()], Plan(), 0)
     compilers: dict[str, Callable[[jax.Device], tuple[Any, int]]] = {
         **{name: partial(on_engine, each) for name, each in programs().items()},
         "The check of the fused kernel": partial(on_engine, check, most=CHECKED["gpu"]),
-        ONE_FIT: one_fit,
+        "Portable, agreement, 5 x 100": partial(on_engine, agreement),
+        ONE_FIT: partial(
+            one_fit, lambda: fit_latent(simulate_table(MODEL, make_design(5, 50, 50)))
+        ),
+        "One agreement fit, 5 x 100": partial(one_fit, lambda: fit_quantitative(next(panels))),
     }
     for name in (name for name in compilers if any(each in name for each in words or [""])):
         for path in Path(DUMPS.name).glob("*.*"):
             path.unlink()
         compiled, batch = compilers[name](topology.devices[0])
-        text, fused, sampled = compiled.as_text(), name.startswith("Fused"), "atent" in name
+        text, fused, sampled = compiled.as_text(), name.startswith("Fused"), " fit" in name
         work = leapfrog(text) if sampled else max(work for outer, work in loops(text) if outer)
         moved, (registers, spills) = work.moved / batch, registers_and_spills(fused)
         faults += [f"{name} calls {each}." for each in set(CLIFF.findall(text))]
@@ -174,7 +184,7 @@ def main() -> None:
     for row in rows(sys.argv[1:], faults):
         table[row[0]] = row
         print(markdown_table(row, []).partition("\n")[0], flush=True)
-        in_order = sorted(table.values(), key=lambda row: ("atent" in row[0], row[0][0]))
+        in_order = sorted(table.values(), key=lambda row: (" fit" in row[0], row[0][0]))
         write_table("gpu.md", columns, in_order, quiet=True)
     sys.exit("\n".join(faults) or None)
 
