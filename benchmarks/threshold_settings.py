@@ -28,6 +28,7 @@ from bayes_mrmc.decisions.thresholds.decision import (
     reader_curves,
     readings_of,
 )
+from bayes_mrmc.decisions.thresholds.misfit import standalone_misfit
 from bayes_mrmc.decisions.thresholds.readers import make_population, reader_noise
 from bayes_mrmc.decisions.thresholds.requirement import Requirement
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
@@ -181,7 +182,8 @@ class FittedStudy:
         costs = make_costs(self.generator, DRAWS, ratio, prevalence, required)
         for rates, readings, readers in zip(self.rates, self.readings, self.readers, strict=True):
             order = None if readers else order_statistics(self.study, readings, required)
-            yield RiskCurve(rates, costs, order=order)
+            misfit = None if readers else standalone_misfit(rates, *readings[:2])
+            yield RiskCurve(rates, costs, order=order, misfit=misfit)
 
     def difference(self, chosen: list[tuple[Choice, RiskCurve]]) -> tuple[RiskDifference, float]:
         """The second modality less the first, and the true difference in risk."""

@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import InputError, SamplerSettings, read_study, threshold
+from bayes_mrmc.decisions.thresholds.misfit import MISFIT_BANDWIDTH
 from bayes_mrmc.decisions.thresholds.readers import (
-    MISFIT_BANDWIDTH,
     ReaderCurve,
     make_population,
     mean_and_deviation,

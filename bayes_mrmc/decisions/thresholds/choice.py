@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from jaxtyping import Float
 
+from bayes_mrmc.decisions.thresholds.misfit import moved
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve, column, tails
 from bayes_mrmc.models.error_rates import are_ratings
 
@@ -71,10 +72,19 @@ class RiskDifference:
 
 
 def estimate(
-    draws: Float[np.ndarray, " draw"], level: float, mean: float | None = None
+    draws: Float[np.ndarray, "*version draw"], level: float, mean: float | None = None
 ) -> MeanAndInterval:
-    low, high = np.quantile(draws, tails(level))
-    return MeanAndInterval(float(draws.mean() if mean is None else mean), (float(low), float(high)))
+    """Of several versions of the draws, the first gives the mean, and the interval spans all."""
+    versions = np.atleast_2d(draws)
+    low, high = np.quantile(versions, tails(level), axis=1)
+    centre = versions[0].mean() if mean is None else mean
+    return MeanAndInterval(float(centre), (float(low.min()), float(high.max())))
+
+
+def simultaneous_level(draws: Float[np.ndarray, "draw quantity"], level: float) -> float:
+    """The level at which the intervals of all the quantities hold together in `level` of draws."""
+    shares = (draws.argsort(axis=0).argsort(axis=0) + 0.5) / len(draws)
+    return max(level, float(np.quantile(np.abs(2 * shares - 1).max(axis=1), level)))
 
 
 def choose(
@@ -88,15 +98,22 @@ def choose(
     candidates = curve.thresholds
     chances = (np.bincount(risks.argmin(axis=1), minlength=len(candidates)) / len(risks)).tolist()
     near = curve.allowed & (expected <= (1 + tolerance) * expected[best])
-    far, ends = np.flatnonzero(~np.pad(near, 1)) - 1, curve.optimum_bounds(risks, level)
+    outside, ends = np.flatnonzero(~np.pad(near, 1)) - 1, curve.optimum_bounds(risks, level)
 
     def on_scale(ends: tuple) -> tuple[float, float]:
         return tuple(sorted(candidates.take(ends).tolist()))
 
-    def alternative(threshold: float) -> Alternative:
+    def alternative(name: str, threshold: float) -> Alternative:
         point, least = operating_point(curve, threshold, level), float(expected[best])
-        extra = curve.draws_at(curve.position(threshold)) - curve.draws_at(best)
-        priced = estimate(extra, level, point.risk.mean - least)
+        own, far = (curve.draws_at(at(threshold)) for at in (curve.position, curve.far_side))
+        own_level = level
+        if name == "current" and len(rated):
+            # A misleading sample is just the one that picks another rating, so the interval must
+            # hold whichever is picked.
+            rivals = np.delete(curve.draws(), round(curve.position(threshold)), axis=1)
+            own_level = simultaneous_level(own[:, None] - rivals, level)
+        extra = np.stack([own, far]) - curve.draws_at(best)
+        priced = estimate(extra, own_level, point.risk.mean - least)
         share = priced.mean / least if least else math.nan
         return Alternative(**vars(point), extra_risk=priced, relative_extra_risk=share)
 
@@ -112,10 +129,12 @@ def choose(
     return Choice(
         **vars(operating_point(curve, candidates[best], level)),
         interval=on_scale(ends),
-        near_optimal=on_scale((far[far < best][-1] + 1, far[far > best][0] - 1)),
+        near_optimal=on_scale((outside[outside < best][-1] + 1, outside[outside > best][0] - 1)),
         probability_everyone=chances[0],
         probability_no_one=chances[-1],
-        alternatives={name: alternative(each) for name, each in (named | (others or {})).items()},
+        alternatives={
+            name: alternative(name, each) for name, each in (named | (others or {})).items()
+        },
         categories=tuple(
             Category(**vars(operating_point(curve, each, level)), probability_best=chance)
             for each, chance in zip(rated, chances, strict=False)
@@ -126,11 +145,15 @@ def choose(
 def operating_point(curve: RiskCurve, threshold: float, level: float) -> OperatingPoint:
     """The posterior at any threshold on the user's scale."""
     position, prevalence = curve.position(threshold), curve.costs.prevalence
-    specificity, sensitivity = 1 - (errors := column(curve.rates.draws, position))
+    versions = [errors := column(curve.rates.draws, position)]
+    if curve.misfit is not None and curve.continuous:
+        # Smoothing blunts the curve where it turns, which is where thresholds are chosen.
+        versions.append(moved(errors, column(curve.misfit, position)[:, None]))
+    specificity, sensitivity = 1 - np.stack(versions, axis=1)
 
     def predictive_value(right: np.ndarray, wrong: np.ndarray) -> MeanAndInterval | None:
-        made = right + wrong > 0
-        return estimate(right[made] / (right + wrong)[made], level) if made.any() else None
+        made = (right + wrong > 0).all(axis=0)
+        return estimate(right[:, made] / (right + wrong)[:, made], level) if made.any() else None
 
     positive_value = negative_value = None
     if prevalence is not None:

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from bayes_mrmc.decisions.thresholds.choice import Choice, RiskDifference, choose, estimate
 from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
+from bayes_mrmc.decisions.thresholds.misfit import standalone_misfit
 from bayes_mrmc.decisions.thresholds.readers import ReaderCurve, make_population, reader_noise
 from bayes_mrmc.decisions.thresholds.requirement import OrderStatistics, Requirement
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
@@ -166,7 +167,8 @@ def decide(
         order = order_statistics(study, readings, required)
         effects, limit = _design_effects(study, readings), order.limit if order else -np.inf
         rates = fit_standalone(generator, readings.score, readings.positive, draws, effects, limit)
-        curve = RiskCurve(rates, costs, study.negated, order=order)
+        misfit = standalone_misfit(rates, readings.score, readings.positive)
+        curve = RiskCurve(rates, costs, study.negated, order=order, misfit=misfit)
         return Decision(choose(curve, level, tolerance, others), curve, readings, {}, effects)
 
     noise = reader_noise(np.random.default_rng([seed, _READERS]), len(fit.study.readers), draws)

@@ -7,16 +7,21 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import gammaincinv, ndtr, ndtri
 
+from bayes_mrmc.decisions.thresholds.misfit import (
+    corrected_probits,
+    count_below,
+    density,
+    moved,
+    probit,
+    smooth,
+)
 from bayes_mrmc.models.error_rates import ErrorRates, RateDraws, candidate_cuts
 
 MOST_LEVELS = 256
-MISFIT_BANDWIDTH = 0.25
-"""Gaps between observed and fitted rates that span fewer normal scores count as noise."""
 DETAIL_BANDWIDTH = 0.1
 """Gaps down to this width are too noisy to correct, but widen a reader's own intervals."""
 CORRECTION_SD = 0.5
 """This is the SD of the correction, as a share of it."""
-_NEGLIGIBLE = 1e-12
 
 
 class ReaderCurve(NamedTuple):
@@ -40,7 +45,7 @@ class ReaderCurve(NamedTuple):
         order = np.argsort(self.score, kind="stable")
         score, positive = self.score[order], self.positive[order].astype(int)
         below = np.cumulative_sum(1 / np.bincount(positive)[positive], include_initial=True)
-        edges, wanted = below[_below(score, self.lowest)], below[_below(score, cuts)]
+        edges, wanted = below[count_below(score, self.lowest)], below[count_below(score, cuts)]
         place = np.interp(wanted, edges, np.arange(len(edges)))
         places, inverse = np.unique(place, return_inverse=True)
         latent = self._latent(places)
@@ -54,7 +59,7 @@ class ReaderCurve(NamedTuple):
         The latent model knows only the category. Within it the scores are order statistics, so
         the shares of the category between them are Dirichlet, not equal.
         """
-        ranks, feet = _below(self.score, cuts), _below(self.score, self.lowest)
+        ranks, feet = count_below(self.score, cuts), count_below(self.score, self.lowest)
         if np.isin(ranks, feet).all():
             return rates
         marks = np.union1d(ranks, feet)
@@ -103,7 +108,7 @@ class ReaderPopulation(NamedTuple):
         """One reader's rates at that reader's own scores, with the population's correction."""
         cuts = candidate_cuts(curve.score, MOST_LEVELS)
         at = np.append(np.searchsorted(self.rates.cuts, cuts, side="right") - 1, -1)
-        rates = _moved(curve.rates(cuts), self.correction[..., at])
+        rates = moved(curve.rates(cuts), self.correction[..., at])
         return _ordered(curve.score, cuts, curve.scattered(generator, cuts, rates))
 
 
@@ -127,26 +132,18 @@ def make_population(
     each = (curve.rates(cuts) for curve in curves.values())
     mean, deviation = mean_and_deviation(each, noise.weight[list(curves)], noise.spread_quantile)
     observed, variance = observed_rates(curves.values(), cuts)
-    z, fitted = _probit(_below(scores, cuts) / len(scores)), mean.mean(axis=1)
-
-    def smooth(values: np.ndarray, bandwidth: float = MISFIT_BANDWIDTH) -> np.ndarray:
-        kernel = _density((z[:, None] - z) / bandwidth)
-        return values @ (kernel / kernel.sum(axis=0))
-
-    def corrected(bandwidth: float) -> Float[np.ndarray, "truth candidate"]:
-        """The clip is there because seeing no error does not show that there are none."""
-        moved = fitted + smooth(observed - fitted, bandwidth)
-        return _probit(np.clip(moved, fitted / 2, (1 + fitted) / 2))
+    z, fitted = probit(count_below(scores, cuts) / len(scores)), mean.mean(axis=1)
 
     # Binormal curves are stiff: with hidden lesions they understate the misses at low scores.
-    target = corrected(MISFIT_BANDWIDTH)
-    correction = (target - _probit(fitted))[:, None] * noise.correction_factor
+    target = corrected_probits(fitted, observed, z)
+    correction = (target - probit(fitted))[:, None] * noise.correction_factor
     # They are also too sure, so the correction brings whatever sampling variance they lack.
-    lacking = np.maximum(smooth(variance - mean.var(axis=1)), 0)
+    lacking = np.maximum(smooth(variance - mean.var(axis=1), z), 0)
     normal = generator.standard_normal((2, *mean.shape[:2], 1))
-    correction += np.sqrt(lacking / smooth(_density(target) ** 2))[:, None] * normal[0]
-    detail = (corrected(DETAIL_BANDWIDTH) - target)[:, None] * normal[1]
-    rates = _ordered(scores, cuts, _moved(mean, deviation + correction))
+    correction += np.sqrt(lacking / smooth(density(target) ** 2, z))[:, None] * normal[0]
+    finer = corrected_probits(fitted, observed, z, DETAIL_BANDWIDTH)
+    detail = (finer - target)[:, None] * normal[1]
+    rates = _ordered(scores, cuts, moved(mean, deviation + correction))
     return ReaderPopulation(rates, correction + detail)
 
 
@@ -171,9 +168,10 @@ def mean_and_deviation(
         mean, squares = mean + step / (seen + 1), squares + step**2 * (seen / (seen + 1))
         deviation = deviation + own[:, None] * rates
     chi_square = 2 * gammaincinv((count - 1) / 2, spread_quantile)[:, None]
-    slope = _density(probit := _probit(mean))
-    centre, squares = probit + deviation / np.sqrt(count * chi_square) / slope, squares / slope**2
-    return mean, centre * np.sqrt((1 + squares / count) / (1 + squares / chi_square)) - probit
+    slope = density(mean_probit := probit(mean))
+    centre = mean_probit + deviation / np.sqrt(count * chi_square) / slope
+    squares = squares / slope**2
+    return mean, centre * np.sqrt((1 + squares / count) / (1 + squares / chi_square)) - mean_probit
 
 
 def observed_rates(
@@ -192,24 +190,6 @@ def observed_rates(
     return np.stack(found, axis=-1)
 
 
-def _below(scores: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """How many scores lie below each cut, and then how many there are in all."""
-    return np.searchsorted(np.sort(scores), np.append(cuts, np.inf))
-
-
-def _moved(rates: RateDraws, shift: RateDraws) -> RateDraws:
-    inside = (rates > _NEGLIGIBLE) & (rates < 1 - _NEGLIGIBLE)
-    return np.where(inside, ndtr(_probit(rates) + shift), rates.round())
-
-
 def _ordered(scores: np.ndarray, cuts: np.ndarray, rates: RateDraws) -> ErrorRates:
     """A large shift can turn a draw the wrong way, which sorting undoes."""
     return ErrorRates(np.sort(scores), cuts, np.stack([-np.sort(-rates[0]), np.sort(rates[1])]))
-
-
-def _probit(rates: np.ndarray) -> np.ndarray:
-    return ndtri(np.clip(rates, _NEGLIGIBLE, 1 - _NEGLIGIBLE))
-
-
-def _density(z: np.ndarray) -> np.ndarray:
-    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)

@@ -28,6 +28,8 @@ class RiskCurve:
     """Whether a threshold between two continuous scores lies midway between their candidates."""
     order: OrderStatistics | None = None
     """One scorer's requirement is judged by these, and a population's by the draws."""
+    misfit: Float[np.ndarray, "truth candidate"] | None = None
+    """This shift of the probits would take the bias of smoothing out of an algorithm's rates."""
 
     @cached_property
     def distinct(self) -> int:
@@ -61,6 +63,23 @@ class RiskCurve:
         if self.splits_gaps and self.continuous and 0 < rank < len(scores) and scores[rank] != cut:
             ranks.append(np.searchsorted(scores, scores[rank - 1]))
         return float(np.interp(ranks, starts, np.arange(len(starts))).mean())
+
+    def far_side(self, threshold: float) -> float:
+        """The position of the first score past a threshold, as seen from the best one.
+
+        A threshold that was fixed beforehand tends to fall in a wide gap between two scores, so
+        that each part of the gap holds as many new cases as a whole gap usually does.
+        """
+        scores, cuts, _ = self.rates
+        cut = self.flip(threshold)
+        rank = np.searchsorted(scores, cut)
+        if not self.continuous or rank in (0, len(scores)) or cut in cuts:
+            return self.position(threshold)
+        if cut < self.flip(self.thresholds[self.best]):
+            return self.position(self.flip(scores[rank - 1]))
+        # Between separate classes the best threshold is not a score, and shares its gap.
+        above = self.position(self.flip(scores[rank]))
+        return above + 1 if above == self.best else above
 
     def spell(self, threshold: float) -> str:
         """Write "everyone", "no one", or the fewest digits, from four, that call the same cases."""
@@ -118,7 +137,7 @@ class RiskCurve:
     def least(self, risks: Float[np.ndarray, " candidate"]) -> int:
         return int(np.where(self.allowed, risks, np.inf).argmin())
 
-    @property
+    @cached_property
     def best(self) -> int:
         return self.least(self.expected)
 
