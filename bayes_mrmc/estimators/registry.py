@@ -4,6 +4,7 @@ They are imported only when one is used, so that the help can list them without 
 """
 
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from inspect import signature
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -43,7 +44,9 @@ def endpoint_classes() -> dict[str, Any]:
 def endpoint_settings() -> Iterator[Declaration]:
     """The options that the registered classes declare."""
     for module in dict.fromkeys(at.split(":")[0] for at in (*ENDPOINTS.values(), "weighted")):
-        yield from declarations(f"estimators/{module}.py", heading="Endpoint")
+        found = find_spec(f"bayes_mrmc.estimators.{module}")
+        assert found is not None
+        yield from declarations(str(found.origin), heading="Endpoint")
 
 
 def name_of(endpoint: "Endpoint") -> str | None:

@@ -166,7 +166,7 @@ def test_simulate_and_operating_take_a_paper_at_its_own_size():
         ({"positives": 0}, "at least 2 negatives and 2 positives"),
         ({"aided": "yes"}, "true or false"),
         ({"endpoint": "sensitivity"}, "endpoint is 'sensitivity', not the AUC"),
-        ({"Time": {"p": 0.01}}, "needs `protocol`"),
+        ({"Time": {"p": 0.01}}, "need their `protocol`"),
         ({"auc": 0.8}, "Unknown key 'auc'"),
     ],
 )

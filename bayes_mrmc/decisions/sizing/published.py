@@ -152,8 +152,6 @@ def published_in(tables: Mapping[str, Any]) -> Published | None:
         if kind is Paper and any(isinstance(each, Mapping) for each in table.values()):
             raise InputError(f"Tables for single endpoints need their {option('protocol')}.")
         if unknown := [key for key in table if key not in needed]:
-            if isinstance(table[unknown[0]], Mapping):
-                raise InputError(f"The table of {unknown[0]!r} needs {option('protocol')}.")
             raise InputError(f"Unknown key {unknown[0]!r}. The keys are {', '.join(needed)}.")
         if missing := [key for key in needed if needed[key] and key not in table]:
             raise InputError(f"The figures in [{name}] lack {', '.join(missing)}.")
