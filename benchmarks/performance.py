@@ -6,13 +6,15 @@ It rewrites the results in docs/performance.md. Run it on an idle machine.
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from harness import Run, hardware, markdown_table, public_file, run_python, write_results
 
+LONG = 7.0
+"""A command of more seconds is timed once, and the others three times."""
 SUMMARY = {"model": "summary"}
 WRITE = """
 from bayes_mrmc.simulation import make_design, preset, simulate_table
@@ -65,12 +67,19 @@ def jobs(folder: Path) -> Iterator[Job]:
     yield Job("Mitotic counts", "agreement", public_file("mitotic_counts_roi.csv"), {})
 
 
+def _middle(runs: Sequence[Run]) -> Run:
+    return Run("", *map(median, zip(*(run[1:] for run in runs), strict=True)))
+
+
 def results(folder: Path) -> str:
     units, found = [], []
     for number, job in enumerate(jobs(folder)):
-        units.append(run_python("-c", "import pandas, scipy.special").seconds)
-        cache = folder / f"cache{number}"
-        found.append((job, job.in_shell(cache), job.in_shell(cache), job.in_python()))
+        pairs = []
+        while len(pairs) < 3 and not (pairs and pairs[0][0].seconds > LONG):
+            units.append(run_python("-c", "import pandas, scipy.special").seconds)
+            cache = folder / f"cache{number}-{len(pairs)}"
+            pairs.append((job.in_shell(cache), job.in_shell(cache)))
+        found.append((job, *map(_middle, zip(*pairs, strict=True)), job.in_python()))
         print(job.command, job.label, *(f"{run.seconds:.2f}" for run in found[-1][1:]), flush=True)
     unit = median(units)
     rows = [

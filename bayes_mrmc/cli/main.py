@@ -63,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     keep_compilations()
     # Imports make many lasting objects, which the collector would visit again and again.
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 100)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A label that the terminal's encoding lacks is then escaped, as on standard error.
