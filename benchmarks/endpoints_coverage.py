@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from harness import hardware, markdown_table, write_results
 from scipy import special
+from summary_coverage import percent_pair
 
 import bayes_mrmc as mrmc
 from bayes_mrmc import simulation as sim
@@ -76,16 +77,17 @@ def row(label: list[str], bounds: np.ndarray, values: np.ndarray) -> list[str]:
     power = (low > 0 if truth[0] > 0 else high < 0)[..., 0].mean(axis=1)
     width = np.divide(*np.nanmedian(high - low, axis=1))
 
-    def pair(rates: np.ndarray, decimals: int = 1) -> str:
-        return "{} ({})".format(*(f"{100 * each:.{decimals}f}" for each in rates))
-
-    found = pair(above[:, 0]), pair(below[:, 0]), pair(power, 0) if abs(truth[0]) > 1e-9 else ""
+    found = (
+        percent_pair(above[:, 0]),
+        percent_pair(below[:, 0]),
+        percent_pair(power, 0) if abs(truth[0]) > 1e-9 else "",
+    )
     return [
         *label,
         *found,
         f"{width[0]:.2f}",
-        pair(above[:, 1]),
-        pair(below[:, 1]),
+        percent_pair(above[:, 1]),
+        percent_pair(below[:, 1]),
         f"{width[1]:.2f}",
     ]
 

@@ -141,7 +141,7 @@ ADJUSTMENTS = (
 
 
 def row(adjustment: Adjustment, studies: int) -> list[str]:
-    estimand, found = gather(adjustment.trial, adjustment.population, studies)
+    estimand, found, _ = gather(adjustment.trial, adjustment.population, studies)
 
     def figure(estimand: Estimand, evidence: Evidence, priors: SummaryPriors | None = None) -> str:
         posterior = model.flat_posterior(estimand, evidence, priors or SummaryPriors())

@@ -72,7 +72,7 @@ def _stacked(*by_method: np.ndarray | None) -> np.ndarray | None:
     return None if any(each is None for each in by_method) else np.stack(by_method)
 
 
-def _pair(values: Iterable[float], decimals: int = 1) -> str:
+def percent_pair(values: Iterable[float], decimals: int = 1) -> str:
     return "{} ({})".format(*(f"{100 * each:.{decimals}f}" for each in values))
 
 
@@ -85,11 +85,11 @@ def by_label(found: Sequence[Rates]) -> str:
             [
                 label,
                 len(own),
-                *map(_pair, sides[:, :, 0].max(axis=0).T),
-                _pair(sides[:, :, 0].sum(axis=-1).max(axis=0)),
-                _pair(np.mean([each.power for each in own], axis=0)),
+                *map(percent_pair, sides[:, :, 0].max(axis=0).T),
+                percent_pair(sides[:, :, 0].sum(axis=-1).max(axis=0)),
+                percent_pair(np.mean([each.power for each in own], axis=0)),
                 f"{np.mean([each.width[0] / each.width[1] for each in own]):.2f}",
-                *map(_pair, sides[:, :, 1:].max(axis=(0, 2)).T),
+                *map(percent_pair, sides[:, :, 1:].max(axis=(0, 2)).T),
             ]
         )
     columns = ["Above", "Below", "Either", "Power", "Width", "One: above", "One: below"]
@@ -101,9 +101,9 @@ def aided(found: Sequence[Rates]) -> str:
         [
             f"{each.label.removeprefix('Aided, ')}: {each.name}",
             f"{each.truth:z.3f}",
-            *map(_pair, each.sides[:, 0].T),
-            _pair(each.power, 0) if each.truth >= LEAST_GAIN else "",
-            *(_pair(rate, 0) for rate in each.non_inferior.T),
+            *map(percent_pair, each.sides[:, 0].T),
+            percent_pair(each.power, 0) if each.truth >= LEAST_GAIN else "",
+            *(percent_pair(rate, 0) for rate in each.non_inferior.T),
         ]
         for each in found
         if each.label.startswith("Aided")
@@ -118,7 +118,7 @@ def mean_power(found: Sequence[Rates]) -> str:
         labels = [f"{kind}, {readers} readers" for kind in ("AUC", "Sensitivity")]
         labels += [f"Aided, {kind}, {readers} readers" for kind in ("AUC", "sensitivity")]
         gains = [each.power for each in found if each.label in labels and each.truth >= LEAST_GAIN]
-        rows += [[readers, len(gains), _pair(np.mean(gains, axis=0))]] if gains else []
+        rows += [[readers, len(gains), percent_pair(np.mean(gains, axis=0))]] if gains else []
     return markdown_table(["Readers", "Settings with a gain", "Mean power"], rows)
 
 
@@ -127,7 +127,7 @@ def over_limit(found: Sequence[Rates]) -> str:
         [
             f"{each.label}: {each.name}",
             f"{'One modality' if target else 'Difference'}, {('above', 'below')[side]}",
-            _pair(each.sides[:, target, side], 2),
+            percent_pair(each.sides[:, target, side], 2),
         ]
         for each in found
         for target, side in np.argwhere(each.sides[0] > each.limits)

@@ -14,11 +14,13 @@ import numpy as np
 from harness import write_table
 from jaxtyping import PRNGKeyArray
 from scipy import stats
+from summary_coverage import percent_pair
 from summary_settings import AUC, CLOSE, Aid, roe_metz, twelve
 
 from bayes_mrmc import Sensitivity, SummaryPriors
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
+from bayes_mrmc.decisions.sizing.success import TINY, classical_distance
 from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.decisions.trial import Scenario, Trial
 from bayes_mrmc.estimators.endpoints import Endpoint
@@ -51,6 +53,7 @@ class Gather:
 class Studies(NamedTuple):
     estimand: Estimand
     evidence: Evidence
+    procedure: Procedure
 
     @property
     def truth(self) -> float:
@@ -58,29 +61,27 @@ class Studies(NamedTuple):
 
     def below(self, value: float, widening: float = 1.0) -> np.ndarray:
         """Each study's posterior probability."""
-        return flat_posterior(*self, SummaryPriors(widening=widening)).cdf(value)
+        return flat_posterior(*self[:2], SummaryPriors(widening=widening)).cdf(value)
 
     def claims(self, null: float) -> np.ndarray:
         """By the posterior, and by Obuchowski-Rockette with DeLong's covariances."""
-        scatter = self.evidence.scatter + 1e-30
-        variance = scatter + case_parts(self.evidence)[1]
-        df = np.minimum(self.estimand.reader_df * (variance / scatter) ** 2, 1e6)
-        low = self.evidence.estimate - stats.t.isf(TAIL, df) * variance**0.5
+        evidence = self.evidence._replace(scatter=self.evidence.scatter + TINY)
+        low = evidence.estimate - classical_distance(self.estimand, evidence, self.procedure)
         return np.array([self.below(null) < TAIL, low > null])
 
 
 def gather(trial: Trial, population: Any, studies: int) -> Studies:
     layout = layout_of(trial.design, trial.procedure.endpoint)
     found = sim.run_studies(Gather(trial), population, studies, seed=3, keep=True).per_study
-    return Studies(layout.weights(trial.targets[0]).estimand, found)
+    return Studies(layout.weights(trial.targets[0]).estimand, found, trial.procedure)
 
 
 def _crossed(readers: int, endpoint: Endpoint = AUC) -> Trial:
     return Trial(sim.make_design(readers, CASES, CASES), Procedure(endpoint, (PAIR,)))
 
 
-def _pair(claims: np.ndarray) -> str:
-    return "{:.1f} ({:.1f})".format(*100 * claims.mean(axis=1))
+def _rates(claims: np.ndarray) -> str:
+    return percent_pair(claims.mean(axis=1))
 
 
 def by_scatter(studies: int) -> Iterator[list[str]]:
@@ -89,7 +90,7 @@ def by_scatter(studies: int) -> Iterator[list[str]]:
             found = gather(_crossed(readers), aid, studies)
             close = found.evidence.scatter < case_parts(found.evidence)[0] / 2
             power, wrong = found.claims(-margin), found.claims(found.truth)
-            figures = (_pair(each[:, part]) for part in (close, ~close) for each in (power, wrong))
+            figures = (_rates(each[:, part]) for part in (close, ~close) for each in (power, wrong))
             yield [f"{name}, {readers} readers", f"{100 * close.mean():.0f}", *figures]
 
 
@@ -120,7 +121,7 @@ def rare_harm(studies: int) -> Iterator[list[str]]:
         # Neyman and Pearson's test claims when few are harmed, and tosses a coin at the last count.
         counts = np.arange(-1, CASES + 1)
         size, power = (stats.binom.cdf(counts, CASES, each) for each in (at_margin, share))
-        claims = (_pair(each.claims(-HARM_MARGIN)) for each in (found, null))
+        claims = (_rates(each.claims(-HARM_MARGIN)) for each in (found, null))
         best = np.interp(HARM_LIMIT, size, power)
         yield [name, f"{-found.truth:.3f}", f"{100 * at_margin:.1f}", *claims, f"{100 * best:.1f}"]
 
