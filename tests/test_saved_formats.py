@@ -6,6 +6,7 @@ import shutil
 import jax
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 from bayes_mrmc import analyze, load_agreement, load_analysis, read_study
@@ -34,6 +35,35 @@ def test_an_analysis_saved_in_format_2_opens_without_the_findings_that_came_late
     found, (east, _) = loaded.findings, loaded.findings.subgroups["B - A"]
     assert (found.interactions, found.missing_reads, found.contrasts[0].readers) == ({}, None, None)
     assert (east.cases, east.positives, round(east.raw.mean, 4)) == (37, None, 0.1161)
+    assert "Subgroups by site" in loaded.to_text(details=True)
+
+
+def assert_holds(found, saved, where="findings"):
+    """Every saved value comes back. Fields that were added since may stand beside them."""
+    if isinstance(saved, list):
+        assert len(found) == len(saved), where
+        found, saved = dict(enumerate(found)), dict(enumerate(saved))
+    if not isinstance(saved, dict):
+        assert found == saved, where
+        return
+    for key, value in saved.items():
+        assert_holds(found[key], value, f"{where}.{key}")
+
+
+def test_an_analysis_saved_in_format_3_opens_whole():
+    """It has both models, claims, borrowing, other priors, subgroups and missing reads."""
+    loaded = load_analysis(SAVED / "analysis-3.nc")
+    again = loaded.to_datatree()
+    with xr.open_datatree(SAVED / "analysis-3.nc", engine="h5netcdf") as saved:
+        assert saved.attrs["bayes_mrmc_format_version"] == 3
+        assert_holds(*(json.loads(each.attrs["findings"]) for each in (again, saved)))
+        for group in "observed_data", "posterior", "sample_stats", "summary_posterior":
+            for name, values in saved[group].data_vars.items():
+                xr.testing.assert_equal(again[group][name], values)
+    (contrast,) = loaded.contrasts
+    assert loaded.summary.posterior(1, 0) == contrast.posterior
+    assert_allclose(loaded.latent.difference("B", "A").mean(), contrast.latent.mean)
+    assert sum(each.missing for each in loaded.findings.missing_reads.counts) == 3
     assert "Subgroups by site" in loaded.to_text(details=True)
 
 
@@ -116,6 +146,7 @@ def test_a_checkpoint_of_format_2_is_known_by_its_request(opened):
     ("name", "kind"),
     [
         ("analysis-1.nc", "analysis"),
+        ("analysis-3.nc", "analysis"),
         ("agreement-1.nc", "fit of agreement"),
         ("checkpoint-1.npz", "checkpoint"),
         ("operating-1.csv", "operating"),
