@@ -44,7 +44,7 @@ def assert_holds(found, saved, where="findings"):
         assert len(found) == len(saved), where
         found, saved = dict(enumerate(found)), dict(enumerate(saved))
     if not isinstance(saved, dict):
-        assert found == saved, where
+        assert found == pytest.approx(saved, rel=1e-9), where
         return
     for key, value in saved.items():
         assert_holds(found[key], value, f"{where}.{key}")
@@ -75,6 +75,19 @@ def test_an_agreement_saved_in_format_1_opens():
     held = between.iloc[0][["lower_limit", "upper_limit", "anova_upper"]].astype(float)
     assert_allclose(held, [-9.136881, 15.422584, 14.068929], atol=1e-6)
     assert ((between.lower_limit < 2) & (between.upper_limit > 2)).all()  # B is higher by 2
+
+
+def test_an_agreement_saved_in_format_3_opens_whole():
+    """It has copies, favourite scores, a tolerance, levels and a prior, and few draws."""
+    loaded = load_agreement(SAVED / "agreement-3.nc")
+    assert_holds(loaded.to_dict(), json.loads((SAVED / "agreement-3.json").read_text()))
+    again = loaded.to_datatree()
+    with xr.open_datatree(SAVED / "agreement-3.nc", engine="h5netcdf") as saved:
+        assert saved.attrs["bayes_mrmc_format_version"] == 3
+        for group in saved.children:
+            for name, values in saved[group].data_vars.items():
+                xr.testing.assert_allclose(again[group][name], values, rtol=1e-9)
+    assert "48 scores of B repeat" in " ".join(loaded.to_text(details=True).split())
 
 
 @pytest.fixture
@@ -148,6 +161,7 @@ def test_a_checkpoint_of_format_2_is_known_by_its_request(opened):
         ("analysis-1.nc", "analysis"),
         ("analysis-3.nc", "analysis"),
         ("agreement-1.nc", "fit of agreement"),
+        ("agreement-3.nc", "fit of agreement"),
         ("checkpoint-1.npz", "checkpoint"),
         ("operating-1.csv", "operating"),
         ("report-1.html", "report"),
