@@ -44,7 +44,7 @@ def assert_holds(found, saved, where="findings"):
         assert len(found) == len(saved), where
         found, saved = dict(enumerate(found)), dict(enumerate(saved))
     if not isinstance(saved, dict):
-        assert found == pytest.approx(saved, rel=1e-9), where
+        assert found == (pytest.approx(saved, 1e-9) if isinstance(saved, float) else saved), where
         return
     for key, value in saved.items():
         assert_holds(found[key], value, f"{where}.{key}")
