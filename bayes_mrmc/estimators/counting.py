@@ -14,13 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
-from scipy import sparse
 
 from bayes_mrmc import runtime
 from bayes_mrmc.arrays import inverse
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.dense import ByUnit, DenseDesign, Frame, Measured, Successes
-from bayes_mrmc.estimators.group_sums import members
+from bayes_mrmc.estimators.group_sums import linked_groups, members
 
 MOST_COMPARISONS = 10**11
 
@@ -193,11 +192,8 @@ def _by_slabs(scores: ByClass, tied: bool) -> Successes:
 
 def _blocks(design: DenseDesign) -> tuple[Bool[np.ndarray, "block _member"], ...]:
     """The readers, negatives and positives of each connected part of the design."""
-    read = sparse.csr_array(design.reads.any(axis=0))
-    graph = sparse.block_array([[None, read], [read.T, None]])
-    part = sparse.csgraph.connected_components(graph)[1]
-    members = part == np.unique(part[: read.shape[0]])[:, None]
-    readers, cases = np.split(members, [read.shape[0]], axis=1)
+    of_readers, of_cases = linked_groups(design.reads.any(axis=0))
+    readers, cases = (each == np.unique(of_readers)[:, None] for each in (of_readers, of_cases))
     blocks = readers, cases[:, ~design.truth], cases[:, design.truth]
     padded = len(readers) * math.prod(int(block.sum(axis=1).max()) for block in blocks)
     if padded < math.prod(block.shape[1] for block in blocks):

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
 
 from bayes_mrmc.arrays import inverse, namespace
 from bayes_mrmc.estimators.dense import DenseDesign, Frame, Measured, Successes, Summed
@@ -89,3 +90,14 @@ def members(belongs: np.ndarray) -> Int[np.ndarray, "group place"]:
     """List the members of each group, from a row of booleans for each, and fill up with -1."""
     order = np.argsort(~belongs, axis=1, kind="stable")[:, : belongs.sum(axis=1).max()]
     return np.where(np.take_along_axis(belongs, order, axis=1), order, -1)
+
+
+def linked_groups(
+    read: Bool[np.ndarray, "reader case"],
+) -> tuple[Int[np.ndarray, " reader"], Int[np.ndarray, " case"]]:
+    """Number the groups of readers and cases that a chain of readings links."""
+    links = sparse.csr_array(read)
+    _, group = sparse.csgraph.connected_components(
+        sparse.block_array([[None, links], [links.T, None]])
+    )
+    return group[: len(read)], group[len(read) :]

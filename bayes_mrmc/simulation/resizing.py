@@ -1,9 +1,8 @@
 """A real study's design, carried to other sizes."""
 
 import numpy as np
-from jaxtyping import Bool, Int
-from scipy import sparse
 
+from bayes_mrmc.estimators.group_sums import linked_groups
 from bayes_mrmc.simulation.design import Design, make_design
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -51,14 +50,7 @@ def completed(design: Design) -> Design:
     reads = design.reads.copy()
     for own in (~design.truth, design.truth):
         read = design.reads[..., own]
-        group = case_groups(read[people])
+        _, group = linked_groups(read[people])
         begun = read.astype(float) @ (group[:, None] == np.unique(group)) > 0
         reads[..., own] = begun[..., np.unique_inverse(group).inverse_indices]
     return Design(reads, design.truth, design.cluster)
-
-
-def case_groups(read: Bool[np.ndarray, "reader case"]) -> Int[np.ndarray, " case"]:
-    """Cases are in one group if a chain of shared readers links them."""
-    links = sparse.csr_array(read)
-    graph = sparse.block_array([[None, links], [links.T, None]])
-    return sparse.csgraph.connected_components(graph)[1][len(read) :]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from bayes_mrmc.decisions.operating.rule import Cutoff, Interim, StudyProbabilities, mean_of
 from bayes_mrmc.decisions.operating.study import RuledTrial
+from bayes_mrmc.estimators.group_sums import linked_groups
 from bayes_mrmc.simulation import Design, MonteCarlo
-from bayes_mrmc.simulation.resizing import case_groups
 from bayes_mrmc.tasks.result import Result, in_report, pick
 from bayes_mrmc.tasks.simulate.setup import Setup
 
@@ -146,5 +146,5 @@ def evaluate(
 def _size(design: Design, algorithms: int) -> SampleSize:
     readers = design.readers - algorithms
     read = design.reads.any(axis=0)[: readers or None]
-    groups = np.unique(case_groups(read)[read.any(axis=0)]).size
+    groups = np.unique(linked_groups(read)[1][read.any(axis=0)]).size
     return SampleSize(readers, design.negatives, design.positives, groups, design.readings)
