@@ -27,7 +27,7 @@ class Origin(NamedTuple):
         parts = (
             re.split(r"(?<=^-\w)|(?<=\w=)", w, maxsplit=1) if w[:1] == "-" else [w] for w in words
         )
-        shown = ("".join(map(_without_folders, each)) for each in parts)
+        shown = ("".join(map(without_folders, each)) for each in parts)
         return Origin(_inputs(source, options), shlex.join(shown))
 
 
@@ -63,10 +63,12 @@ def _inputs(source: object, options: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _without_folders(text: str) -> str:
-    """A label may hold a slash too, so a text counts as a path only if its folder exists."""
-    folder, name = os.path.split(text)
-    return name if name and os.path.isdir(folder) else text
+def without_folders(value: Any, option: str = "") -> Any:
+    """A label may hold a slash too, so a path is a file's option or has a folder that exists."""
+    if not isinstance(value, str | os.PathLike):
+        return value
+    folder, name = os.path.split(value)
+    return name if name and (option in _OTHER_INPUTS or os.path.isdir(folder)) else str(value)
 
 
 def _call(name: str, arguments: Iterable[object], options: Mapping[str, object]) -> str:
@@ -78,7 +80,7 @@ def _spelled(value: Any) -> str:
     """A value as Python code; or only its type where it is data, a function or too long."""
     kind, text = type(value).__name__, ""
     if isinstance(value, str | os.PathLike):
-        return repr(_without_folders(str(value)))
+        return repr(without_folders(value))
     if value is None or isinstance(value, Number | range):
         return str(value)
     if isinstance(value, Mapping):

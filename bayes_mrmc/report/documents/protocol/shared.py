@@ -3,8 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
+from bayes_mrmc.origin import without_folders
 from bayes_mrmc.report.document import Block, Document, Section, Table
 from bayes_mrmc.tasks.protocol.reading import PlannedEndpoint, StudyProtocol
 
@@ -53,19 +53,13 @@ def protocol_section(protocol: StudyProtocol) -> Section:
     shared = {key: value for key, value in protocol.table.items() if key != "endpoints"}
     tables = {f"Endpoint {n}": each for n, each in enumerate(protocol.table["endpoints"], 1)}
     rows = [
-        ["" if index else part, key, _written(key, value)]
+        ["" if index else part, key, json.dumps(without_folders(value, key), ensure_ascii=False)]
         for part, table in ({"Study": shared} | tables).items()
         for index, (key, value) in enumerate(table.items())
     ]
     note = "The hash covers these keys and values, and neither comments nor layout."
     table = Table(["Part", "Key", "Value"], rows, label_columns=3)
     return Section("Protocol", [rule_sentence(protocol), table, f"{identity(protocol)}. {note}"])
-
-
-def _written(key: str, value: object) -> str:
-    """A file is named without its folders, as everywhere in a report."""
-    shown = Path(str(value)).name if key.endswith("_file") else value
-    return json.dumps(shown, ensure_ascii=False)
 
 
 def chapters(documents: Mapping[str, Document]) -> Iterator[Section]:
