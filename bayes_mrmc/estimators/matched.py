@@ -97,7 +97,7 @@ class MatchedSensitivity(Endpoint):
 
 def _alternative() -> str:
     threshold = option("positive_from", {"MODALITY": "SCORE"})
-    return f"Give the scores a threshold, with {option('endpoint', 'sensitivity')} {threshold}."
+    return f"Give the scores a threshold, with {option('endpoint', 'sensitivity')} and {threshold}."
 
 
 def default_endpoint(study: Study, reference: str | None) -> MatchedSensitivity | None:

@@ -114,6 +114,43 @@ def test_a_source_or_an_option_that_does_not_fit_is_refused(source, options, mes
         size(source, protocol={"endpoints": [AUC, TIME]}, readers=10, **options)
 
 
+@pytest.mark.parametrize("positives", [30, 90])
+def test_a_pilot_sizes_a_reading_time_beside_the_totals_of_both_classes(positives):
+    pilot = simulate_table(MODEL, make_design(**SIZES))
+    random, is_test = np.random.default_rng(0), pilot.modality == "B"
+    saved = random.normal(5, 4, 7)[pilot.reader] + random.normal(0, 6, 71)[pilot.case]
+    pilot["seconds"] = random.normal(60 - is_test * saved, 8)
+    plan, options = SIZES | {"positives": positives}, {"rule": "classical", "draws": 256}
+    result = size(pilot, protocol=plan | {"endpoints": [AUC, TIME]}, **options)
+    assert result.reading_plan().key["truth"].value_counts().to_dict() == {0: 40, 1: positives}
+    assert any("alike in both classes" in each for each in result.warnings) == (positives == 90)
+
+    # The analysis of variance of each reader's change in time on each case gives the error.
+    change = pilot.pivot_table("seconds", ["reader", "case"], "modality").eval("B - A").unstack()
+    of_readers, of_cases = change.mean(axis=1).var(), change.mean().var()
+    residual = (change - change.mean()).var(axis=1).sum() / 5
+    variance = (of_readers - residual / 70) / 6 + of_cases / (40 + positives)
+    assert result.alone[1].findings.design.standard_error.plug_in ** 2 == pytest.approx(variance)
+
+
+def test_totals_must_have_the_mix_of_a_source_that_can_size_no_other():
+    pilot = simulate_table(MODEL, make_design(**SIZES))
+    plan = {"endpoints": [{"endpoint": "accuracy", "positive_from": 0.8}], "readers": 6}
+    options = {"rule": "classical", "draws": 256}
+    totals = size(pilot, protocol=plan | {"negatives": 80, "positives": 60}, **options)
+    assert totals.assurance == size(pilot, protocol=plan | {"cases": 140}, **options).assurance
+    with pytest.raises(InputError, match="is 80 negatives and 60 positives"):
+        size(pilot, protocol=plan | {"negatives": 70, "positives": 70}, **options)
+
+
+def test_an_error_names_as_a_key_what_only_the_protocol_can_set(tmp_path, capsys):
+    (path := tmp_path / "plan.toml").write_text("[[endpoints]]")
+    assert run_here("size", "HL-1.5", "--protocol", path, "--readers", 6) == 2
+    assert re.match("Error: AUC: .* give `effect` in the protocol", capsys.readouterr().err)
+    assert run_here("size", "HL-1.5", "--protocol", path, "--effect", 0.05) == 2
+    assert "Give --readers" in capsys.readouterr().err
+
+
 def test_an_effect_against_the_claim_is_not_sized_as_the_opposite_claim():
     slower = Paper(**COUNTS, **OF_TIME | {"test": 66})
     with pytest.raises(InputError, match="against the claim"):

@@ -1,7 +1,7 @@
 """The keys of a protocol, which are the options that the commands declare, and their values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -70,6 +70,16 @@ def of_endpoint() -> dict[str, Any]:
     own |= {"test", "effect", "effect_sd", "subgroups"}
     found = {name: kind for name, kind in of_study().items() if name in own and name != "seed"}
     return found | {"name": str, "step": int}
+
+
+def spelled(otherwise: Callable[[str, Any], str], name: str, value: Any) -> str:
+    """How a message names an option. One that only the protocol can set is named as its key."""
+    if name not in (*deciding(), "effect"):
+        return otherwise(name, value)
+    written = f'"{value}"' if isinstance(value, str) else str(value).lower()
+    if isinstance(value, Mapping):
+        written = "{" + ", ".join(f'"{label}" = {each}' for label, each in value.items()) + "}"
+    return f"`{name if value is None else f'{name} = {written}'}` in the protocol"
 
 
 def checked(table: Any, kinds: Mapping[str, Any], folder: Path) -> dict[str, Any]:

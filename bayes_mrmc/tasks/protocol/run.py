@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import signature
 from typing import Any, Self
 
-from bayes_mrmc.errors import InputError, listing
+from bayes_mrmc.errors import InputError, listing, naming
 from bayes_mrmc.estimators.matched import refuse_unmatched
 from bayes_mrmc.estimators.registry import record_of
-from bayes_mrmc.spelling import option
+from bayes_mrmc.spelling import option, speller
 from bayes_mrmc.study import Study, read_study
 from bayes_mrmc.tasks.protocol import keys
 from bayes_mrmc.tasks.protocol.reading import (
@@ -90,14 +91,13 @@ class ProtocolRun:
 
     def each[T](self, work: Callable[[PlannedEndpoint], T]) -> tuple[T, ...]:
         """Do the work for every endpoint, and name the one that an error is about."""
-        found = []
-        for planned in self.protocol.endpoints:
-            try:
-                found.append(work(planned))
-            except InputError as error:
-                as_keys = (option(name) in str(error) for name in (*keys.deciding(), "effect"))
-                hint = " Under a protocol, set it as a key of the endpoint." if any(as_keys) else ""
-                raise InputError(f"{planned.name}: {error}{hint}") from error
+        found, spelling = [], speller.set(partial(keys.spelled, speller.get()))
+        try:
+            for planned in self.protocol.endpoints:
+                with naming(planned.name):
+                    found.append(work(planned))
+        finally:
+            speller.reset(spelling)
         return tuple(found)
 
     def cautions(self, *wanted: str) -> Iterator[str]:

@@ -15,14 +15,13 @@ from bayes_mrmc.decisions.sizing.plan import ReadingPlan
 from bayes_mrmc.decisions.sizing.search import Request, Solution, choose, solve
 from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.errors import InputError, require_count
-from bayes_mrmc.output import PathLike
 from bayes_mrmc.spelling import option
 from bayes_mrmc.tasks.protocol.reading import PlannedEndpoint
 from bayes_mrmc.tasks.protocol.run import ProtocolRun, by_endpoint
 from bayes_mrmc.tasks.protocol.sources import PlanningResult, Sourced, endpoint_sources
 from bayes_mrmc.tasks.result import pick
 from bayes_mrmc.tasks.size.findings import Answer, answer_of
-from bayes_mrmc.tasks.size.result import Sizing
+from bayes_mrmc.tasks.size.result import ChosenDesign, Sizing
 
 _TOLERATED = 1.2
 """A type I error of over 3% where 2.5% is planned gives a warning."""
@@ -41,7 +40,7 @@ class EndpointChances:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ProtocolSizing(PlanningResult):
+class ProtocolSizing(PlanningResult, ChosenDesign):
     alone: tuple[Sizing, ...]
     """Each is what `size` gives for one endpoint that has a source."""
     scenario: joint.JointProblem
@@ -58,7 +57,6 @@ class ProtocolSizing(PlanningResult):
 
     @property
     def sizes(self) -> Sizes | None:
-        """The chosen design; None where the target is out of reach."""
         return self.solution.sizes if self.solution.reached else None
 
     @property
@@ -98,24 +96,8 @@ class ProtocolSizing(PlanningResult):
         levels = [each.variability.reference_level for each in self.scenario.problems]
         return [*self.gaps(levels), *self.run.cautions("interim"), *own]
 
-    def reading_plan(self) -> ReadingPlan:
-        """As `Sizing.reading_plan`, for the design that serves all endpoints."""
-        return self._of_design.reading_plan()
-
-    def write_plan(self, path: PathLike, key: PathLike) -> None:
-        self._of_design.write_plan(path, key)
-
-    @cached_property
-    def _of_design(self) -> Sizing:
-        if (sizes := self.sizes) is None:
-            raise InputError(
-                "The target is out of reach, so there is no design to write a plan for."
-            )
-        source = [*self.sources.values()][_lead(self.alone)]
-        counts = {"cases": None, "positive_share": None, **pick(sizes, "negatives", "positives")}
-        if self.request.sampling.mix_is_locked:
-            counts = {"cases": sizes.cases}
-        return _sized(self.run, source, **counts, **pick(sizes, "readers", "groups"))
+    def plan_for(self, sizes: Sizes | None) -> ReadingPlan:
+        return self.alone[_lead(self.alone)].plan_for(sizes)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each endpoint, in the protocol's design."""
@@ -171,14 +153,14 @@ def follow(run: ProtocolRun) -> ProtocolSizing:
     return ProtocolSizing(run, sources, alone, scenario, request, solution, tuple(endpoints))
 
 
-def _sized(run: ProtocolRun, source: Sourced, **sizes: int | None) -> Sizing:
+def _sized(run: ProtocolRun, source: Sourced) -> Sizing:
     """A protocol decides by the posterior, and so that is the rule unless another is given."""
-    options = {"rule": "posterior"} | run.options(source.planned) | dict(source.options) | sizes
+    options = {"rule": "posterior"} | run.options(source.planned) | dict(source.options)
     found: Sizing = run.front(source.opened, **options | {"confirm": None})
     if found.scenario.favours_reference:
         raise InputError(
-            f"The effect, {found.scenario.effect:.3g}, is against the claim. Give the "
-            f"{option('effect')} to plan for."
+            f"The effect, {found.scenario.effect:.3g}, is against the claim. To plan for "
+            f"another, give {option('effect')}."
         )
     return found
 

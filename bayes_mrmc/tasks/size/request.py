@@ -36,7 +36,8 @@ def make_request(
         raise InputError(
             f"A class's size goes with neither {option('cases')} nor {option('positive_share')}."
         )
-    if sampling.mix_is_locked and (by_class or positive_share is not None):
+    has_one_class = (given.negatives is None) != (given.positives is None)
+    if _keeps_mix(problem) and (has_one_class or positive_share is not None):
         raise InputError(
             "This source does not tell what each class adds to the variance, so the planned study "
             f"keeps its mix. Give the total with {option('cases')}."
@@ -64,6 +65,7 @@ def make_request(
             "assess one design, or costs alone to find the cheapest."
         )
     check_design(problem, base, lacking)
+    _check_mix(problem, base)
     most_readers, most_cases, most_reads = most
     limits = Limits(
         max(Limits.readers, base.readers) if most_readers is None else most_readers,
@@ -150,12 +152,21 @@ def alternatives(problem: SizingProblem, sizes: Sizes) -> list[Sizes]:
 
 def checked_comparison(problem: SizingProblem, sizes: Sizes) -> Sizes:
     """A design that the user wants beside the chosen one."""
-    sampling, sizes = problem.variability.sampling, _counted(problem, sizes)
-    check_design(problem, sizes)
-    due = with_cases(sizes, sizes.cases, sampling.positive_share).pick(())
-    if sampling.mix_is_locked and abs(due.positives - sizes.positives) > 1:
+    check_design(problem, sizes := _counted(problem, sizes))
+    _check_mix(problem, sizes)
+    return sizes
+
+
+def _keeps_mix(problem: SizingProblem) -> bool:
+    """A mean counts all cases alike, and so can be sized at any mix that is stated."""
+    sampling, endpoint = problem.variability.sampling, problem.variability.endpoint
+    return sampling.mix_is_locked and (endpoint.measures_accuracy or not sampling.has_truth)
+
+
+def _check_mix(problem: SizingProblem, sizes: Sizes) -> None:
+    due = with_cases(sizes, sizes.cases, problem.variability.sampling.positive_share).pick(())
+    if _keeps_mix(problem) and abs(due.positives - sizes.positives) > 1:
         raise InputError(
             f"This source can size only its own mix, which for {sizes.cases} cases is "
             f"{due.negatives} negatives and {due.positives} positives."
         )
-    return sizes

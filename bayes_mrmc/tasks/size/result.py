@@ -1,6 +1,7 @@
 """The result of `size`."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -28,10 +29,42 @@ if TYPE_CHECKING:
 
 _AGREEMENT = 0.02
 """How far computed assurance may lie from simulated, beyond Monte Carlo error."""
+_SAME_MIX = 0.05
+"""Two shares of positives that are this close count as one mix."""
+
+
+class ChosenDesign(ABC):
+    """The design that a sizing comes to, and its reading plan."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Sizes | None:
+        """The chosen design; None where the target is out of reach."""
+
+    @abstractmethod
+    def plan_for(self, sizes: Sizes | None) -> ReadingPlan:
+        """A reading plan for these sizes, with a new key."""
+
+    def reading_plan(self) -> ReadingPlan:
+        """Who reads which case in which modality and order, and apart from that the key.
+
+        The seed sets the plan. The key is drawn in secret, once for this result.
+        """
+        return self._plan
+
+    def write_plan(self, path: PathLike, key: PathLike) -> None:
+        """Two CSV files: the plan, which readers may see, and its key, which they must not."""
+        check_plan_files(path, key)
+        write_csv(self._plan.readings, path)
+        write_csv(self._plan.key, key)
+
+    @cached_property
+    def _plan(self) -> ReadingPlan:
+        return self.plan_for(self.sizes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sizing(Result):
+class Sizing(Result, ChosenDesign):
     """`findings` holds every reported figure.
 
     `scenario.assurance(Sizes(...))` gives that of any other design, or of whole arrays of them, and
@@ -57,7 +90,6 @@ class Sizing(Result):
 
     @property
     def sizes(self) -> Sizes | None:
-        """The chosen design; None where the target is out of reach."""
         return None if self.assurance.cases is None else self.findings.design.sizes
 
     @property
@@ -76,31 +108,14 @@ class Sizing(Result):
         better, worse = (reference, test) if self.scenario.favours_reference else (test, reference)
         return f"{better!r} is better than {worse!r}"
 
-    def reading_plan(self) -> ReadingPlan:
-        """Who reads which case in which modality and order, and apart from that the key.
-
-        The seed sets the plan. The key is drawn in secret, once for this result.
-        """
-        return self._plan
-
-    @cached_property
-    def _plan(self) -> ReadingPlan:
-        if self.sizes is None:
+    def plan_for(self, sizes: Sizes | None) -> ReadingPlan:
+        if sizes is None:
             raise InputError(
                 "The target is out of reach, so there is no design to write a plan for. Give the "
                 "readers and cases of the design that you want."
             )
         sampling, seed = self.request.sampling, self.scenario.seed
-        return reading_plan(
-            self.sizes, sampling, self.start.labels, seed, sequential=self.sequential
-        )
-
-    def write_plan(self, path: PathLike, key: PathLike) -> None:
-        """Two CSV files: the plan, which readers may see, and its key, which they must not."""
-        check_plan_files(path, key)
-        plan = self.reading_plan()
-        write_csv(plan.readings, path)
-        write_csv(plan.key, key)
+        return reading_plan(sizes, sampling, self.start.labels, seed, sequential=self.sequential)
 
     def plot(
         self,
@@ -207,6 +222,14 @@ def _warnings(result: Sizing) -> list[str]:
             "The paper's reading was sequential. Readings in separate sessions differ more, so a "
             f"cross-over would need more cases. If yours will be sequential too, give "
             f"{option('sequential', True)}."
+        )
+    sizes, sampling = design.sizes, scenario.variability.sampling
+    moved = abs(sizes.positives - sampling.positive_share * sizes.cases)
+    if sampling.mix_is_locked and moved > max(_SAME_MIX * sizes.cases, 1):
+        found.append(
+            f"Of the source's cases {sampling.positive_share:.0%} are positive, and of the planned "
+            f"ones {sizes.positives / sizes.cases:.0%}. The {endpoint.name} is taken to vary and "
+            "to change as in the source, which holds if it does so alike in both classes."
         )
     if design.cautions:
         found.append(f"The design is thin: {'; '.join(design.cautions)}.")
