@@ -15,7 +15,7 @@ from harness import write_table
 from summary_power_gap import gather
 from summary_settings import AUC, HIGH, LOW, SENSITIVITY, Aid, roe_metz
 
-from bayes_mrmc import Sensitivity, SummaryPriors
+from bayes_mrmc import Sensitivity, Specificity, SummaryPriors
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.trial import Trial
@@ -88,8 +88,18 @@ ADJUSTMENTS = (
         change=lambda estimand, found: (estimand, found._replace(level=None)),
     ),
     Adjustment(
+        "Skew from readers' trust",
+        "r = 2 h² M (2 - M / W) / y, if that is the larger",
+        "A gamma factor's third moment; h² and the limit on M were chosen by simulation",
+        "Aid that loses 0.044 of specificity, 8 readers, 100 negatives",
+        _trial(sim.make_design(8, 100, 2), Specificity(0.6)),
+        sim.make_aided_reading(flag_cut=0.65),
+        "Above",
+        {"TRUST_VARIANCE": 0.0},
+    ),
+    Adjustment(
         "Cases that were not drawn",
-        "3 e² exp(-d) in U, where d = V² / Σu⁴",
+        "3 e² exp(-d) in U",
         "The rule of three; the decay was chosen by simulation",
         "Aid that loses one lesion in 20, 5 readers",
         _trial(_FIVE),

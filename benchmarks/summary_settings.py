@@ -14,7 +14,7 @@ from harness import public_file
 from jaxtyping import PRNGKeyArray
 from scipy import special
 
-from bayes_mrmc import Auc, PartialAuc, Sensitivity, SensitivityAtSpecificity
+from bayes_mrmc import Auc, PartialAuc, Sensitivity, SensitivityAtSpecificity, Specificity
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
@@ -170,6 +170,19 @@ def margins() -> Iterator[Family]:
         yield Family(label, sim.make_design(readers, 2, positives), models, SENSITIVITY)
 
 
+def false_calls() -> Iterator[Family]:
+    """An aid that costs specificity. No constant was chosen on these designs or populations."""
+    models = {
+        "few false flags": sim.make_aided_reading(flag_cut=1.3, boost=1.6, accept_reader=0.5),
+        "many false flags": sim.make_aided_reading(flag_cut=0.5, boost=0.9, accept_reader=0.15),
+        "unequal trust": sim.make_aided_reading(flag_cut=0.8, accept_reader=0.7, accept_cut=0.6),
+    }
+    for readers, negatives, groups in (6, 80, 1), (10, 120, 1), (16, 240, 2):
+        label = f"Aided, specificity, {readers} readers, {negatives} negatives"
+        design = sim.make_design(readers, negatives, 2 * groups, groups)
+        yield Family(label + ", split-plot" * (groups > 1), design, models, Specificity(0.4))
+
+
 def rare_changes() -> Iterator[Family]:
     """Two modalities that differ on a handful of lesions, in either direction."""
     models = {f"{share:.0%} each way": Aid(swap=share) for share in (0.01, 0.02, 0.04, 0.08)}
@@ -262,7 +275,7 @@ def real() -> Iterator[Family]:
 GROUPS = {
     each.__name__: each
     for each in (
-        *(crossed, designs, margins, rare_changes, clusters, unequal),
+        *(crossed, designs, margins, false_calls, rare_changes, clusters, unequal),
         *(standalone, curves, validation, real),
     )
 }

@@ -24,7 +24,7 @@ from bayes_mrmc.simulation.tally import merge, sums_of
 
 VERSION = 2
 """This is the version of the file's layout."""
-COMPUTATION = 2
+COMPUTATION = 3
 """Raise this whenever the same request comes to give other figures, as under a new model."""
 
 _UNCHANGED = re.compile("obuchowski_rockette|mean_difference|missed|rejected")

@@ -27,6 +27,10 @@ def summary(source, **options):
 def source_of(name):
     if name == "aided":
         return simulate_table(make_aided_reading(), make_design(5, 50, 50))
+    if name == "one way":
+        aid = make_aided_reading(flag_separation=6.0, flag_cut=5.0, accept_reader=1.0)
+        table = simulate_table(aid, make_design(5, 50, 50))
+        return table.assign(score=(table["score"] > 1.3) * 1)
     if name == "unlike":
         model = preset("LH-1.5")._replace(separation=np.array([1.0, 3.0]))
         return simulate_table(model, make_design(5, 40, 30))
@@ -70,7 +74,14 @@ def by_the_manual(table):
     skewness = (u**3).sum() / total**1.5
     z = stats.norm.ppf(wins.mean(axis=(1, 2, 3)))
     k = -np.diff(z * stats.norm.pdf(z) ** 3) / (stats.norm.pdf(z) ** 2).sum() ** 2
-    r = np.clip(k * variance, -np.sqrt(variance) / 2, np.sqrt(variance) / 2)
+    h = np.clip(y * (u**3).sum() / total**2, 0, 1) * (1 - np.exp(-differing / 3))
+    trust = np.minimum(tau**2, y**2 / (2 * readers))
+    r = 2 * h**2 * trust * (2 - trust / variance) / y
+    r = np.clip(
+        np.where(abs(r) > abs(k * variance), r, k * variance),
+        -np.sqrt(variance) / 2,
+        np.sqrt(variance) / 2,
+    )
     slope = r + (u**3).sum() / total * skewness**2 / (skewness**2 + 0.09)
     variance = (np.sqrt(variance) + abs(r) / 2) ** 2
 
@@ -81,7 +92,7 @@ def by_the_manual(table):
     return cdf
 
 
-@pytest.mark.parametrize("name", ["crossed_ratings", "aided", "unlike", 2, 3, 300])
+@pytest.mark.parametrize("name", ["crossed_ratings", "aided", "one way", "unlike", 2, 3, 300])
 def test_a_difference_is_as_the_manual_defines_it(name):
     study = read_study(source_of(name))
     cdf, ours = by_the_manual(study.to_frame()), summary(study).contrasts[0].posterior

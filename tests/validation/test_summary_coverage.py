@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from summary_coverage import rates
-from summary_settings import SENSITIVITY, Aid, Family, structures
+from summary_settings import SENSITIVITY, Aid, Family, false_calls, structures
 
 from bayes_mrmc import Sensitivity
 from bayes_mrmc.simulation import make_design, preset
@@ -32,3 +32,11 @@ def test_no_side_misses_too_often_and_power_is_the_classical_tests(family):
             assert found.sides[1, 0, 0] > 0.1  # the setting does trouble the classical test
         if family.label == "Roe-Metz":
             assert np.sum(found.sides[0, 0]) < 0.06
+
+
+def test_a_loss_of_specificity_is_not_understated_where_readers_trust_an_aid_unequally():
+    family = next(each for each in false_calls() if each.design.readers == 10)
+    unequal = {"unequal trust": family.models["unequal trust"]}
+    (found,) = rates(family._replace(models=unequal), STUDIES, seed=5)
+    posterior, classical = found.sides[:, 0, 0]
+    assert posterior <= stats.binom.isf(FALSE_ALARM, STUDIES, 0.04) / STUDIES < classical

@@ -37,6 +37,8 @@ UNSEEN_IN_ONE = 0.25
 """In squared misjudged cases, for one modality's hardest cases, which may not have been drawn."""
 SKEW_NOISE = 0.3
 """The skewness of the estimate at which half of what the cases show is taken to be real."""
+TRUST_VARIANCE = 0.5
+"""The most variance that a reader's factor on an aid's effect has. Its mean is 1."""
 FEW_UNITS = 30
 """Below so many degrees of freedom, the case variance is integrated over."""
 
@@ -46,14 +48,16 @@ def flat_posterior(
 ) -> Mixture:
     """`inflation` multiplies the error's variance, as what is borrowed for a difference does."""
     xp = namespace(evidence.estimate)
-    weight, variance = error_variance(estimand, evidence, priors)
+    weight, of_readers, variance = error_variance(estimand, evidence, priors)
     variance = variance * xp.asarray(inflation)[..., None] + TINY
     if estimand.bound is not None:
         return _bounded(estimand, evidence, weight, variance)
 
-    # The bound's part lengthens one side. It widens the SD too, so that the other keeps its length.
-    of_bound = xp.asarray(bound_slope(estimand, evidence))[..., None] * variance
+    # A bound's part lengthens one side. It widens the SD too, so that the other keeps its length.
+    of_scale = xp.asarray(bound_slope(estimand, evidence))[..., None] * variance
+    of_trust = _slope_of_trust(estimand, evidence, of_readers, variance)
     error = xp.sqrt(variance)
+    of_bound = xp.where(abs(of_trust) > abs(of_scale), of_trust, of_scale)
     of_bound = xp.clip(of_bound, -error / 2, error / 2)
     slope, variance = (
         variance_slope(evidence)[..., None] + of_bound,
@@ -99,6 +103,35 @@ def _slope_of_factors(evidence: Evidence) -> Scalar:
     return 2 * estimate * relative * (2 - of_common_factor)
 
 
+def one_way(estimand: Estimand, evidence: Evidence) -> Scalar:
+    """How far the cases show that a modality changes readings in one direction only, from 0 to 1.
+
+    Where it changes a few cases, all one way, the product of their mean and their third moment is
+    their squared variance. Changes in both directions shrink both factors.
+    """
+    if evidence.level is None:
+        return 0 * evidence.estimate
+    xp, second = namespace(evidence.estimate), evidence.variance.sum(axis=-1) + TINY
+    shown = xp.clip(evidence.estimate * evidence.third.sum(axis=-1) / second**2, 0.0, 1.0)
+    return shown * (1 - xp.exp(-_differing(estimand, evidence) / OPPOSITE))
+
+
+def _slope_of_trust(
+    estimand: Estimand, evidence: Evidence, of_readers: ByComponent, variance: ByComponent
+) -> ByComponent:
+    """What readers add to the slope of the variance where no reader's change can pass zero.
+
+    Each then has the aid's effect times a factor of trust, taken as gamma. A panel that lacks the
+    trusting few shows both a small change and little scatter. The slope is the third moment of that
+    factor, with that of its product with the cases' effect, over the variance.
+    """
+    xp, estimate = namespace(variance), evidence.estimate
+    most = TRUST_VARIANCE * estimate**2 / estimand.readers
+    of_trust = xp.minimum(of_readers, xp.asarray(most)[..., None])
+    relative = 2 * one_way(estimand, evidence) ** 2 * estimate / (estimate**2 + TINY)
+    return xp.asarray(relative)[..., None] * of_trust * (2 - of_trust / variance)
+
+
 def variance_slope(evidence: Evidence) -> Scalar:
     """How the error's variance changes with the true value, as the cases' third moment shows."""
     second, third = evidence.variance.sum(axis=-1) + TINY, evidence.third.sum(axis=-1)
@@ -133,14 +166,15 @@ def draw_reader_error(
 
 def error_variance(
     estimand: Estimand, evidence: Evidence, priors: SummaryPriors
-) -> tuple[ByComponent, ByComponent]:
-    """The weights and the variances of the estimate's error. Reader SDs run fastest."""
+) -> tuple[ByComponent, ByComponent, ByComponent]:
+    """Weights, and the readers' part and all of the error's variance. Reader SDs run fastest."""
     xp, (noise, shared) = namespace(evidence.estimate), case_parts(evidence)
     readers = reader_error(estimand, evidence, priors)
     rest = readers.sd**2 + (noise + unseen_variance(estimand, evidence))[..., None]
     factors, masses = _case_variance_nodes(estimand.case_df)
     return (
         xp.concat([mass * readers.weight for mass in masses], axis=-1),
+        xp.concat([readers.sd**2] * len(masses), axis=-1),
         xp.concat([rest + (factor * shared)[..., None] for factor in factors], axis=-1),
     )
 
@@ -150,14 +184,19 @@ def unseen_variance(estimand: Estimand, evidence: Evidence) -> Scalar:
     one_case = (estimand.misjudged * evidence.span) ** 2
     if estimand.bound is not None:
         return UNSEEN_IN_ONE * one_case
-    # Rounding must not count as cases that differ.
-    fourth = evidence.fourth.sum(axis=-1) + (1e-12 * one_case) ** 2 + TINY**2
-    differing = evidence.variance.sum(axis=-1) ** 2 / fourth
+    differing = _differing(estimand, evidence)
     xp = namespace(differing)
     # A few cases that all changed one way do not rule out as many that change the other way.
     typical = case_parts(evidence)[1] / xp.maximum(differing, 1)
     opposite = OPPOSITE * typical * xp.exp(-differing / OPPOSITE)
     return UNSEEN * one_case * xp.exp(-differing) + opposite
+
+
+def _differing(estimand: Estimand, evidence: Evidence) -> Scalar:
+    """The effective number of cases on which the modalities differ, by more than rounding."""
+    one_case = (estimand.misjudged * evidence.span) ** 2
+    fourth = evidence.fourth.sum(axis=-1) + (1e-12 * one_case) ** 2 + TINY**2
+    return evidence.variance.sum(axis=-1) ** 2 / fourth
 
 
 def _case_variance_nodes(

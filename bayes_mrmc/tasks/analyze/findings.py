@@ -220,6 +220,8 @@ class SummaryInputs:
     unseen: float
     prior_scales: tuple[float, float] | None
     """They are None where no reader stands for a population."""
+    one_way: float | None = None
+    """It is None for one modality on a bounded scale."""
 
     @staticmethod
     def of(estimand: Estimand, evidence: Evidence, priors: SummaryPriors) -> "SummaryInputs":
@@ -236,6 +238,7 @@ class SummaryInputs:
             bound_slope=float(model.bound_slope(estimand, evidence)) if unbounded else None,
             unseen=float(model.unseen_variance(estimand, evidence)),
             prior_scales=scales and (float(scales.lower), float(scales.upper)),
+            one_way=float(model.one_way(estimand, evidence)) if unbounded else None,
         )
 
 
