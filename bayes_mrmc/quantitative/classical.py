@@ -66,8 +66,8 @@ def classical_limits(
             pooled = _moments(pairs, group_mean(score, cell)[cell], first) or pooled
         pooled = pooled._replace(variance=float(variance))
     limits = _limits(pooled, level)
-    # Differences that do not vary leave only the scores' rounding error.
-    if limits is None or np.ptp(limits.limits) < 1e-9 * np.abs(score).max():
+    # Differences that do not vary leave only rounding error, of the scores and of their squares.
+    if limits is None or np.ptp(limits.limits) < 1e-9 * np.abs(score).max() + 1e-6 * score.std():
         return (
             "The analysis of variance gives no limits: its estimate of the variance of one "
             "difference is not positive, as happens when the differences hardly vary."
