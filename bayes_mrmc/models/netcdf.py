@@ -13,6 +13,7 @@ import pandas as pd
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.installation import version_of
 from bayes_mrmc.output import NETCDF_KIND, PathLike, kind_of, whole_file
+from bayes_mrmc.study.marks import Marks
 from bayes_mrmc.study.study import Study
 
 if TYPE_CHECKING:
@@ -135,6 +136,11 @@ def study_dataset(study: Study, columns: Sequence[str] = ()) -> "Dataset":
         labels["cluster"] = study.clusters
     if study.replicate is not None:
         variables["replicate"] = ("reading", study.replicate)
+    for name, each in study.marks._asdict().items() if study.marks else ():
+        variables[f"marks_{name}"] = (
+            ("false_mark" if name == "false" else "lesion", "reading"),
+            each,
+        )
     if columns:
         labels["column"] = tuple(dict.fromkeys(columns))
         variables["extras"] = (
@@ -150,6 +156,7 @@ def study_dataset(study: Study, columns: Sequence[str] = ()) -> "Dataset":
 
 def study_from_dataset(readings: "Dataset") -> Study:
     arrays = {name: variable.to_numpy() for name, variable in readings.variables.items()}
+    marks = [arrays[f"marks_{name}"] for name in Marks._fields if "marks_false" in arrays]
     return Study(
         modalities=tuple(map(str, arrays["modality"])),
         readers=tuple(map(str, arrays["reader"])),
@@ -167,4 +174,5 @@ def study_from_dataset(readings: "Dataset") -> Study:
         modality_order=tuple(json.loads(readings.attrs.get("modality_order", "[]"))),
         negated=bool(readings.attrs["negated"]),
         partly_negated=bool(readings.attrs["partly_negated"]),
+        marks=Marks(*marks) if marks else None,
     )

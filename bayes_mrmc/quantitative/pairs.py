@@ -131,6 +131,8 @@ def make_panel(study: Study, algorithm: str | Sequence[str] | None = None) -> Pa
     modality has several readers.
     """
     study.require_one_direction()
+    if study.marks:
+        raise InputError("Agreement takes a number for each reading, and this study has marks.")
     if study.negated:
         note = "Agreement has no direction, so the scores are analysed as written, not negated."
         study = replace(study, score=-study.score, negated=False, notes=(*study.notes, note))

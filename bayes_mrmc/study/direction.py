@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study.labels import quoted
+from bayes_mrmc.study.marks import UNMARKED, Marks
 from bayes_mrmc.study.options import ReadOptions, listed
 from bayes_mrmc.study.study import Study
 
@@ -38,8 +39,10 @@ def oriented(study: Study, low_modalities: Sequence[str] | None, options: ReadOp
 
 def refuse_reversed_scores(study: Study) -> None:
     """Before accuracy is analysed, stop at scores that are clearly worse than guessing."""
+    if study.marks is not None and not study.direction_settled:
+        return _refuse_reversed_ratings(study.marks)
     if study.direction_settled or not (found := _below_chance(study)):
-        return
+        return None
     fix = f"give {option('reversed', list(found))}"
     if _WHOLE_SCALE in found:
         fix = f"{'leave out' if study.negated else 'give'} {option('low_is_positive', True)}"
@@ -48,6 +51,19 @@ def refuse_reversed_scores(study: Study) -> None:
         f"{' '.join(found.values())} If those scores run the other way, {fix}. If they really are "
         f"worse than guessing, give {option('allow_below_chance', True)}."
     )
+
+
+def _refuse_reversed_ratings(marks: Marks) -> None:
+    """Readers' marks share cases, so the bar is twice that for independent ones."""
+    false, true = (each[each > UNMARKED] for each in marks[:2])
+    rank = _centred_ranks(np.concatenate([false, true]))
+    spread = np.sqrt(rank @ rank * false.size * true.size) / max(rank.size, 1)
+    if rank[false.size :].sum() < -2 * _BEYOND_CHANCE * spread:
+        raise InputError(
+            "Marks on lesions are rated lower than false marks, beyond chance. If low ratings mean "
+            f"disease, list them from the least suspicious with {option('score_order')}. If not, "
+            f"give {option('allow_below_chance', True)}."
+        )
 
 
 def _mirrored(study: Study, names: Sequence[str]) -> Study:

@@ -28,11 +28,14 @@ class ReadOptions:
         truth_column: The column of truth; 'none' for a quantitative study.
         cluster_column: The column of patients or slides; 'none' for independent cases.
         replicate_column: The column that tells repeated readings apart, or 'none'.
+        lesion_column: In a table of marks, the column of the lesion that each is on, or 'none'.
+        unlisted: In a table of marks, what a reading without a row is. Default: what the file
+            shows, and a refusal if that is in doubt.
         wide: The columns that each hold one reader's scores: names, or a pattern such as
             'observer*' or '{reader}_{modality}'.
         wide_modalities: The columns that each hold the scores in one modality.
         where: For each of some columns, the values of the rows to keep.
-        truth_file: A second table with the truth of each case.
+        truth_file: A second table with the truth of each case, or with its lesions.
         positive_truth: The truth codes of positive cases; all others are negative.
         missing_code: Scores that mark a reading that was not made, as 999; 'none' if all are real.
         score_order: The categories of the scores, from the least to the most suspicious.
@@ -62,10 +65,14 @@ class ReadOptions:
     allow_below_chance: bool = False
     sheet: str | None = None
     decimal: Literal["point", "comma"] | None = None
+    lesion_column: str | None = AUTO
+    unlisted: Literal["unmarked", "unread"] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:
             require_choice("decimal", self.decimal, ("point", "comma"))
+        if self.unlisted is not None:
+            require_choice("unlisted", self.unlisted, ("unmarked", "unread"))
         for name in (each.name for each in fields(self) if each.default == ()):
             object.__setattr__(self, name, _texts(getattr(self, name)))
         where = {cell_text(name): _texts(values) for name, values in self.where.items()}

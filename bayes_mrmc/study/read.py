@@ -13,13 +13,16 @@ from bayes_mrmc.origin import recorded
 from bayes_mrmc.output import PathLike
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study.build import build_study
-from bayes_mrmc.study.columns import with_distinct_headers
+from bayes_mrmc.study.columns import plain, with_distinct_headers
+from bayes_mrmc.study.detection import read_marks
 from bayes_mrmc.study.direction import oriented
 from bayes_mrmc.study.formats import delimited, frames, imrmc, iowa
 from bayes_mrmc.study.guesses import refuse_missing_codes, refuse_unlikely
 from bayes_mrmc.study.labels import is_among
+from bayes_mrmc.study.lesions import take_listing
 from bayes_mrmc.study.limits import require_within_limit
-from bayes_mrmc.study.options import ReadOptions, listed
+from bayes_mrmc.study.marks import UNMARKED, how_to_list
+from bayes_mrmc.study.options import AUTO, ReadOptions, listed
 from bayes_mrmc.study.roles import FILE_COLUMN, find_roles, use_truth_file
 from bayes_mrmc.study.study import Study
 from bayes_mrmc.study.table import RawTable
@@ -47,10 +50,18 @@ def read_study(source: StudySource, **options: Any) -> Study:
     table = _load(source, settings)
     if table.cells.empty:
         raise InputError("The table has no readings.")
+    scoreless = replace(settings, sheet=None, wide=(), wide_modalities=(), score_column=None)
+    truth = None if (path := settings.truth_file) is None else _load_file(path, scoreless).cells
+    if (listing := take_listing(table, truth, settings)) is not None:
+        study = read_marks(table, listing, settings)
+        if not is_among("none", listed(settings.missing_code)):
+            refuse_missing_codes(study.subset(study.require_marks().highest() > UNMARKED))
+        return replace(study, direction_settled=settings.allow_below_chance)
+    if settings.unlisted or not is_among(settings.lesion_column or "none", (AUTO, "none")):
+        raise InputError(how_to_list())
     find_roles(table, settings)
-    if settings.truth_file is not None:
-        scoreless = replace(settings, sheet=None, wide=(), wide_modalities=(), score_column=None)
-        use_truth_file(table, _load_file(settings.truth_file, scoreless).cells, settings)
+    if truth is not None:
+        use_truth_file(table, truth, settings)
     try:
         study = build_study(table, settings)
     except InputError as error:
@@ -59,6 +70,7 @@ def read_study(source: StudySource, **options: Any) -> Study:
             f"Column {name!r} was taken as the {role}: if not, give {option(f'{role}_column')}."
             for role, name in table.guessed.items()
         ]
+        hints += [how_to_list()] if "lesion" in map(plain, table.cells) else []
         raise InputError(" ".join([str(error), *hints])) from None
     refuse_unlikely(study, table.guessed)
     if not is_among("none", listed(settings.missing_code)):

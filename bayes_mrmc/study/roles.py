@@ -23,7 +23,7 @@ def find_roles(table: RawTable, options: ReadOptions) -> None:
     """Fill in the table's roles, and set any rows of truth apart from its readings."""
     columns.require_header(table.cells, options)
     table.wide = wide = wide_columns(table.cells, options, table.notes)
-    table.cells = _with_composite_case(table.cells, options)
+    table.cells = with_composite_case(table.cells, options)
     named, available = dict(options.named), [name for name in table.cells if name not in wide]
     no_truth = named.get("truth", "") is None
     for role in ("score", *next(iter(wide.values()))) if wide else ():
@@ -66,7 +66,7 @@ def use_truth_file(table: RawTable, cells: pd.DataFrame, options: ReadOptions) -
     """Give the table the file's columns of cases and of truth, then others that describe cases."""
     if table.truth is not None or is_among("truth", table.cells.columns.drop([*table.wide])):
         table.notes.append("The truth file was used, and not the truth among the readings.")
-    cells, named = _with_composite_case(cells, options), dict(options.named)
+    cells, named = with_composite_case(cells, options), dict(options.named)
     if not is_among(named.get("case") or "", cells):
         named.pop("case", None)  # the two files may head this column differently
     try:
@@ -86,7 +86,7 @@ def use_truth_file(table: RawTable, cells: pd.DataFrame, options: ReadOptions) -
     table.truth = cells[[*leading, *values.index[values <= 1]]]
 
 
-def _with_composite_case(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+def with_composite_case(cells: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
     """Where several columns make the case, the table with their joined label as one more."""
     name, headers = options.named.get("case"), list(cells)
     if len(parts := listed(name, headers)) < 2:

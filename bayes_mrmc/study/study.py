@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study.labels import quoted
+from bayes_mrmc.study.marks import Marks, how_to_list
 from bayes_mrmc.study.table import Labelled
 
 
@@ -48,6 +49,8 @@ class Study:
     """All the modalities in the order that an ordered Categorical declared; otherwise empty."""
     direction_settled: bool = True
     """False for a table that was just read, whose scores may yet prove to be reversed."""
+    marks: Marks | None = None
+    """A detection study has them. Its score is the highest rating, or one below all ratings."""
 
     def counts(self) -> dict[str, Any]:
         """The `study` block of every JSON result. Without truth, both classes count None."""
@@ -71,6 +74,11 @@ class Study:
                 "quantitative scores, use `agreement`."
             )
         return self.truth
+
+    def require_marks(self) -> Marks:
+        if self.marks is None:
+            raise InputError(f"This needs marks, and the study has only scores. {how_to_list()}")
+        return self.marks
 
     def require_one_direction(self) -> None:
         """For an analysis that takes or gives scores on the user's scale."""
@@ -142,6 +150,7 @@ class Study:
             cluster=cluster,
             replicate=replicate,
             extras=extras.reset_index(drop=True),
+            marks=self.marks and self.marks.take(rows),
         )
 
     def noting(self, *notes: str, **changes: Any) -> Self:
@@ -151,7 +160,7 @@ class Study:
     def data_hash(self, *extra_columns: str) -> str:
         """SHA-256 of the readings, whatever the format and row order of their file.
 
-        It covers labels, scores, truth, clusters and replicates, and the extra columns named.
+        It covers labels, scores, truth, clusters, replicates, marks and the extra columns named.
         """
         arrays = self.modality, self.reader, self.case, self.score
         optional = self.truth, self.cluster, self.replicate
@@ -159,6 +168,8 @@ class Study:
         extras = [self.extras[name].tolist() for name in extra_columns]
         present = [array is not None for array in optional]
         digest = hashlib.sha256(json.dumps([labels, present, extras]).encode())
+        for each in self.marks or ():
+            arrays += *np.nonzero(np.isfinite(each)), each[np.isfinite(each)]
         for array in (*arrays, *optional):
             if array is not None:
                 digest.update((array + 0.0).astype("<f8").tobytes())  # adding 0 turns -0 into 0

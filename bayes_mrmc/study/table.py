@@ -32,7 +32,8 @@ class RawTable:
     cells: pd.DataFrame
     """Unchecked cells under the user's headers, indexed by (source, row)."""
     truth: pd.DataFrame | None = None
-    """A column of cases, then one of truth, where truth is kept apart from the readings."""
+    """A column of cases, then one of truth, where truth is kept apart from the readings. A
+    free-response workbook has its list of lesions here."""
     semicolons: bool = False
     """Semicolons separate the fields, as they do where the decimal mark is a comma."""
     low_modalities: tuple[str, ...] | None = None

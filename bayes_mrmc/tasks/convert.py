@@ -18,6 +18,7 @@ from bayes_mrmc.study.design import detect_design
 from bayes_mrmc.study.formats.imrmc import IMRMC_COLUMNS, TRUTH_READERS
 from bayes_mrmc.study.guesses import refuse_missing_codes
 from bayes_mrmc.study.labels import is_among, quoted
+from bayes_mrmc.study.marks import marks_table
 from bayes_mrmc.study.read import source_paths
 from bayes_mrmc.study.text import as_csv, write_text
 from bayes_mrmc.tasks.result import Result
@@ -76,6 +77,9 @@ def convert(
     except InputError:
         fix = option("missing_code", "none")
         warnings.append(f"The file has a score that looks like a code: give {fix}.")
+    if study.marks and to == "imrmc":
+        warnings.append("An iMRMC file has no place for marks, and gets the highest ratings.")
+        study = replace(study, marks=None)
     text = _as_imrmc(study, warnings) if to == "imrmc" else as_csv(_tidy(study, warnings))
     with whole_file(out) as scratch:
         write_text(text, scratch)
@@ -98,7 +102,7 @@ def _tidy(study: Study, warnings: list[str]) -> pd.DataFrame:
         if name != header:
             warnings.append(f"Column {header!r} was written as {name!r}.")
         table[name] = study.extras[header]
-    return table
+    return marks_table(table, study.marks) if study.marks else table
 
 
 def _as_imrmc(study: Study, warnings: list[str]) -> str:

@@ -150,27 +150,25 @@ def test_iowa_faults(tmp_path, old, new, message):
 
 def test_jafroc(tmp_path):
     assert_is_tidy(read_study(jafroc(tmp_path / "a.xlsx")))
-    with pytest.raises(InputError, match=r"sheet NL, row 10: .*FROC"):
-        read_study(jafroc(tmp_path / "a.xlsx", false_positives=[[1, 0, 3, 2.0]]))
+    on_a_positive = [[1, 0, 3, 2.0]]
+    assert read_study(jafroc(tmp_path / "a.xlsx", false_positives=on_a_positive)).marks
+    truth = [["CaseID", "LesionID", "Paradigm"], [1, 0, "ROC"], [2, 0], [3, 1]]
+    with pytest.raises(InputError, match=r"sheet NL, row 10: .*other class"):
+        read_study(jafroc(tmp_path / "a.xlsx", truth, on_a_positive))
 
 
 def test_a_workbook_that_omits_unmarked_cases_is_free_response(tmp_path):
     truth = [["CaseID", "LesionID", "Paradigm"], [1, 0], [2, 0], [3, 1], [4, 0]]
-    with pytest.raises(InputError, match=r"free-response \(FROC\) workbook"):
-        read_study(jafroc(tmp_path / "a.xlsx", truth))
+    study = read_study(jafroc(tmp_path / "a.xlsx", truth))
+    assert (study.score[study.case == 3] < study.score[study.case < 3].min()).all()
+    assert "write ROC in a Paradigm column" in study.notes[0]
     truth[1].append("ROC")
     assert_is_tidy(read_study(jafroc(tmp_path / "a.xlsx", truth)))
 
 
-@pytest.mark.parametrize("paradigm", ["FROC", "LROC"])
-def test_location_paradigms_are_refused_by_name(tmp_path, paradigm):
-    truth = [
-        ["CaseID", "LesionID", "Weight", "Paradigm"],
-        [1, 0, 0, paradigm],
-        [2, 0, 0],
-        [3, 1, 1],
-    ]
-    with pytest.raises(InputError, match=f"the {paradigm} paradigm"):
+def test_the_paradigm_of_regions_is_refused_by_name(tmp_path):
+    truth = [["CaseID", "LesionID", "Paradigm"], [1, 0, "ROI"], [2, 0], [3, 1]]
+    with pytest.raises(InputError, match="the ROI paradigm"):
         read_study(jafroc(tmp_path / "a.xlsx", truth))
 
 

@@ -13,6 +13,7 @@ from bayes_mrmc.report.document import Document, Figure, Section, Table
 from bayes_mrmc.report.plots.design import plot_design
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.design import detect_design
+from bayes_mrmc.study.table import first_rows
 from bayes_mrmc.tasks.convert import Conversion
 
 _PACKAGES = ("bayes-mrmc", "jax", "numpyro", "arviz", "numpy", "scipy", "pandas")
@@ -78,6 +79,9 @@ def _size(study: Study) -> str:
     cases = _counted(counts["cases"], "case", "cases")
     if study.truth is not None:
         cases += f" ({counts['negatives']:,} negative, {counts['positives']:,} positive)"
+    if study.marks:
+        lesions = study.marks.lesions[first_rows(study.case)].sum()
+        cases += f", {_counted(lesions, 'lesion', 'lesions')}"
     return (
         f"{_counted(counts['readers'], 'reader', 'readers')}, "
         f"{_counted(len(study.modalities), 'modality', 'modalities')}, {cases}, "

@@ -1,4 +1,4 @@
-"""Excel workbooks: a table on one sheet, or JAFROC's sheets of truth, negatives and positives."""
+"""Excel workbooks: a table on one sheet, or JAFROC's sheets of truth and of ratings or marks."""
 
 import io
 import re
@@ -21,7 +21,6 @@ _ZIP = b"PK\x03\x04"
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK = 1 << 22
 _JAFROC_SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))
-_ONLY_ROC = "Only ROC workbooks can be read, and not free-response (FROC) or LROC ones."
 
 
 def read_workbook(content: bytes, name: str, options: ReadOptions) -> RawTable:
@@ -109,30 +108,40 @@ def _read_jafroc(grids: list[pd.DataFrame], name: str) -> RawTable:
     if not all(grid.size for grid in grids):
         raise InputError(f"{name} has the sheets of a JAFROC workbook, but one of them is empty.")
     truth, *sheets = (_table(grid, ReadOptions()) for grid in grids)
-    paradigms = (truth[header] for header in truth if columns.plain(header) == "paradigm")
-    stated = {text.upper() for column in paradigms for text in row_texts(column)}
-    if paradigm := sorted(stated & {"FROC", "LROC", "ROI"}):
-        raise InputError(f"{name} states the {paradigm[0]} paradigm. {_ONLY_ROC}")
-    truth = _pick(truth, ["case", "lesion"], name)
+    paradigms = [header for header in truth if columns.plain(header) == "paradigm"]
+    stated = {text.upper() for header in paradigms for text in row_texts(truth[header])}
+    if "ROI" in stated:
+        raise InputError(f"{name} states the ROI paradigm. Give its regions as clustered cases.")
+    listing, truth = truth.drop(columns=paradigms), _pick(truth, ["case", "lesion"], name)
     cases, lesions = row_texts(truth["case"]), parse_scores(truth["lesion"])
     refuse_rows(truth, ~(lesions >= 0), "LesionID must be 0 or a lesion's number.")
-    refuse_rows(truth, lesions > 1, f"a case has several lesions. {_ONLY_ROC}")
-    sheets = [_pick(sheet, ["reader", "modality", "case", "score"], name) for sheet in sheets]
-    marks = [pd.DataFrame({role: row_texts(each[role]) for role in each}) for each in sheets]
-    fault = "a rating of a case that the truth sheet puts in the other class, as in FROC data."
-    for sheet, mark, other_class in zip(sheets, marks, (lesions > 0, lesions == 0), strict=True):
-        refuse_rows(sheet, mark["case"].isin(cases[other_class]).to_numpy(), f"{fault} {_ONLY_ROC}")
+    roles = ["reader", "modality", "case", "score"]
+    false, true = (_pick(sheet, roles, name) for sheet in sheets)
+    marks = [pd.DataFrame({role: row_texts(each[role]) for role in each}) for each in (false, true)]
+    misplaced = (
+        marks[0]["case"].isin(cases[lesions > 0]),
+        marks[1]["case"].isin(cases[lesions == 0]),
+    )
     # This is RJafroc's rule for a workbook that does not name its paradigm.
     due = pd.concat(marks).groupby(["reader", "modality"]).ngroups * len(set(cases[lesions == 0]))
-    rated = marks[0].groupby(["reader", "modality", "case"]).ngroups
-    if "ROC" not in stated and rated < max(due, len(marks[0])):
-        raise InputError(
-            f"{name} is a free-response (FROC) workbook, for its negatives are not each rated once "
-            f"by every reader in every modality: {len(marks[0]):,} ratings, where ROC data have "
-            f"{due:,}. {_ONLY_ROC} If the absent ratings are readings that were never made, and "
-            "not cases left unmarked, write ROC in a Paradigm column of the truth sheet."
+    unrated = marks[0].groupby(roles[:3]).ngroups < max(due, len(false))
+    is_free = unrated or misplaced[0].any() or (lesions > 1).any()
+    if stated & {"FROC", "LROC"} or (is_free and "ROC" not in stated):
+        true = _pick(sheets[1], [*roles, "lesion"], name)
+        refuse_rows(
+            true, ~(parse_scores(true["lesion"]) > 0), "LesionID must be a lesion's number."
         )
-    return RawTable(pd.concat(sheets), truth[["case"]].assign(truth=(lesions > 0).astype(int)))
+        said = (
+            "The workbook names no paradigm, and was read as free-response. If it holds an ROC "
+            "study with missing reads, write ROC in a Paradigm column of its truth sheet."
+        )
+        notes = [] if stated & {"FROC", "LROC"} else [said]
+        return RawTable(pd.concat([false.assign(lesion=0), true]), listing, notes=notes)
+    refuse_rows(truth, lesions > 1, "a case has several lesions, but the paradigm is ROC.")
+    for sheet, rows in zip((false, true), misplaced, strict=True):
+        refuse_rows(sheet, rows.to_numpy(), "the truth sheet puts this case in the other class.")
+    truth = truth[["case"]].assign(truth=(lesions > 0).astype(int))
+    return RawTable(pd.concat([false, true]), truth)
 
 
 def _pick(sheet: pd.DataFrame, roles: list[str], name: str) -> pd.DataFrame:
