@@ -11,6 +11,11 @@ from .estimators.call_rates import RecallRate as RecallRate
 from .estimators.curve_endpoints import Metric as Metric
 from .estimators.curve_endpoints import PartialAuc as PartialAuc
 from .estimators.curve_endpoints import SensitivityAtSpecificity as SensitivityAtSpecificity
+from .estimators.detection import FalseMarks as FalseMarks
+from .estimators.detection import LesionSensitivity as LesionSensitivity
+from .estimators.detection import LocalisedAuc as LocalisedAuc
+from .estimators.detection import LocationCorrectedSensitivity as LocationCorrectedSensitivity
+from .estimators.detection import Wafroc as Wafroc
 from .estimators.endpoints import Auc as Auc
 from .estimators.means import Mean as Mean
 from .estimators.proportions import Accuracy as Accuracy

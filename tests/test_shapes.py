@@ -76,6 +76,8 @@ def further(bm):
     yield (clustered := bm.simulate(CONFIGURATIONS / "clustered.toml", 20))
     yield bm.analyze(clustered.study(0), model="summary", prior_sensitivity=True, reference="A")
     yield bm.simulate(CONFIGURATIONS / "aided.toml", 20, endpoint=bm.Sensitivity(0.5), **SIZES)
+    yield (searched := bm.simulate(CONFIGURATIONS / "search.toml", 20, **SIZES))
+    yield bm.analyze(searched.study(0).iloc[:-1], endpoint="lesion-sensitivity", reference="A")
     yield bm.size("HH-1.5", readers=10, effect=0.06, draws=256)
     paper = bm.Paper(**SIZES, reference=0.8, test=0.85, standard_error=0.03, aided=True)
     yield bm.size(paper, readers=10, draws=256, sequential=True)

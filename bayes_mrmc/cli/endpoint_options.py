@@ -9,7 +9,9 @@ from bayes_mrmc.cli.study_options import study_input
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.registry import ENDPOINTS, endpoint_settings, like_fitted, make_endpoint
 
-_ENDPOINT = f"What is measured: {', '.join(ENDPOINTS)}. Default: a saved fit's, or auc."
+_ENDPOINT = (
+    f"What is measured: {', '.join(ENDPOINTS)}. Default: a saved fit's, or auc; for marks, wafroc."
+)
 _POSITIVE_FROM = (
     "The score from which a case is called positive. Repeat it as MODALITY=SCORE for a modality "
     "on its own scale."

@@ -133,7 +133,10 @@ class Trial:
         return Fusion(replace(self, fused=True), scenario.model, self.design)
 
     def draw(self, key: PRNGKeyArray, scenario: Scenario) -> Scores:
-        return jax.lax.optimization_barrier(simulate_scores(key, scenario.model, self.design))
+        model: Any = scenario.model
+        if self.endpoint.of_marks:
+            return Scores(*model.draw_marks(key, self.design))
+        return jax.lax.optimization_barrier(simulate_scores(key, model, self.design))
 
     def truth(self, model: Simulator) -> ByTarget:
         frame = Frame(self.design, self.endpoint.strata)

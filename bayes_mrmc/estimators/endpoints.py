@@ -88,6 +88,8 @@ class Endpoint(ABC):
     """Whether a perfect value's influence values stand for a first error, and so are not zero."""
     is_auc: ClassVar[bool] = False
     """Whether it is the whole AUC, to which the latent model and the exact moments apply."""
+    of_marks: ClassVar[bool] = False
+    """Whether it needs marks. Its dense form then gets each class's `Marks` in place of scores."""
     is_proportion: ClassVar[bool] = False
     is_bounded: ClassVar[bool] = True
     """Whether readers come near 0 or `largest`, so that the posterior should allow for it."""
@@ -184,10 +186,10 @@ class Endpoint(ABC):
         """What a reader of the results must be told about this endpoint in this study."""
         if len(self.strata) < 2 or not mixes_calls_and_scores(study):
             return []
+        fix = f" Leave out {option('endpoint')} to compare them at equal specificity."
         return [
             f"Some modalities have only calls, whose {self.name} is lower than that of the scores "
-            f"behind them, so it favours a modality that has scores. Leave out "
-            f"{option('endpoint')} to compare them at equal specificity."
+            f"behind them, so it favours a modality that has scores.{'' if study.marks else fix}"
         ]
 
     def is_fair(self, study: Study, pair: Pair) -> bool:
@@ -271,8 +273,7 @@ class Auc(Endpoint):
         self, values: Sequence[Values], weights: Sequence[Values]
     ) -> tuple[float, Sequence[Values]]:
         def share_below(own: Values, others: Values, of_others: Values) -> Values:
-            below, through = (sum_below(own, others, of_others, tie) for tie in (False, True))
-            return (below + through) / (2 * of_others.sum())
+            return sum_below(own, others, of_others, 0.5) / of_others.sum()
 
         negative, positive = values
         _, of_negatives = weighted_mean(1 - share_below(negative, positive, weights[1]), weights[0])

@@ -133,6 +133,8 @@ class Mean(Endpoint):
         if column := self.column(study):
             return numbers_in(study, column)
         study.require_one_direction()
+        if study.marks is not None:  # A reading without marks has no score of its own.
+            return np.where(study.marks.highest() > -np.inf, study.score, np.nan)
         return -study.score if study.negated else study.score
 
 

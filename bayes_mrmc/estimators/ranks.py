@@ -127,14 +127,19 @@ class WeightedRanks(NamedTuple):
         return estimate, ((negative.size - 1) * change, influence)
 
 
-def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -> ByCase:
-    """For each value, the total weight of the `others` below it. NaN lies below nothing."""
+def sum_below(values: ByCase, others: ByCase, weights: ByCase, tie: float) -> ByCase:
+    """For each value, the total weight of the `others` below it. NaN lies below nothing.
+
+    A `tie` counts 0, 1 or 0.5.
+    """
     xp = namespace(values)
 
     def by_sorting(values: ByCase, others: ByCase, weights: ByCase) -> ByCase:
         order = xp.argsort(others)
-        place = xp.searchsorted(others[order], values, side="right" if or_equal else "left")
-        return xp.cumulative_sum(weights[order], include_initial=True)[place]
+        sides = {0: ["left"], 1: ["right"], 0.5: ["left", "right"]}[tie]
+        total = xp.cumulative_sum(weights[order], include_initial=True)
+        found = [total[xp.searchsorted(others[order], values, side=side)] for side in sides]
+        return sum(found) / 2 if tie == 0.5 else found[0]
 
     if xp is np:
         return by_sorting(values, others, weights)
@@ -145,7 +150,8 @@ def sum_below(values: ByCase, others: ByCase, weights: ByCase, or_equal: bool) -
 
     def add(total: ByCase, other: list[ByCase]) -> tuple[ByCase, None]:
         score, weight = (each[..., None] for each in other)
-        return total + xp.where(score <= values if or_equal else score < values, weight, 0), None
+        weight = xp.where(score < values, weight, weight / 2) if tie == 0.5 else weight
+        return total + xp.where(score <= values if tie else score < values, weight, 0), None
 
     each_other = [xp.moveaxis(each, -1, 0) for each in once((others, weights), like=values)]
     return lax.scan(add, xp.zeros(values.shape, weights.dtype), each_other, unroll=_UNROLLED)[0]

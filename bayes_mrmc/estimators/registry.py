@@ -31,6 +31,11 @@ ENDPOINTS = {
     "recall-rate": "call_rates:RecallRate",
     "ppv": "call_rates:PositivePredictiveValue",
     "npv": "call_rates:NegativePredictiveValue",
+    "wafroc": "detection:Wafroc",
+    "localised-auc": "detection:LocalisedAuc",
+    "lesion-sensitivity": "detection:LesionSensitivity",
+    "location-corrected-sensitivity": "detection:LocationCorrectedSensitivity",
+    "false-marks": "detection:FalseMarks",
 }
 _NOT_OFFERED = {"matched-sensitivity": "matched:MatchedSensitivity"}
 """These are saved like the others, but only `analyze` chooses them."""
@@ -80,6 +85,11 @@ def make_endpoint(endpoint: "str | Endpoint | None" = None, **settings: Any) -> 
             names = " or ".join(users)
             raise InputError(f"{option(setting)} applies only to the endpoint {names}.")
     return weighted(classes[endpoint](**given) if isinstance(endpoint, str) else endpoint, column)
+
+
+def usual_endpoint(has_marks: bool) -> "Endpoint":
+    """What is measured where no endpoint is named."""
+    return make_endpoint("wafroc" if has_marks else "auc")
 
 
 def weighted(endpoint: "Endpoint", column: str | None) -> "Endpoint":

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from bayes_mrmc.errors import require_choice
 from bayes_mrmc.estimators.ranks import Values
+from bayes_mrmc.study.marks import UNMARKED, Marks
 
 type Points = Float[np.ndarray, " point"]
 
@@ -19,12 +20,25 @@ class RocCurve(NamedTuple):
     tpr: Points
 
 
-def empirical_curve(negative: Values, positive: Values) -> RocCurve:
+def empirical_curve(negative: Values, positive: Values, weight: Values | None = None) -> RocCurve:
     """The operating points as the threshold falls through each score, from no calls to all."""
     scores, step = np.unique_inverse(-np.concatenate([negative, positive]))
     steps = np.split(step + 1, [negative.size])
-    called = (np.bincount(each, minlength=scores.size + 1).cumsum() for each in steps)
+    called = (
+        np.bincount(*each, scores.size + 1).cumsum()
+        for each in zip(steps, (None, weight), strict=True)
+    )
     return RocCurve(*(each / each[-1] for each in called))
+
+
+def curve_of_marks(marks: Marks, truth: Bool[np.ndarray, " case"], kind: str) -> RocCurve:
+    """One reader's "wafroc" curve, or the "froc" curve, which ends at the last mark."""
+    lesion, weight = (each[marks.weight >= 0] for each in marks[1:])
+    if kind == "wafroc":
+        return empirical_curve(marks.false.max(axis=0)[~truth], lesion, weight)
+    # A place without a mark makes a last step, which is dropped.
+    false, true = empirical_curve(np.append(marks.false, UNMARKED), lesion)
+    return RocCurve(false[:-1] * (marks.false.size + 1) / truth.size, true[:-1])
 
 
 def average_curve(curves: Sequence[RocCurve], direction: str = "diagonal") -> RocCurve:

@@ -20,7 +20,7 @@ from bayes_mrmc.study.columns import find_column
 FEW_EFFECTIVE_CASES = 20
 
 _KEPT = "strata smallest largest chance lower_is_better on_log_scale varies_by_factors"
-_KEPT += " is_bounded measures_accuracy"
+_KEPT += " is_bounded measures_accuracy of_marks"
 _KEPT += " rises_with_negatives imputes_first_error"
 
 

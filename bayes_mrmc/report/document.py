@@ -101,7 +101,7 @@ class Document:
 
 
 def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    return text if text.startswith("wAFROC") else text[:1].upper() + text[1:]
 
 
 def number(value: float | None, decimals: int = 4) -> str:

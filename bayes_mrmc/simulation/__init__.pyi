@@ -24,6 +24,8 @@ from .scores import simulate_scores as simulate_scores
 from .scores import simulate_table as simulate_table
 from .scores import study_key as study_key
 from .scores import to_table as to_table
+from .search import Search as Search
+from .search import make_search as make_search
 from .tally import MonteCarlo as MonteCarlo
 from .tally import Tally as Tally
 from .variants import Clustered as Clustered

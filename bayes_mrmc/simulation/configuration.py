@@ -14,6 +14,7 @@ from bayes_mrmc.simulation.irm import parse_irm
 from bayes_mrmc.simulation.resizing import with_own_patients
 from bayes_mrmc.simulation.roe_metz import PRESETS, RoeMetz, is_preset, make_roe_metz, preset
 from bayes_mrmc.simulation.scores import Simulator
+from bayes_mrmc.simulation.search import Search, make_search
 from bayes_mrmc.simulation.variants import make_clustered, make_hidden_lesions, make_ratings
 from bayes_mrmc.study import Study, read_study
 from bayes_mrmc.study.contrasts import Direction
@@ -25,12 +26,14 @@ DEFAULT_SIZES = {"readers": 5, "negatives": 50, "positives": 50}
 
 _COUNTS = ("readers", "negatives", "positives", "groups", "patients")
 _PAIRINGS = ("paired_readers", "paired_negatives", "paired_positives")
+_NOT_WITH_SEARCH = {"aided", "clusters", "hidden_lesions", "ratings"}
 _TABLES = {
     "roe_metz": RoeMetz._fields,
     "aided": AidedReading._fields,
     "clusters": ("correlation",),
     "hidden_lesions": ("share",),
     "ratings": ("cutpoints", "shift"),
+    "search": Search._fields[1:],
     "design": (*_COUNTS, *_PAIRINGS, "like"),
     "run": ("studies", "seed"),
 }
@@ -128,6 +131,8 @@ def _from_tables(tables: Mapping[str, Any], folder: Path) -> Configuration:
 
 
 def _model(tables: Mapping[str, Any]) -> Simulator:
+    if "search" in tables and (others := sorted(tables.keys() & _NOT_WITH_SEARCH)):
+        raise InputError(f"[search] cannot be combined with {' or '.join(others)}.")
     if "aided" in tables:
         if others := sorted(tables.keys() & {"preset", "roe_metz", "clusters", "ratings"}):
             raise InputError(f"[aided] cannot be combined with {' or '.join(others)}.")
@@ -140,6 +145,8 @@ def _model(tables: Mapping[str, Any]) -> Simulator:
         model = make_roe_metz(**_complete(tables, "roe_metz", defaults))
     else:
         raise InputError('Give a preset, as in preset = "HH-1.5", or [roe_metz] or [aided].')
+    if "search" in tables:
+        return make_search(model, **tables["search"])
     if "clusters" in tables:
         model = make_clustered(model, **_complete(tables, "clusters", {}))
     if "hidden_lesions" in tables:

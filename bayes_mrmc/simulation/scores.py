@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from bayes_mrmc.errors import require_count
 from bayes_mrmc.runtime import key_from_seed
 from bayes_mrmc.simulation.design import Design
+from bayes_mrmc.study.marks import Marks, marks_table
 
 jax.tree_util.register_static(Design)
 
@@ -56,6 +57,11 @@ def layers(model: Any) -> list[Any]:
     """List a simulator, the one that it wraps, and so on to the innermost."""
     wraps = isinstance(model, tuple) and len(model) > 0 and hasattr(model[0], "draw")
     return [model, *layers(model[0])] if wraps else [model]
+
+
+def makes_marks(model: Any) -> bool:
+    """Such a simulator has `draw_marks`, and its scores are the highest ratings."""
+    return hasattr(model, "draw_marks")
 
 
 def study_key(seed: int, study: int = 0) -> PRNGKeyArray:
@@ -108,7 +114,16 @@ def to_table(scores: Scores, design: Design) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def simulate_table(model: Simulator, design: Design, seed: int = 0, study: int = 0) -> pd.DataFrame:
+def simulate_table(model: Any, design: Design, seed: int = 0, study: int = 0) -> pd.DataFrame:
     """Draw the very study that the engine analyses under this seed and number."""
     with jax.enable_x64(True):
-        return to_table(jax.jit(simulate_scores)(study_key(seed, study), model, design), design)
+        table = to_table(
+            jax.jit(simulate_scores)(key := study_key(seed, study), model, design), design
+        )
+        if not makes_marks(model):
+            return table
+        classes, parts = jax.jit(type(model).draw_marks)(model, key, design), []
+    for negative, positive in zip(*classes, strict=True):
+        parts.append(values := np.empty((len(positive), *design.reads.shape)))
+        values[..., ~design.truth], values[..., design.truth] = negative, positive
+    return marks_table(table, Marks(*(each[:, design.reads] for each in parts)))

@@ -15,7 +15,7 @@ from bayes_mrmc.decisions.statistics import layout_of
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint
+from bayes_mrmc.estimators.registry import PositiveFrom, make_endpoint, usual_endpoint
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.origin import recorded
 from bayes_mrmc.runtime import host_device_name, progress_bar, require_seed
@@ -162,12 +162,16 @@ def interim(
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
-    chosen = make_endpoint(endpoint, positive_from=positive_from)
+    chosen = make_endpoint(
+        endpoint or usual_endpoint(bool(study.marks)), positive_from=positive_from
+    )
     if chosen.measures_accuracy:
         refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
     pair = claim.target(Direction.of(study, reference), test, "An interim look")
-    refuse_unmatched(study, None if endpoint is None else chosen, "an interim look")
+    refuse_unmatched(
+        study, None if endpoint is None and chosen.is_auc else chosen, "an interim look"
+    )
     procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
     statistics, design = procedure.measure(study), Design.of(study)
     planned, notes = _planned(design, negatives, positives)

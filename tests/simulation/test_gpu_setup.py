@@ -98,8 +98,11 @@ def test_no_study_calls_a_solver_or_the_host(name, kind, monkeypatch):
     known = signature(endpoint_classes()[name]).parameters
     settings = {key: value for key, value in SETTINGS.items() if key in known}
     trial = Trial(design, Procedure(make_endpoint(name, **settings)))
+    model = (
+        sim.make_search(sim.preset("HH-1.5")) if trial.endpoint.of_marks else sim.preset("HH-1.5")
+    )
     with jax.enable_x64(True):
-        traced = jax.jit(trial).trace(sim.study_key(0), Scenario(sim.preset("HH-1.5"), 0, [0]))
+        traced = jax.jit(trial).trace(sim.study_key(0), Scenario(model, 0, [0]))
         assert "custom_call" not in traced.lower().as_text()
 
 

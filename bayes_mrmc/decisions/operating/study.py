@@ -1,6 +1,7 @@
 """One study, simulated and reduced to its evidence: the function that the engine maps."""
 
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +54,8 @@ class RuledTrial:
             return StudyProbabilities(final, unconverged=verdict.unconverged)
 
         seen, truth = cases_seen(trial.design, self.interim.share), trial.design.truth
-        read = Scores(scores.negative[..., seen[~truth]], scores.positive[..., seen[truth]])
+        cases = (itemgetter((..., seen[own])) for own in (~truth, truth))
+        read = Scores(*map(jax.tree.map, cases, scores))
         planned = layout_of(trial.design, procedure.endpoint)
         look = trial.statistics(read, self.look, model.tied)
         normals = jax.random.normal(analysis_key(key), (NORMALS, self.interim.draws))

@@ -11,6 +11,7 @@ from bayes_mrmc.report.document import (
     Document,
     Section,
     Table,
+    capital,
     number,
     percent,
     rate,
@@ -110,7 +111,7 @@ def _section(quantity: Quantity, result: Simulation) -> Section:
             f"Latent fits that failed the gate: {failed:,.0f} of {result.run.studies:,}. "
             f"Mean effective sample size: {latent['mean_ess'].value:,.0f}."
         )
-    return Section(f"{endpoint.name[:1].upper()}{endpoint.name[1:]}: {quantity.label}", blocks)
+    return Section(f"{capital(endpoint.name)}: {quantity.label}", blocks)
 
 
 def _failures(result: Simulation) -> Iterator[str]:

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from bayes_mrmc.models.latent.curves import Band
 
 MOST_RATINGS = 11
+_AXES = {
+    "roc": ("1 - specificity", "Sensitivity"),
+    "wafroc": ("Share of negative cases with a mark", "Weighted share of lesions marked"),
+    "froc": ("False marks per case", "Share of lesions marked"),
+}
 _DOT: Any = {
     "markersize": 5,
     "markeredgecolor": "white",
@@ -27,6 +32,7 @@ def plot_roc(
     readers: Mapping[str, Sequence[RocCurve]] | None = None,
     bands: "Mapping[str, Band] | None" = None,
     points: Mapping[str, Mapping[str, tuple[float, float]]] | None = None,
+    kind: str = "roc",
 ) -> "Axes":
     """Each modality's average curve, over thin lines for its readers or the latent model's band.
 
@@ -43,7 +49,8 @@ def plot_roc(
         for curve in readers[label] if readers else ():
             axes.plot(*curve, color=colour, linewidth=0.6, alpha=0.2 if points else 0.35)
             if not points and curve.fpr.size <= MOST_RATINGS + 1:
-                axes.plot(curve.fpr[1:-1], curve.tpr[1:-1], shape, color=colour, **_DOT)
+                inner = slice(1, None if kind == "froc" else -1)
+                axes.plot(curve.fpr[inner], curve.tpr[inner], shape, color=colour, **_DOT)
         if points:
             axes.plot(*zip(*points[label].values(), strict=True), shape, color=colour, **_DOT)
         if bands:
@@ -51,8 +58,9 @@ def plot_roc(
             axes.fill_between(band.fpr, band.low, band.high, color=colour, alpha=0.15, linewidth=0)
             axes.plot(band.fpr, band.mean, color=colour, linewidth=1.2, linestyle="--")
         lines += axes.plot(*average, color=colour, linewidth=2)
-    axes.plot([0, 1], [0, 1], color="0.7", linewidth=0.8, linestyle=":")
-    axes.set(xlabel="1 - specificity", ylabel="Sensitivity", aspect="equal")
-    axes.set(xlim=(-0.01, 1), ylim=(0, 1.01))
+    if kind == "roc":
+        axes.plot([0, 1], [0, 1], color="0.7", linewidth=0.8, linestyle=":")
+    axes.set(xlabel=_AXES[kind][0], ylabel=_AXES[kind][1], box_aspect=1)
+    axes.set(xlim=(0, None) if kind == "froc" else (-0.01, 1), ylim=(0, 1.01))
     legend(axes, lines, list(averages), loc="lower right")
     return axes

@@ -21,6 +21,11 @@ def cautions(study: Study, measured: Measurements, findings: Findings) -> Iterat
     yield from _about_methods(study, measured, findings)
     yield from _about_estimates(findings)
     yield from measured.endpoint.cautions(study)
+    if study.marks and measured.endpoint.measures_accuracy and not measured.endpoint.of_marks:
+        yield (
+            f"The {findings.endpoint.name} is that of each reading's highest rating, and so gives "
+            "credit for a mark in the wrong place."
+        )
     yield from _about_claims(findings)
 
 

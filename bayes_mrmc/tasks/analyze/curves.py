@@ -11,7 +11,7 @@ from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import arrange, values_by_cell
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Sensitivity
-from bayes_mrmc.estimators.roc import RocCurve, average_curve, empirical_curve
+from bayes_mrmc.estimators.roc import RocCurve, average_curve, curve_of_marks, empirical_curve
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.result import in_report
 
@@ -22,12 +22,19 @@ if TYPE_CHECKING:
     from bayes_mrmc.models.latent.curves import Band
 
 
-def reader_curves(study: Study) -> dict[str, dict[str, RocCurve]]:
+def reader_curves(study: Study, kind: str = "roc") -> dict[str, dict[str, RocCurve]]:
     cells, strata, _ = arrange(study, Auc().sample(study), Auc.strata)
     curves: dict[str, dict[str, RocCurve]] = {label: {} for label in study.modalities}
     for cell, values in enumerate(values_by_cell(strata)):
         modality, reader = study.modalities[cells.modality[cell]], study.readers[cells.reader[cell]]
-        curves[modality][reader] = empirical_curve(*values)
+        if kind == "roc":
+            curves[modality][reader] = empirical_curve(*values)
+            continue
+        rows = np.flatnonzero(
+            (study.modality == cells.modality[cell]) & (study.reader == cells.reader[cell])
+        )
+        marks, truth = study.require_marks().take(rows), study.require_truth()[study.case[rows]]
+        curves[modality][reader] = curve_of_marks(marks, truth, kind)
     return curves
 
 
@@ -40,6 +47,7 @@ class RocCurves:
     latent: "LatentFit | None"
     level: float
     endpoint: Endpoint
+    kind: str = "roc"
 
     @property
     def exist(self) -> bool:
@@ -53,7 +61,7 @@ class RocCurves:
 
     @cached_property
     def readers(self) -> dict[str, dict[str, RocCurve]]:
-        return reader_curves(self.study)
+        return reader_curves(self.study, self.kind)
 
     @cached_property
     def averages(self) -> dict[str, RocCurve]:
@@ -106,8 +114,9 @@ class RocCurves:
 
     def plot(self, axes: "Axes") -> "Axes":
         readers = {label: list(curves.values()) for label, curves in self.readers.items()}
+        points = self.operating_points if self.kind == "roc" else None
         return in_report("plots.roc:plot_roc")(
-            self.averages, axes, readers, None, self.operating_points
+            self.averages, axes, readers, None, points, self.kind
         )
 
     def plot_latent(self, axes: "Axes") -> "Axes":

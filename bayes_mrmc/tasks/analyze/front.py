@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements
+from bayes_mrmc.estimators.detection import Wafroc
 from bayes_mrmc.estimators.matched import default_endpoint
 from bayes_mrmc.estimators.registry import make_endpoint
 from bayes_mrmc.models import latent as latent_model
@@ -39,7 +40,9 @@ def analyze(request: AnalysisRequest) -> Analysis:
     study = with_algorithms_apart(study, request.standalone)
     settings, priors = _settings(request, study), request.summary_priors or SummaryPriors()
     if request.endpoint is None:
-        endpoint = default_endpoint(study, settings.reference) or endpoint
+        endpoint = (
+            Wafroc() if study.marks else default_endpoint(study, settings.reference) or endpoint
+        )
     direction = Direction.of(study, settings.reference)
     pairs = [pair for pair in direction.pairs if endpoint.is_fair(study, pair)]
     procedure = settings.procedure(endpoint, pairs, len(study.modalities), priors)

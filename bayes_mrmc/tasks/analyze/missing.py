@@ -19,6 +19,7 @@ from bayes_mrmc.models.summary.posterior import posterior_of
 from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Target
 from bayes_mrmc.study.design import absent_readings
+from bayes_mrmc.study.table import first_rows
 from bayes_mrmc.tasks.analyze.estimates import Analyser
 from bayes_mrmc.tasks.analyze.findings import Findings
 from bayes_mrmc.tasks.analyze.review_findings import MissingCount, MissingEffect, MissingReads
@@ -71,7 +72,11 @@ class DueReads:
         added = dict(zip(("modality", "reader", "case"), absent, strict=True))
         added["score"] = study.score[study.modality.searchsorted(added["modality"])]
         rows = {name: np.insert(getattr(study, name), at, each) for name, each in added.items()}
-        self.study = replace(study, **rows, replicate=None)
+        if marks := study.marks:  # A missing read has its case's lesions, with unknown ratings.
+            like = first_rows(study.case)[added["case"]]
+            marks = marks.take(np.insert(np.arange(made.size), at, like))
+            marks.lesion[:, at + np.arange(at.size)] = np.nan
+        self.study = replace(study, **rows, replicate=None, marks=marks)
         self.sample = sample._replace(value=np.insert(sample.value, at, np.nan))
         self.missing = np.flatnonzero(np.isnan(self.sample.value))
         self.truth = np.zeros(shape[2], int) if study.truth is None else study.truth

@@ -56,9 +56,9 @@ class AnalysisRequest(RecordedOptions):
 
     Endpoint:
         endpoint: "auc", "sensitivity", "specificity", "accuracy", "partial-auc",
-            "sensitivity-at-specificity", "mean", "recall-rate", or an Endpoint such as
-            `PartialAuc(0.9, 1)`. Default: the AUC; but where calls meet scores, the sensitivity at
-            the specificity of the calls.
+            "sensitivity-at-specificity", "mean", "recall-rate", "wafroc" and others, or an
+            Endpoint such as `PartialAuc(0.9, 1)`. Default: the AUC; for marks, the wAFROC area; and
+            where calls meet scores, the sensitivity at the specificity of the calls.
         positive_from: The score from which a case is called positive; or one by modality.
 
     Obuchowski-Rockette:

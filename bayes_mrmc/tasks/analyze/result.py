@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from bayes_mrmc.decisions.procedure import Procedure
-from bayes_mrmc.errors import InputError
+from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.curve_endpoints import Metric
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import endpoint_classes, record_of, weighted
@@ -77,6 +77,11 @@ class Analysis(Result):
         return RocCurves(
             self.study, settings.roc_average, self.latent, settings.level, self.endpoint
         )
+
+    def curves(self, kind: Literal["froc", "wafroc"]) -> RocCurves:
+        """The curves of a study of marks, in the same form as `roc`."""
+        require_choice("kind", kind, ("froc", "wafroc"))
+        return replace(self.roc, latent=None, kind=kind)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each contrast or modality and each method."""

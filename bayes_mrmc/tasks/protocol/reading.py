@@ -16,6 +16,7 @@ from bayes_mrmc.errors import InputError, naming, require_count
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.registry import endpoint_classes, make_endpoint
 from bayes_mrmc.output import PathLike
+from bayes_mrmc.report.document import capital
 from bayes_mrmc.study.options import ReadOptions
 from bayes_mrmc.study.text import read_toml
 from bayes_mrmc.tasks.priors import named_priors
@@ -162,7 +163,7 @@ def _planned(own: dict[str, Any], shared: Mapping[str, Any]) -> PlannedEndpoint:
     if level is not None and abs(level - options["level"]) > 1e-9:
         raise InputError(f"A cutoff of {cutoff:g} means a level of {options['level']:g}. Give one.")
     require_count("step", step := options.pop("step"), 1, 1000)
-    name = options.pop("name", endpoint.name[:1].upper() + endpoint.name[1:])
+    name = options.pop("name", capital(endpoint.name))
     planned = PlannedEndpoint(name, step, options, column, sets_cutoff, "endpoint" in settings)
     _ = planned.claim  # This checks it.
     return planned

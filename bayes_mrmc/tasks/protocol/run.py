@@ -86,6 +86,8 @@ class ProtocolRun:
         if (key := repr(options)) not in self._studies:
             self._studies[key] = read_study(source, **options)
         if not planned.sets_endpoint:
+            if self._studies[key].marks:
+                raise InputError('For a study of marks, name the endpoint: endpoint = "wafroc".')
             refuse_unmatched(self._studies[key], None, "a protocol")
         return self._studies[key]
 

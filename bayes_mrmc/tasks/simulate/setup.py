@@ -17,9 +17,9 @@ from bayes_mrmc.decisions.sizing.published import open_published
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.errors import InputError, require_choice
 from bayes_mrmc.estimators.dense import Frame
-from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.means import Mean
-from bayes_mrmc.estimators.registry import PositiveFrom, like_fitted, make_endpoint
+from bayes_mrmc.estimators.registry import PositiveFrom, like_fitted, make_endpoint, usual_endpoint
 from bayes_mrmc.models.latent import LatentPriors
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.models.sampler_settings import MappedSettings
@@ -33,7 +33,7 @@ from bayes_mrmc.simulation.configuration import (
 )
 from bayes_mrmc.simulation.effects import Effects, effect_path
 from bayes_mrmc.simulation.population import READERS, Population, population_values
-from bayes_mrmc.simulation.scores import Simulator, layers
+from bayes_mrmc.simulation.scores import Simulator, layers, makes_marks
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.simulation.timings import Timings
 from bayes_mrmc.spelling import option
@@ -155,6 +155,7 @@ class Setup:
         def difference(simulator: Simulator, readers: int = READERS) -> float:
             return self.truth(simulator, design, readers).of(target).value - goal
 
+        shift &= not self.endpoint.of_marks  # Shifted scores have no marks.
         path = effect_path(self.simulator, target[0], self.endpoint.follows_threshold, shift)
         rough = None if self.endpoint.has_formula else partial(difference, readers=_ROUGH_READERS)
         return Effects(path, difference, rough)
@@ -218,12 +219,21 @@ def make_setup(
         asked = make_endpoint(endpoint or opened.endpoint, positive_from=positive_from)
         opened = calibrated_to(opened, endpoint := opened.measured(asked))
     if endpoint is None:
-        fitted = opened.endpoint if isinstance(opened, Analysis) else Auc()
+        fitted = (
+            opened.endpoint
+            if isinstance(opened, Analysis)
+            else usual_endpoint(makes_marks(opened.model))
+        )
         chosen = (
             fitted if positive_from is None else like_fitted(fitted, positive_from=positive_from)
         )
     else:
         chosen = make_endpoint(endpoint, positive_from=positive_from)
+    if chosen.of_marks and (isinstance(opened, Analysis) or not makes_marks(opened.model)):
+        raise InputError(
+            f"The {chosen.name} needs marks, which only a configuration with [search] simulates. "
+            "A pilot or a fit can still be given to `size`."
+        )
     alone = [standalone] if isinstance(standalone, str) else list(standalone)
     labels = opened.study.modalities if isinstance(opened, Analysis) else opened.labels
     if unknown := [label for label in alone if label not in labels]:

@@ -207,7 +207,7 @@ def _warnings(result: Sizing) -> list[str]:
             f"of {scenario.effect:g}. This sizes a study in which the reference lies further from "
             "that bound, whose variances may be larger than the source's."
         )
-    if endpoint.is_proportion and not endpoint.counts_calls and not scenario.calibrations:
+    if endpoint.is_proportion and len(endpoint.strata) == 2 and not scenario.calibrations:
         found.append(
             "Power for this endpoint is rough when it comes from variance components alone, since "
             "it rests on few negatives. A configuration's power is calibrated by simulation."

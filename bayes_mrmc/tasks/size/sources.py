@@ -17,8 +17,9 @@ from bayes_mrmc.decisions.sizing.paper import Paper
 from bayes_mrmc.decisions.sizing.published import Published, from_published, open_published
 from bayes_mrmc.decisions.sizing.variability import Configured, Variability
 from bayes_mrmc.errors import InputError, require_choice
-from bayes_mrmc.estimators.endpoints import Auc, Endpoint
+from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
+from bayes_mrmc.estimators.registry import usual_endpoint
 from bayes_mrmc.models.latent import LatentFit
 from bayes_mrmc.models.netcdf import is_saved
 from bayes_mrmc.models.summary import SummaryPriors
@@ -33,6 +34,7 @@ from bayes_mrmc.simulation.quantitative.configuration import (
     QuantitativeSource,
 )
 from bayes_mrmc.simulation.roe_metz import is_preset
+from bayes_mrmc.simulation.scores import makes_marks
 from bayes_mrmc.spelling import option
 from bayes_mrmc.study import Study, StudySource, read_study
 from bayes_mrmc.study.algorithms import with_algorithms_apart
@@ -117,7 +119,7 @@ class Choices:
             return self._from_study(source)
         if self.model:
             raise InputError(f"{option('model')} needs a pilot study or a saved fit.")
-        endpoint = self.endpoint or Auc()
+        endpoint = self.endpoint or usual_endpoint(makes_marks(getattr(source, "model", None)))
         if isinstance(source, Configuration):
             return self._from_configuration(source, endpoint)
         assert isinstance(source, Published)
@@ -140,7 +142,8 @@ class Choices:
 
     def _from_study(self, source: Study | Analysis) -> Start:
         whole, saved = (source.study, source) if isinstance(source, Analysis) else (source, None)
-        endpoint, control = self.endpoint or (saved.endpoint if saved else Auc()), self.reference
+        usual = saved.endpoint if saved else usual_endpoint(bool(whole.marks))
+        endpoint, control = self.endpoint or usual, self.reference
         # Which modality is the reference decides what a margin means, so a fit keeps its own.
         if saved and control is None and saved.findings.settings.reference != self.test:
             control = saved.findings.settings.reference

@@ -48,6 +48,7 @@ def sections(result: Analysis) -> list[Section]:
     study, findings, latent = result.study, result.findings, result.latent
     settings, of_latent = findings.settings, None
     parts = [
+        Section("Detection curves", [*_curves_of_marks(result)]),
         Section("ROC curves", [*_curves(result)]),
         study_section(study),
         *_estimates(findings),
@@ -163,8 +164,17 @@ def _components(findings: Findings) -> Section:
     return Section("Classical variance components", blocks if ustats or anova else [], detail=True)
 
 
+def _curves_of_marks(result: Analysis) -> Iterator[Figure]:
+    if result.study.marks and result.roc.exist:
+        lines = f"curve of each reader (thin), and the {result.roc.direction} average (thick)."
+        last = "The last straight line, to the corner, stands for all that is unmarked."
+        yield Figure(result.curves("wafroc").plot, f"The wAFROC {lines} {last}", (4.6, 4.6))
+        yield Figure(result.curves("froc").plot, f"The FROC {lines}", (4.6, 4.6))
+
+
 def _curves(result: Analysis) -> Iterator[Figure]:
-    if not (result.endpoint.measures_accuracy and (roc := result.roc).exist):
+    endpoint, roc = result.endpoint, result.roc
+    if endpoint.of_marks or not (endpoint.measures_accuracy and roc.exist):
         return
     caption = f"Each reader (thin), and the {roc.direction} average (thick). "
     if not roc.operating_points:
