@@ -36,9 +36,22 @@ def draw_simulated_intervals(path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def draw_detection_curves(path: Path) -> None:
+    here = Path(__file__).parent
+    study = bayes_mrmc.read_study(here / "marks.csv", truth_file=here / "lesions.csv")
+    result = bayes_mrmc.analyze(study, model="summary")
+    print(result, end="\n\n")
+    figure = Figure((7.6, 4.0), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    result.curves("wafroc").plot(left).set_title("wAFROC")
+    result.curves("froc").plot(right).set_title("FROC")
+    figure.savefig(path, dpi=100)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     draw_simulated_intervals(folder / "simulate.png")
+    draw_detection_curves(folder / "detection.png")
     study = write_study(folder / "study.csv", readers=10, cases_per_class=100)
     pilot = write_study(folder / "pilot.csv", readers=5, cases_per_class=50)
     scores = simulate_table(preset("HH-1.5"), make_design(1, 200, 200)).query("modality == 'A'")
