@@ -37,6 +37,8 @@ class Adjustment(NamedTuple):
     constants: Mapping[str, float] = {}
     """Those of the model's module that take the adjustment out; or else `change` does."""
     change: Callable[[Estimand, Evidence], tuple[Any, ...]] = lambda *given: given
+    margin: float = 0.0
+    """Power is that of excluding a loss of this size."""
 
 
 def _trial(design: sim.Design, endpoint: Any = AUC, target: Any = (1, 0)) -> Trial:
@@ -46,6 +48,14 @@ def _trial(design: sim.Design, endpoint: Any = AUC, target: Any = (1, 0)) -> Tri
 _FIVE, _PLAIN = sim.make_design(5, 50, 50), sim.make_design(5, 60, 36)
 _SIX_PATIENTS = np.append(np.arange(60), 60 + np.arange(36) % 6)
 _HIGH_AUC = roe_metz(HIGH, 0.0055, (0.96, 0.96), 2)
+_NEARLY_PERFECT = (
+    _trial(sim.make_design(10, 2, 200), SENSITIVITY),
+    roe_metz(LOW, 0.03, (0.99, 0.94), 1),
+)
+_FALSE_FLAGS = (
+    _trial(sim.make_design(8, 100, 2), Specificity(0.6)),
+    sim.make_aided_reading(flag_cut=0.65),
+)
 ADJUSTMENTS = (
     Adjustment(
         "Prior in the study's units",
@@ -79,23 +89,39 @@ ADJUSTMENTS = (
     ),
     Adjustment(
         "Skew from a bound",
-        "r = k W, within ±√W / 2; W' = (√W + abs(r) / 2)²",
+        "r = k W, or the next row's, within ±√W / 2; W' = (√W + abs(r) / 2)²",
         "The curvature of the probit scale; the halves were chosen by simulation",
         "Sensitivity 0.94 against 0.99, 10 readers, 200 positives",
-        _trial(sim.make_design(10, 2, 200), SENSITIVITY),
-        roe_metz(LOW, 0.03, (0.99, 0.94), 1),
+        *_NEARLY_PERFECT,
         "Above",
         change=lambda estimand, found: (estimand, found._replace(level=None)),
     ),
     Adjustment(
         "Skew from readers' trust",
         "r = 2 h² M (2 - M / W) / y, if that is the larger",
-        "A gamma factor's third moment; h² and the limit on M were chosen by simulation",
+        "A gamma factor's moments; h² and the limit on M were chosen by simulation",
         "Aid that loses 0.044 of specificity, 8 readers, 100 negatives",
-        _trial(sim.make_design(8, 100, 2), Specificity(0.6)),
-        sim.make_aided_reading(flag_cut=0.65),
+        *_FALSE_FLAGS,
         "Above",
         {"TRUST_VARIANCE": 0.0},
+    ),
+    Adjustment(
+        "Its cost",
+        *("", ""),
+        "The same aid, at a margin of 0.07",
+        *_FALSE_FLAGS,
+        "Power",
+        {"TRUST_VARIANCE": 0.0},
+        margin=0.07,
+    ),
+    Adjustment(
+        "Its cost without an aid",
+        *("", ""),
+        "Sensitivity 0.94 against 0.99 as above, at a margin of 0.11",
+        *_NEARLY_PERFECT,
+        "Power",
+        {"TRUST_VARIANCE": 0.0},
+        margin=0.11,
     ),
     Adjustment(
         "Cases that were not drawn",
@@ -152,10 +178,11 @@ ADJUSTMENTS = (
 
 def row(adjustment: Adjustment, studies: int) -> list[str]:
     estimand, found, _ = gather(adjustment.trial, adjustment.population, studies)
+    null = -adjustment.margin if adjustment.figure == "Power" else found.estimate.mean()
 
     def figure(estimand: Estimand, evidence: Evidence, priors: SummaryPriors | None = None) -> str:
         posterior = model.flat_posterior(estimand, evidence, priors or SummaryPriors())
-        below = posterior.cdf(0.0 if adjustment.figure == "Power" else found.estimate.mean())
+        below = posterior.cdf(null)
         events = (below < 0.025) | (below > 0.975) & (adjustment.figure == "Either side")
         return f"{events.mean():.1%}"
 

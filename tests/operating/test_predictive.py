@@ -5,14 +5,29 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bayes_mrmc import Auc, DifferencePrior, InputError, Interim, SummaryPriors, interim, read_study
+from bayes_mrmc import (
+    Auc,
+    DifferencePrior,
+    InputError,
+    Interim,
+    Specificity,
+    SummaryPriors,
+    interim,
+    read_study,
+)
 from bayes_mrmc.decisions.operating.predictive import NORMALS, InterimPrediction
 from bayes_mrmc.decisions.operating.study import RuledTrial
 from bayes_mrmc.decisions.procedure import Procedure
 from bayes_mrmc.decisions.statistics import StudyStatistics, layout_of
 from bayes_mrmc.decisions.trial import Trial
 from bayes_mrmc.estimators.cells import measure
-from bayes_mrmc.simulation import make_design, preset, run_studies, simulate_table
+from bayes_mrmc.simulation import (
+    make_aided_reading,
+    make_design,
+    preset,
+    run_studies,
+    simulate_table,
+)
 from tests.support import assert_within_error, study_file
 
 READERS, SEEN, PLANNED, SCALE = 6, 60, 180, 0.02
@@ -73,6 +88,21 @@ def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted():
         (evidence.final > evidence.futility_limit).mean(),
     )
     np.testing.assert_allclose(tails, 0.1, atol=0.04)
+
+
+def test_unequal_trust_does_not_make_the_estimate_move_more_than_further_cases_can():
+    """With the same readers, doubling the cases moves the estimate by half its case variance."""
+    aid = make_aided_reading(flag_cut=-9.0, accept_reader=0.7, accept_cut=1.0)
+    endpoint = Specificity(0.4)
+    now = StudyStatistics(
+        measure(read_study(simulate_table(aid, make_design(6, 200, 4))), endpoint)
+    )
+    prediction = InterimPrediction(
+        Procedure(endpoint), now, layout_of(make_design(6, 400, 4), endpoint)
+    )
+    drawn = prediction.final_evidence(np.random.default_rng(0).standard_normal((NORMALS, 20_000)))
+    of_cases = now.about((1, 0))[1].variance.sum()
+    assert drawn.estimate.std() == pytest.approx((of_cases / 2) ** 0.5, rel=0.1)
 
 
 @pytest.mark.parametrize("clustered", [False, True])

@@ -16,7 +16,7 @@ from bayes_mrmc.models.summary.borrowing import prior_parts
 from bayes_mrmc.models.summary.distributions import TINY, normalised
 from bayes_mrmc.models.summary.evidence import Evidence, Influences
 from bayes_mrmc.models.summary.layout import Layout
-from bayes_mrmc.models.summary.model import flat_posterior, reader_error, variance_slope
+from bayes_mrmc.models.summary.model import flat_posterior, one_way, reader_error, variance_slope
 from bayes_mrmc.models.summary.posterior import difference_posterior
 
 NORMALS = 5
@@ -42,7 +42,9 @@ class InterimPrediction:
 
         # The present posterior is a mixture. Each component has a mean, and the share of the flat
         # posterior's variance that a prior on the difference leaves.
-        self.flat = flat = flat_posterior(estimand, now, priors)
+        # What a bound adds to the interval is no error that further cases could take away.
+        unbounded = now._replace(level=None, relative_variance=None)
+        self.flat = flat = flat_posterior(estimand, unbounded, priors)
         self.of_readers = reader_error(estimand, now, priors).sd ** 2
         xp, weight, variance = namespace(flat.weight), flat.weight, flat.variance
         self.mean, self.kept = now.estimate + 0 * variance, xp.ones_like(variance)
@@ -74,6 +76,9 @@ class InterimPrediction:
         before, after = (of_readers + (each * now.noise).sum() + TINY for each in (1, ratio))
         along = _regressed(xp.sqrt(df * now.scatter), before, after, normals[3])
         across = after * (1 - after / before) * _chi_square(max(df - 1, 0), normals[4])
+        # Where changes run one way, the cases' effect multiplies each reader's trust.
+        relative = (estimate - now.estimate) * now.estimate / (now.estimate**2 + TINY)
+        along = along * (1 + one_way(self.estimand, now) * relative)
         scatter = (along**2 + across) / (df or np.inf)
 
         # Where the cases are skewed, the estimate moves because more of the rare ones turn up.

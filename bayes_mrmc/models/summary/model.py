@@ -122,8 +122,8 @@ def _slope_of_trust(
     """What readers add to the slope of the variance where no reader's change can pass zero.
 
     Each then has the aid's effect times a factor of trust, taken as gamma. A panel that lacks the
-    trusting few shows both a small change and little scatter. The slope is the third moment of that
-    factor, with that of its product with the cases' effect, over the variance.
+    trusting few shows both a small change and little scatter. The slope is the covariance of the
+    estimate with its estimated variance, over that variance.
     """
     xp, estimate = namespace(variance), evidence.estimate
     most = TRUST_VARIANCE * estimate**2 / estimand.readers
