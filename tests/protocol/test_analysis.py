@@ -125,6 +125,16 @@ def test_a_goal_a_ratio_and_equivalence_are_claims_too(table):
     assert "6 readers where 7 were planned" in result.warnings[0]
 
 
+@pytest.mark.parametrize("equivalence", [False, True])
+def test_missing_reads_give_no_one_sided_verdict_on_equivalence(table, equivalence):
+    plan = {"model": "summary", "endpoints": [{"margin": 0.05, "equivalence": equivalence}]}
+    result = analyze(table.iloc[3:], protocol=plan)
+    said = " ".join(result.document().conclusion)
+    assert result.met != equivalence
+    assert "With those reads, the difference in AUC could be from" in said
+    assert ("leaves the verdict as it is" in said) != equivalence
+
+
 @pytest.mark.parametrize(
     ("command", "option"),
     [

@@ -40,7 +40,7 @@ def _reservations(found: AnalysedEndpoint) -> Iterator[str]:
     findings = found.analysis.findings
     if found.tested and not found.planned.claim.equivalence:
         yield from dissent(replace(findings, contrasts=(found.contrast,) if found.contrast else ()))
-    yield from missing_sentences(findings)
+    yield from missing_sentences(findings, found.planned.claim.equivalence)
 
 
 def _chapter(found: AnalysedEndpoint) -> Document:
