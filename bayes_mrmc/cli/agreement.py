@@ -1,11 +1,10 @@
 """`bayes-mrmc agreement`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from bayes_mrmc.cli.declared import command, option
 from bayes_mrmc.cli.model_options import DrawOptions
-from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.output import Output, Save
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.tasks.priors import prior_settings
 
@@ -18,9 +17,7 @@ def agreement(
     prior: Annotated[
         list[str] | None, option("Model", "Such as reader_scale=0.5.", "NAME=VALUE")
     ] = None,
-    save: Annotated[
-        Path | None, option("Output", "Write the fit, with the readings, as netCDF.")
-    ] = None,
+    save: Save = None,
     **options: Any,
 ) -> None:
     """Limits of agreement for quantitative scores, and an algorithm against readers."""

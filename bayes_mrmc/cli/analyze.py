@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from bayes_mrmc.cli.declared import command, option
 from bayes_mrmc.cli.endpoint_options import endpoint_of_study
 from bayes_mrmc.cli.model_options import DrawOptions, model_priors
-from bayes_mrmc.cli.output import Output
+from bayes_mrmc.cli.output import Output, Save
 from bayes_mrmc.cli.study_options import StudyInput, study_input
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.sampler_settings import SamplerSettings
@@ -25,9 +25,7 @@ def analyze(
     priors: dict[str, Any],
     draws: DrawOptions,
     output: Output,
-    save: Annotated[
-        Path | None, option("Output", "Write the fit, with the readings, as netCDF.")
-    ] = None,
+    save: Save = None,
     roc: Annotated[Path | None, option("Output", "Write the ROC curves as CSV.")] = None,
     **options: Any,
 ) -> None:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 _MORE = "For all the rest, add --details, or --report FILE.html for a page with plots."
 
+Save = Annotated[Path | None, option("Output", "Write the fit, with the readings, as netCDF.")]
+
 
 @dataclass(frozen=True)
 class Output:

@@ -61,7 +61,7 @@ def size(
 
     if plan is not None and plan_key is not None:
         check_plan_files(plan, plan_key)
-    source, reading = study.files if study.files[1:] else study.files[0], study.options
+    source, reading = study.unread()
     if "protocol" not in options:
         source, reading = open_source(source, **reading), {}
         output.check((getattr(source, "like", None),), plan=plan, key=plan_key)

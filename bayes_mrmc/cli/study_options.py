@@ -41,11 +41,13 @@ class StudyInput:
 
         return read_study(self.files, **self.options)
 
+    def unread(self) -> tuple[Any, Mapping[str, Any]]:
+        """The file or files, and their reading options, as a front function takes them."""
+        return self.files if self.files[1:] else self.files[0], self.options
+
     def for_front(self, protocol: Path | None) -> tuple[Any, Mapping[str, Any]]:
         """The study; or the files and their options, since a protocol says how to read them."""
-        if protocol is None:
-            return self.read(), {}
-        return self.files if self.files[1:] else self.files[0], self.options
+        return (self.read(), {}) if protocol is None else self.unread()
 
 
 def _study_input(study: list[Path], where: list[str] | None, **values: Any) -> StudyInput:

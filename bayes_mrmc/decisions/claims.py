@@ -10,6 +10,7 @@ from scipy import special
 
 from bayes_mrmc.errors import InputError, require_positive, require_probability
 from bayes_mrmc.estimators.inference import Inference
+from bayes_mrmc.models.draws import equal_tailed, simultaneous_level
 from bayes_mrmc.models.summary import Posterior, SummaryFit
 from bayes_mrmc.models.summary.distributions import TINY, Marginal
 from bayes_mrmc.models.summary.evidence import Influences
@@ -155,12 +156,11 @@ def joint_probability(first: float, second: float, correlation: float) -> float:
     return float(np.clip(joint, max(first + second - 1, 0), min(first, second)))
 
 
-def simultaneous_level(fit: SummaryFit, pairs: Sequence[tuple[int, int]], level: float) -> float:
+def level_of_contrasts(fit: SummaryFit, pairs: Sequence[tuple[int, int]], level: float) -> float:
     """The level of each contrast's interval at which all hold together with probability `level`."""
-    ranks = np.array([fit.draws(*pair).argsort().argsort() for pair in pairs])
-    needed = np.abs((2 * ranks + 1) / len(fit.means) - 1).max(axis=0)
+    needed = simultaneous_level(np.transpose([fit.draws(*pair) for pair in pairs]), level)
     # Bonferroni's level is always enough, and takes over where the draws run out.
-    return float(np.clip(np.quantile(needed, level), level, 1 - (1 - level) / len(pairs)))
+    return min(needed, 1 - (1 - level) / len(pairs))
 
 
 def probability_best(fit: SummaryFit, lower_is_better: bool = False) -> list[float]:
@@ -182,5 +182,5 @@ def share_beaten(
     error = draw_reader_error(estimand, evidence, fit.priors, gaps, np.random.default_rng(seed))
     lead = gaps if (algorithm == pair[0]) != study.layout.endpoint.lower_is_better else -gaps
     share = special.ndtr(lead / (error * estimand.readers**0.5 + TINY))
-    low, high = np.quantile(share, [(1 - level) / 2, (1 + level) / 2]).tolist()
+    low, high = equal_tailed(share, level).tolist()
     return Posterior(share.mean(), share.std(), (low, high), (share > 0.5).mean())

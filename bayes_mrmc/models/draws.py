@@ -1,4 +1,4 @@
-"""The summary of one quantity's posterior draws."""
+"""Intervals and summaries of posterior draws."""
 
 from dataclasses import dataclass
 
@@ -20,9 +20,20 @@ class DrawSummary:
     rhat: float
 
 
+def tails(level: float) -> Float[np.ndarray, " 2"]:
+    """The probabilities below the two ends of a central interval."""
+    return np.array([1 - level, 1 + level]) / 2
+
+
 def equal_tailed(draws: Float[np.ndarray, "draw *shape"], level: float) -> np.ndarray:
     """The low and the high end of the central interval, along a new first axis."""
-    return np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    return np.quantile(draws, tails(level), axis=0)
+
+
+def simultaneous_level(draws: Float[np.ndarray, "draw quantity"], level: float) -> float:
+    """The level at which the intervals of all the quantities hold together in `level` of draws."""
+    shares = (draws.argsort(axis=0).argsort(axis=0) + 0.5) / len(draws)
+    return max(level, float(np.quantile(np.abs(2 * shares - 1).max(axis=1), level)))
 
 
 def summarise(

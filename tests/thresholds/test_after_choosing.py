@@ -8,10 +8,11 @@ from scipy import stats
 from scipy.special import ndtr
 
 from bayes_mrmc import threshold
-from bayes_mrmc.decisions.thresholds.choice import choose, operating_point, simultaneous_level
+from bayes_mrmc.decisions.thresholds.choice import choose, operating_point
 from bayes_mrmc.decisions.thresholds.costs import make_costs
 from bayes_mrmc.decisions.thresholds.misfit import standalone_misfit
 from bayes_mrmc.decisions.thresholds.risk import RiskCurve
+from bayes_mrmc.models.draws import simultaneous_level
 from bayes_mrmc.models.error_rates import ErrorRates
 from tests.support import assert_rate_at_most
 from tests.thresholds.tables import binormal_table, scores_table

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.decisions.thresholds.misfit import moved
-from bayes_mrmc.decisions.thresholds.risk import RiskCurve, column, tails
+from bayes_mrmc.decisions.thresholds.risk import RiskCurve, column
+from bayes_mrmc.models.draws import equal_tailed, simultaneous_level
 from bayes_mrmc.models.error_rates import are_ratings
 
 
@@ -76,15 +77,9 @@ def estimate(
 ) -> MeanAndInterval:
     """Of several versions of the draws, the first gives the mean, and the interval spans all."""
     versions = np.atleast_2d(draws)
-    low, high = np.quantile(versions, tails(level), axis=1)
+    low, high = equal_tailed(versions.T, level)
     centre = versions[0].mean() if mean is None else mean
     return MeanAndInterval(float(centre), (float(low.min()), float(high.max())))
-
-
-def simultaneous_level(draws: Float[np.ndarray, "draw quantity"], level: float) -> float:
-    """The level at which the intervals of all the quantities hold together in `level` of draws."""
-    shares = (draws.argsort(axis=0).argsort(axis=0) + 0.5) / len(draws)
-    return max(level, float(np.quantile(np.abs(2 * shares - 1).max(axis=1), level)))
 
 
 def choose(

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 
 from bayes_mrmc.decisions.thresholds.costs import ErrorCosts
 from bayes_mrmc.decisions.thresholds.requirement import OrderStatistics
+from bayes_mrmc.models.draws import equal_tailed, tails
 from bayes_mrmc.models.error_rates import ErrorRates, RateDraws, are_ratings
 
 type RiskDraws = Float[np.ndarray, "draw candidate"]
@@ -153,7 +154,7 @@ class RiskCurve:
         return risks
 
     def band(self, level: float) -> Float[np.ndarray, "2 candidate"]:
-        return np.quantile(self.draws(), tails(level), axis=0)
+        return equal_tailed(self.draws(), level)
 
     def draws_at(self, position: float) -> Float[np.ndarray, " draw"]:
         return (self.costs.weights * column(self.losses, position)).sum(axis=0)
@@ -176,10 +177,6 @@ class RiskCurve:
             return (risks < risks[:, [rule]]).mean(axis=0).max() > tails(level)[1]
 
         return int(low) if beaten(0) else 0, int(high) if beaten(last) else last
-
-
-def tails(level: float) -> Float[np.ndarray, " 2"]:
-    return np.array([1 - level, 1 + level]) / 2
 
 
 def column(values: Float[np.ndarray, "... candidate"], position: float) -> Float[np.ndarray, "..."]:

@@ -136,8 +136,7 @@ def _warnings(result: OperatingCharacteristics) -> Iterator[str]:
             )
     rates = [o.unconverged.value for plan in result.plans for o in plan.outcomes if o.unconverged]
     if any(rates):
-        label, studies = (
-            " - ".join(filter(None, (result.test, result.reference))),
-            result.studies * len(rates),
+        label = " - ".join(filter(None, (result.test, result.reference)))
+        yield gate_warning(
+            result.setup, sum(rates) / len(rates), result.studies * len(rates), label
         )
-        yield gate_warning(result.setup, sum(rates) / len(rates), studies, label)

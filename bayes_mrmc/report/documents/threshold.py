@@ -18,6 +18,7 @@ from bayes_mrmc.report.document import (
     Figure,
     Section,
     Table,
+    capital,
     number,
     percent,
     probability,
@@ -206,7 +207,7 @@ def _comparisons(result: Thresholds, decimals: int) -> Iterator[Section]:
     """The chosen threshold beside other ones: of categories, rules, modalities and readers."""
     categories, usual, readers, costs = [], [], [], result.costs
     short = "risk" if costs.ratio else "FPR" if costs.mean_weights[0] else "FNR"
-    risk_heading = short[0].upper() + short[1:]
+    heading = capital(short)
     for label, decision in result.decisions.items():
         point = partial(_point, decision.curve)
         for at, each in enumerate(decision.choice.categories):
@@ -222,7 +223,7 @@ def _comparisons(result: Thresholds, decimals: int) -> Iterator[Section]:
             readers.append(["" if at else label, name, *point(each), risk, extra])
 
     rates = "Threshold", "Sens.", "Spec."
-    table = Table(["Modality", *rates, risk_heading, "P(best)"], categories)
+    table = Table(["Modality", *rates, heading, "P(best)"], categories)
     yield Section("Each category as the threshold", [table], detail=len(categories) > 30)
 
     caption = "Youden's point has the greatest sensitivity + specificity"
@@ -240,9 +241,7 @@ def _comparisons(result: Thresholds, decimals: int) -> Iterator[Section]:
     rows, interval = [], f"{percent(result.level)} interval"
     for each in result.contrasts:
         row = {"Test": each.test, "Reference": each.reference}
-        row[f"{risk_heading} difference, {interval}"] = with_interval(
-            each.risk_difference, decimals
-        )
+        row[f"{heading} difference, {interval}"] = with_interval(each.risk_difference, decimals)
         if gain := each.net_benefit_difference:
             row["Net benefit difference"] = with_interval(gain, _benefit_decimals(costs))
         rows.append(row | {"P(test safer)": probability(each.probability_safer, 2)})
@@ -252,9 +251,7 @@ def _comparisons(result: Thresholds, decimals: int) -> Iterator[Section]:
     caption = f"Extra {short}: of keeping to the population's threshold instead."
     if costs.required:
         caption += " A reader's own threshold meets the requirement on that reader's cases alone."
-    table = Table(
-        ["Modality", "Reader", *rates, risk_heading, f"Extra {short}"], readers, caption, 2
-    )
+    table = Table(["Modality", "Reader", *rates, heading, f"Extra {short}"], readers, caption, 2)
     yield Section("Each reader's own best threshold", [table], detail=len(readers) > 12)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayes_mrmc.decisions.thresholds.costs import ErrorCosts, UncertainValue
 from bayes_mrmc.decisions.thresholds.decision import Decision, Decisions
-from bayes_mrmc.decisions.thresholds.risk import tails
 from bayes_mrmc.errors import InputError
+from bayes_mrmc.models.draws import equal_tailed
 from bayes_mrmc.report.document import percent
 from bayes_mrmc.report.plots.labels import legend
 from bayes_mrmc.spelling import option
@@ -25,6 +25,7 @@ POINTS: dict[str, dict[str, Any]] = {
     "unbounded": {"label": "Unbounded", "marker": "+", "markersize": 10},
     "in_sample": {"label": "In sample", "marker": "^", "markersize": 9, "markerfacecolor": "none"},
 }
+_MARK: dict[str, Any] = {"color": "black", "linestyle": ""}
 _BAND: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
 _SPAN: dict[str, Any] = {"color": "0.9", "zorder": 0}
 _GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9}
@@ -41,16 +42,13 @@ def plot_risk(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
     axes.axvspan(first - 0.2, last + 0.2, ymax=0.8, label="Near-optimal", **_SPAN)
     for name, point in points.items():
         at = curve.position(point.threshold), point.risk.mean
-        axes.plot(*at, color="black", linestyle="", **POINTS[name])
+        axes.plot(*at, **_MARK, **POINTS[name])
     _mark_barred(axes, decision)
     _threshold_axis(axes.xaxis, decision)
     # One end can be many times the other, which would flatten the part that matters.
     marked = max(point.risk.mean for point in points.values())
     top = min(high.max(), max(3 * high[curve.best], 1.3 * marked))
-    axes.set(
-        ylabel=f"{curve.costs.kind.capitalize()} risk",
-        ylim=(0, 1.25 * top or 1),
-    )
+    axes.set(ylabel=f"{curve.costs.kind.capitalize()} risk", ylim=(0, 1.25 * top or 1))
     axes.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
     return axes
 
@@ -59,16 +57,10 @@ def plot_rates(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes":
     """Sensitivity and specificity at each threshold, with their bands and any requirement."""
     curve, dots = decision.curve, "." if decision.choice.categories else ""
     for truth, name in (1, "Sensitivity"), (0, "Specificity"):
-        low, high = np.quantile(1 - curve.rates.draws[truth], tails(level), axis=0)
+        low, high = equal_tailed(1 - curve.rates.draws[truth], level)
         axes.plot(1 - curve.mean_rates[truth], marker=dots, label=name)
         axes.fill_between(range(len(low)), low, high, **_BAND)
-    axes.plot(
-        [curve.best] * 2,
-        1 - curve.mean_rates[:, curve.best],
-        color="black",
-        linestyle="",
-        **POINTS["chosen"],
-    )
+    axes.plot([curve.best] * 2, 1 - curve.mean_rates[:, curve.best], **_MARK, **POINTS["chosen"])
     if required := curve.costs.required:
         axes.axhline(required.least, linestyle="--", label=f"Required {required.rate}", **_GUIDE)
     _mark_barred(axes, decision)
@@ -94,9 +86,9 @@ def plot_optimum(decision: Decision, axes: "Axes", level: float = 0.95) -> "Axes
     low, high = np.minimum(low, best), np.maximum(high, best)
     axes.plot(ratios, best, drawstyle="steps-mid", label="Least expected risk")
     axes.fill_between(ratios, low, high, step="mid", label=name, **_BAND)
-    axes.plot(given.mean, curve.best, color="black", linestyle="", **POINTS["chosen"])
+    axes.plot(given.mean, curve.best, **_MARK, **POINTS["chosen"])
     if not given.fixed:
-        axes.axvspan(*np.quantile(given.draws, tails(level)), label="Cost ratios given", **_SPAN)
+        axes.axvspan(*equal_tailed(given.draws, level), label="Cost ratios given", **_SPAN)
     axes.set(xscale="log", xlim=ends, xlabel="Cost of a miss over that of a false alarm")
     axes.xaxis.set_major_formatter("{x:g}")
     _threshold_axis(axes.yaxis, decision)
@@ -115,7 +107,7 @@ def plot_operating_points(decisions: Decisions, axes: "Axes") -> "Axes":
         for name, point in {"chosen": choice, **choice.alternatives}.items():
             at = 1 - point.specificity.mean, point.sensitivity.mean
             axes.plot(*at, color=colour, clip_on=False, **POINTS[name])
-            axes.plot([], [], color="black", linestyle="", **POINTS[name])  # This is its key.
+            axes.plot([], [], **_MARK, **POINTS[name])  # This is its key.
         across, up = 1 - np.array(choice.specificity.interval), choice.sensitivity.interval
         axes.hlines(choice.sensitivity.mean, *across, color=colour, linewidth=0.9)
         axes.vlines(1 - choice.specificity.mean, *up, color=colour, linewidth=0.9)
@@ -184,11 +176,10 @@ def _best_and_chosen(
     """Draw offset + sign x risk, where each x has its own weights of the two error rates."""
     lines = []
     for number, decision in enumerate(decisions.values()):
-        risks, colour = weights @ decision.curve.mean_rates, f"C{number}"
-        lines += axes.plot(
-            x, offset + sign * risks[:, decision.curve.allowed].min(axis=1), color=colour
-        )
-        axes.plot(x, offset + sign * risks[:, decision.curve.best], "--", color=colour, lw=0.9)
+        curve, colour = decision.curve, f"C{number}"
+        risks = weights @ curve.mean_rates
+        lines += axes.plot(x, offset + sign * risks[:, curve.allowed].min(axis=1), color=colour)
+        axes.plot(x, offset + sign * risks[:, curve.best], "--", color=colour, lw=0.9)
     axes.plot([], [], "--", color="black", lw=0.9, label="Chosen threshold")
     return lines
 

@@ -240,7 +240,7 @@ class Analyser:
     @cached_property
     def _simultaneous_level(self) -> float:
         assert self.summary is not None
-        return claims.simultaneous_level(self.summary, self.pairs, self.settings.level)
+        return claims.level_of_contrasts(self.summary, self.pairs, self.settings.level)
 
     def _simultaneous(self, pair: Pair) -> records.Simultaneous:
         fit, bonferroni = self.summary, 1 - (1 - self.settings.level) / len(self.pairs)

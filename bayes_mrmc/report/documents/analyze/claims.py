@@ -93,9 +93,8 @@ def _claims(findings: Findings, contrast: Contrast) -> str:
         )
         if contrast.reference_basis == "plain order":
             # The order of the labels chose the direction, which may not be the one that is meant.
-            reverse = as_gain(findings, primary_answer(findings, contrast).interval)[1] < (
-                settings.margin or 0.0
-            )
+            _, high = as_gain(findings, primary_answer(findings, contrast).interval)
+            reverse = high < (settings.margin or 0.0)
             text += f" Non-inferiority of {contrast.reference} to {test} is {_shown(reverse)}."
     if both := contrast.co_primary:
         first = "better" if settings.margin is None else f"no worse by {settings.margin:g}"

@@ -56,21 +56,16 @@ def _of_goals(findings: Findings) -> Iterator[ClaimLine]:
     name, side = findings.endpoint.name, "below" if findings.endpoint.lower_is_better else "above"
     for label, each in findings.modalities.items():
         if goal := each.goal:
-            found, whose = (
-                primary_answer(findings, each),
-                f" of {label}" if findings.contrasts else "",
-            )
+            found = primary_answer(findings, each)
+            whose = f" of {label}" if findings.contrasts else ""
             statement = f"The {name}{whose} is {side} the goal of {goal.value:g}"
             figures = found.mean, found.interval, goal.value, goal.probability
             yield ClaimLine(_outcome(goal.met), statement, capital(name), label, *figures, None)
 
 
 def _of_contrast(findings: Findings, contrast: Contrast) -> list[ClaimLine]:
-    name, sign, found = (
-        findings.endpoint.name,
-        findings.endpoint.sign,
-        primary_answer(findings, contrast),
-    )
+    name, sign = findings.endpoint.name, findings.endpoint.sign
+    found = primary_answer(findings, contrast)
     (test, reference), margin = named(contrast), _margin(findings, contrast)
     test = capital(test) if test != contrast.test else test
     if contrast.ratio:
@@ -83,10 +78,8 @@ def _of_contrast(findings: Findings, contrast: Contrast) -> list[ClaimLine]:
         bound = f"ratio {math.exp(-sign * margin):.4g}" if contrast.ratio else f"{margin:g}"
         statement = f"{test} is non-inferior to {reference} in {name} (margin {bound})"
     else:
-        statement, above = (
-            f"{test} is better than {reference} in {name}",
-            found.probability_greater or 0.0,
-        )
+        statement = f"{test} is better than {reference} in {name}"
+        above = found.probability_greater or 0.0
         chance = above if sign > 0 else 1 - above
 
     holds = partial(_holds, findings, contrast)

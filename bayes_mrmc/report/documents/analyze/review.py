@@ -188,9 +188,7 @@ def missing_sections(findings: Findings) -> Iterator[Section]:
         blocks.append(Table(columns, rows, caption))
         if each.met is not None:
             tip = each.tipping_point
-            blocks.append(
-                f"As read, the claim is {'met' if each.met else 'not met'}. "
-                + (f"The tipping point is {tip:,} reads ({tip / each.reads:.0%})." if tip else "")
-                + ("" if tip else "There is no tipping point.")
-            )
+            said = tip and f"The tipping point is {tip:,} reads ({tip / each.reads:.0%})."
+            verdict = f"As read, the claim is {'met' if each.met else 'not met'}."
+            blocks.append(f"{verdict} {said or 'There is no tipping point.'}")
     yield Section("Missing reads", blocks)
