@@ -20,7 +20,7 @@ _ABOVE: dict[str, Any] = {
 }
 
 
-def plot_assurance(result: Sizing, axes: "Axes") -> None:
+def plot_assurance(result: Sizing, axes: "Axes") -> "Axes":
     """Assurance around the design, with lines where the target is met."""
     from matplotlib.lines import Line2D
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
@@ -50,9 +50,10 @@ def plot_assurance(result: Sizing, axes: "Axes") -> None:
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(handles=handles, **_ABOVE)
+    return axes
 
 
-def plot_power_spread(result: Sizing, axes: "Axes") -> None:
+def plot_power_spread(result: Sizing, axes: "Axes") -> "Axes":
     """The posterior distribution of the design's power."""
     design = result.findings.design
     power = np.clip(result.scenario.power(design.sizes), 0, 1)
@@ -66,9 +67,10 @@ def plot_power_spread(result: Sizing, axes: "Axes") -> None:
             axes.axvline(value, color=colour, linestyle=style, label=f"{name} {value:.2f}")
     axes.set(xlim=(0, 1), xlabel="Power", ylabel="Posterior probability")
     axes.legend(**_ABOVE)
+    return axes
 
 
-def plot_frontier(result: Sizing, axes: "Axes") -> None:
+def plot_frontier(result: Sizing, axes: "Axes") -> "Axes":
     """The cost and the assurance of the cheapest design for each target."""
     frontier, target = result.findings.frontier, result.findings.target
     points = np.array([(each.cost, each.assurance) for each in frontier])
@@ -82,3 +84,4 @@ def plot_frontier(result: Sizing, axes: "Axes") -> None:
     axes.set_ylim(min(*points[:, 1], target) - 0.06, 1)
     axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.locator_params(axis="x", nbins=6)
+    return axes

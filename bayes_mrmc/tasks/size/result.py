@@ -125,9 +125,7 @@ class Sizing(Result, ChosenDesign):
         """Assurance over readers and cases, the spread of power, or cost against assurance."""
         figures = in_report("documents.size.sections:figures")(self)
         require_choice("For this result, the kind of plot", kind, figures)
-        drawn = in_report("plots.labels:or_new")(axes)
-        figures[kind].draw(drawn)
-        return drawn
+        return figures[kind].draw(in_report("plots.labels:or_new")(axes))
 
     def to_frame(self) -> pd.DataFrame:
         """The main design, then those that it is compared with."""
