@@ -33,7 +33,7 @@ def iterate[T](step: Callable[[T], T], state: T, times: int, like: Any) -> T:
 
 
 def once[T](values: T, like: Any) -> T:
-    """The same values. JAX's compiler computes them once, and not anew inside each use of them."""
+    """Return the values, which JAX's compiler then computes once and not inside each use."""
     if namespace(like) is np:
         return values
     from jax import lax

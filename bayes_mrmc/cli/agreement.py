@@ -15,7 +15,7 @@ def agreement(
     draws: DrawOptions,
     output: Output,
     prior: Annotated[
-        list[str] | None, option("Model", "Such as reader_scale=0.5.", "NAME=VALUE")
+        list[str] | None, option("Model", "Set a prior, as in reader_scale=0.5.", "NAME=VALUE")
     ] = None,
     save: Save = None,
     **options: Any,

@@ -41,7 +41,7 @@ def _chosen(endpoint: str | None, config: str | None = None, **settings: Any) ->
 
 
 def scores_by_modality(flag: str, texts: list[str] | None) -> dict[str | None, float]:
-    """From values of the form SCORE or MODALITY=SCORE. The first form has the key None."""
+    """Parse values of the form SCORE or MODALITY=SCORE. The first form has the key None."""
     parsed: dict[str | None, float] = {}
     for text in texts or ():
         label, _, score = text.rpartition("=")

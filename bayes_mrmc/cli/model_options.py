@@ -10,9 +10,9 @@ from bayes_mrmc.tasks.priors import named_priors
 
 @dataclass(frozen=True)
 class DrawOptions:
-    draws: Annotated[int | None, option("Computation", "Per chain, to begin with.")] = None
+    draws: Annotated[int | None, option("Computation", "Each chain's draws at first.")] = None
     most_draws: Annotated[
-        int | None, option("Computation", "Per chain, at which sampling gives up.")
+        int | None, option("Computation", "Give up after so many draws of each chain.")
     ] = None
 
     def applied_to(self, usual: SamplerSettings) -> SamplerSettings:
@@ -24,13 +24,15 @@ class DrawOptions:
 def model_priors(
     prior: Annotated[
         list[str] | None,
-        option("Priors", "Such as summary.reader_scale=0.05 or latent.skill_sd=2.", "NAME=VALUE"),
+        option(
+            "Priors", "Set one, as in summary.reader_scale=0.05 or latent.skill_sd=2.", "NAME=VALUE"
+        ),
     ] = None,
     prior_difference: Annotated[
-        tuple[float, float] | None, option("Priors", "From an earlier study.", "MEAN SD")
+        tuple[float, float] | None, option("Priors", "Borrow from an earlier study.", "MEAN SD")
     ] = None,
     prior_weight: Annotated[
-        float | None, option("Priors", "Of that prior, against a vague one. Default: 0.8.")
+        float | None, option("Priors", "That prior's weight against a vague one. Default: 0.8.")
     ] = None,
 ) -> dict[str, Any]:
     return named_priors(prior, prior_difference, prior_weight)

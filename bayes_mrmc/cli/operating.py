@@ -32,11 +32,11 @@ def _look(
     ] = None,
     stop_success: Annotated[
         float | None,
-        option("Rule", "From this predictive probability; 1 for never. Default: 0.99."),
+        option("Rule", "Stop from this predictive probability; 1 for never. Default: 0.99."),
     ] = None,
     stop_futility: Annotated[
         float | None,
-        option("Rule", "Below this predictive probability; 0 for never. Default: 0.05."),
+        option("Rule", "Stop below this predictive probability; 0 for never. Default: 0.05."),
     ] = None,
 ) -> Any:
     from bayes_mrmc.decisions.operating.rule import Interim

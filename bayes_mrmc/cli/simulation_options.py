@@ -27,8 +27,8 @@ class Hosts:
     coordinator: Annotated[
         str | None, option("Several hosts", "Where host 0 listens.", "ADDRESS:PORT")
     ] = None
-    hosts: Annotated[int | None, option("Several hosts", "How many there are.")] = None
-    host: Annotated[int | None, option("Several hosts", "Which this is, from 0.")] = None
+    hosts: Annotated[int | None, option("Several hosts", "The number of hosts.")] = None
+    host: Annotated[int | None, option("Several hosts", "This host's number, from 0.")] = None
 
     @property
     def writes(self) -> bool:
@@ -59,7 +59,7 @@ class Hosts:
 
 
 def _sampler(
-    draws: Annotated[int | None, option("Computation", "Per chain of each latent fit.")] = None,
+    draws: Annotated[int | None, option("Computation", "The draws of each latent chain.")] = None,
 ) -> MappedSettings | None:
     return None if draws is None else MappedSettings(draws=draws)
 

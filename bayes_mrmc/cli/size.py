@@ -15,10 +15,14 @@ _COSTS = "Costs and limits"
 
 
 def _costs(
-    reader_cost: Annotated[float | None, option(_COSTS, "Of each reader.")] = None,
-    negative_cost: Annotated[float | None, option(_COSTS, "Of each negative case.")] = None,
-    positive_cost: Annotated[float | None, option(_COSTS, "Of each positive case.")] = None,
-    read_cost: Annotated[float | None, option(_COSTS, "Of each read.")] = None,
+    reader_cost: Annotated[float | None, option(_COSTS, "The cost of each reader.")] = None,
+    negative_cost: Annotated[
+        float | None, option(_COSTS, "The cost of each negative case.")
+    ] = None,
+    positive_cost: Annotated[
+        float | None, option(_COSTS, "The cost of each positive case.")
+    ] = None,
+    read_cost: Annotated[float | None, option(_COSTS, "The cost of each read.")] = None,
 ) -> Any:
     from bayes_mrmc.decisions.sizing.sizes import Costs
 

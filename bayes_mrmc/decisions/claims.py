@@ -33,7 +33,7 @@ class Claim:
     goal: float | None = None
     """The value that one modality is to beat."""
     lower_is_better: bool = False
-    """A procedure takes this from its endpoint."""
+    """Whether a lower value is better, which a procedure takes from its endpoint."""
 
     def __post_init__(self) -> None:
         require_probability("level", self.level)
@@ -54,7 +54,7 @@ class Claim:
 
     @property
     def sign(self) -> int:
-        """That of a favourable effect."""
+        """The sign of a favourable effect."""
         return -1 if self.lower_is_better else 1
 
     @property
@@ -113,7 +113,7 @@ def goal_claim(claim: Claim, probability_above: float, classical: Inference) -> 
 
 @dataclass(frozen=True)
 class MarginClaims:
-    """Each holds if the method's interval says so; a 95% interval tests at 2.5% a side."""
+    """A claim holds if the method's interval says so; a 95% interval tests at 2.5% a side."""
 
     non_inferior: bool
     """The test is worse than the reference by less than the margin, if at all."""

@@ -36,7 +36,7 @@ type Comparators = Float[Array, "4 target"]
 
 
 class Scenario(NamedTuple):
-    """These may vary within a sweep."""
+    """What may vary within a sweep without compiling again."""
 
     model: Simulator
     null: Any = None
@@ -150,7 +150,7 @@ class Trial:
         return SimulatedStatistics(measured, frame, self.procedure.endpoint)
 
     def analyse(self, scores: Scores, scenario: Scenario, key: PRNGKeyArray) -> dict[str, Verdict]:
-        """This needs float64. The key is the study's, from which the sampler derives its own."""
+        """Judge drawn scores, in float64. The sampler derives its key from the study's."""
         study = self.statistics(scores, self.design, scenario.model.tied)
         verdicts = self._verdicts(study, scenario)
         if "latent" in self.methods:

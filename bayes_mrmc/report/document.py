@@ -96,7 +96,7 @@ class Document:
 
     @property
     def main_sections(self) -> list[Section]:
-        """Those that are shown unasked."""
+        """The sections that a terminal shows unasked."""
         return [] if self.first_page else [each for each in self.sections if not each.detail]
 
 

@@ -147,8 +147,8 @@ def interim(
         endpoint, positive_from, summary_priors: As in `analyze`.
 
     Computation:
-        draws: Of the rest of the study. Default: 20,000.
-        seed: Of all random draws.
+        draws: How often the rest of the study is drawn. Default: 20,000.
+        seed: The seed of all random draws.
         device: The work is done on the CPU in any case.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """

@@ -81,7 +81,7 @@ def taking[**P, R, T](record: Callable[P, R]) -> Callable[[Callable[[R], T]], Ca
 
 
 def pick(record: object, *names: str) -> dict[str, Any]:
-    """These attributes of a record by their names, for JSON or for a row of a table."""
+    """The named attributes of a record as a dict, for JSON or for a row of a table."""
     return {name: getattr(record, name) for name in names}
 
 

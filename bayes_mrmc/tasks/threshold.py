@@ -200,7 +200,7 @@ def threshold(
     Args:
         min_sensitivity: The threshold must have this sensitivity, with posterior probability
             `level`. Of those that do, it has the least risk or, with no costs, most specificity.
-        min_specificity: The same for specificity.
+        min_specificity: The threshold must have this specificity, with that probability.
         current: A threshold in use, to be priced: one number, or one for each modality label.
         miss_cost, false_alarm_cost: They map an array of scores to factors on the error's cost.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
@@ -210,7 +210,7 @@ def threshold(
 
     Computation:
         fit: A latent fit of the same readings, such as an earlier result's `latent`.
-        seed: Of all random draws.
+        seed: The seed of all random draws.
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """

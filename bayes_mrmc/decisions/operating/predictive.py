@@ -26,7 +26,7 @@ type Draws = Float[Any, " draw"]
 
 
 class InterimPrediction:
-    """From the cases read so far to the `final` layout, for the procedure's first target."""
+    """Predicts the procedure's first target in the `final` layout, from the cases read so far."""
 
     def __init__(self, procedure: Procedure, study: Influences, final: Layout) -> None:
         target, priors, seen = procedure.targets[0], procedure.priors, study.layout

@@ -78,7 +78,7 @@ class StudyProbabilities(NamedTuple):
 
     @property
     def non_binding(self) -> Any:
-        """This must exceed the cut-off if a stop for futility is always overruled."""
+        """The probability that must exceed the cut-off, if a stop for futility is overruled."""
         limit = self.efficacy_limit
         return self.final if limit is None else np.maximum(limit, self.final)
 

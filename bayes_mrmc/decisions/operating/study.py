@@ -26,7 +26,7 @@ class RuledTrial:
 
     @property
     def look(self) -> Design:
-        """This has been read at the interim look."""
+        """The part of the design that has been read at the interim look."""
         assert self.interim is not None
         design = self.trial.design
         seen = cases_seen(design, self.interim.share)

@@ -14,7 +14,7 @@ FEW_CASES, FEW_CLUSTERS, FEW_BEYOND = 10, 10, 5
 
 
 def cautions(study: Study, decision: Decision) -> Iterator[str]:
-    """Those about the modality's readings come first, and then those about its threshold."""
+    """Warn about a modality's readings, and then about its threshold."""
     choice, curve, readings = decision.choice, decision.curve, decision.readings
     required = curve.costs.required
     if (cases := readings.cases).min() < FEW_CASES:

@@ -35,7 +35,7 @@ class Requirement:
 
     @property
     def fewest_cases(self) -> int:
-        """So many cases of the class would just show it, if none were called wrongly."""
+        """The fewest cases of the class that can show the requirement, none being wrong."""
         return math.ceil(math.log1p(-self.probability) / math.log(self.least))
 
     def last_met(self, scores: SortedScores, met: Callable[[float], bool]) -> float:

@@ -28,7 +28,7 @@ class RiskCurve:
     splits_gaps: bool = False
     """Whether a threshold between two continuous scores lies midway between their candidates."""
     order: OrderStatistics | None = None
-    """One scorer's requirement is judged by these, and a population's by the draws."""
+    """Order statistics judge one scorer's requirement, and the draws a population's."""
     misfit: Float[np.ndarray, "truth candidate"] | None = None
     """This shift of the probits would take the bias of smoothing out of an algorithm's rates."""
 
@@ -130,7 +130,7 @@ class RiskCurve:
 
     @cached_property
     def allowed(self) -> Bool[np.ndarray, " candidate"]:
-        """These are sure enough to meet the requirement. Everyone, or no one, always is."""
+        """The candidates that meet the requirement, as calling everyone or no one always does."""
         if (required := self.costs.required) is None:
             return np.ones(len(self.thresholds), bool)
         return np.array(self.probability_met(self.thresholds)) >= required.probability
@@ -147,7 +147,7 @@ class RiskCurve:
         return np.einsum("td,tdc->dc", (costs or self.costs).weights, self.losses)
 
     def contenders(self, costs: ErrorCosts | None = None) -> RiskDraws:
-        """The same risks, but infinite where a draw's own rate fails the requirement."""
+        """The draws of risk, made infinite where a draw's own rate fails the requirement."""
         risks, required = self.draws(costs), self.costs.required
         if required is not None:
             risks[self.rates.draws[required.truth] > 1 - required.least] = np.inf

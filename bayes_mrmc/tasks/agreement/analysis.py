@@ -203,7 +203,7 @@ def agreement(
         priors, sampler: The priors, and the sampler of the random-effects model.
 
     Computation:
-        seed: Of all random draws.
+        seed: The seed of all random draws.
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """

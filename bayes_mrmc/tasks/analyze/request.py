@@ -72,7 +72,7 @@ class AnalysisRequest(RecordedOptions):
 
     Computation:
         sampler: Chains, draws and convergence checks of the latent model.
-        seed: Of all random draws.
+        seed: The seed of all random draws.
         device: Default: the best one present.
         progress: Show the summary result on standard error while the latent model samples.
 

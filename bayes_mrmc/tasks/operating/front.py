@@ -69,8 +69,8 @@ def operating(
     Args:
         configuration: As in `simulate`.
         protocol: A TOML file that fixes the endpoints, their claims and their testing order.
-        studies: For each design and effect. Default: the file's number, or 10,000, or with an
-            interim look 2,000, or with the latent model 400.
+        studies: The number of studies for each design and effect. Default: the file's, or 10,000,
+            or with an interim look 2,000, or with the latent model 400.
         effects: True differences, reached by changing the test modality. The claim's boundary is
             always added, and gives the type I error. Default: a few beyond it, and the
             configuration's own, which is all that "own" asks for.

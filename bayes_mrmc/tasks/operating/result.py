@@ -30,7 +30,7 @@ class Stopping:
     def of(
         early: Any, futile: Any, overruled: Any, look: "SampleSize", size: "SampleSize"
     ) -> "Stopping":
-        """The first three are true or false for each study."""
+        """Average the events `early`, `futile` and `overruled`, and the sizes, over studies."""
         at_look, at_end = ([x.negatives + x.positives, x.readings] for x in (look, size))
         cases, readings = np.where((early | futile)[:, None], at_look, at_end).T
         return Stopping(*map(mean_of, (early, futile, overruled, cases, readings)))
@@ -84,7 +84,7 @@ class OperatingCharacteristics(Result):
     interim: Interim | None
     plans: tuple[EvaluatedDesign, ...]
     studies: int
-    """There are so many for each design and effect."""
+    """The number of studies for each design and effect."""
     notes: tuple[str, ...]
     evidence: Sequence[Mapping[float, StudyProbabilities]]
     """For each design and true effect, it holds every study's posterior probabilities."""

@@ -62,18 +62,18 @@ def simulate(
     Args:
         configuration: A preset such as "HH-1.5", an .irm or .toml file, a dict laid out as the
             TOML is, a simulator, a `Paper`, or an analysis or its saved file.
-        studies: Default: the file's number, or 10,000, or with the latent model 400.
+        studies: How many to simulate. Default: the file's, or 10,000, or with the latent model 400.
 
     Design:
-        readers: In all. Default: the file's, or 5.
-        negatives, positives: In all. Default: the file's, or 50.
-        groups: Of a split-plot design. Default: the file's, or a fully crossed design.
+        readers: The total number of readers. Default: the file's, or 5.
+        negatives, positives: The total number of such cases. Default: the file's, or 50.
+        groups: The groups of a split-plot design. Default: the file's, or a fully crossed design.
         design: Any mask of readings, in place of sizes.
 
     Quantitative scores:
-        cases: In all. Default: 100.
-        cases_per_cluster: Such as the regions of a slide.
-        replicates: Of each reading.
+        cases: The total number of cases. Default: 100.
+        cases_per_cluster: The cases in each cluster, such as the regions of a slide.
+        replicates: How often each reading is made.
 
     Analysis:
         model: "latent" adds that model's fit to each study. For quantitative scores "summary"
@@ -86,7 +86,7 @@ def simulate(
         level: The probability of each interval.
         margin: The largest acceptable loss. It adds the rates of non-inferiority and equivalence.
         each_modality: Judge the interval of each modality as well.
-        summary_priors, latent_priors: Those that each study is analysed with.
+        summary_priors, latent_priors: The priors that each study is analysed with.
         per_study: Keep every study's estimates and intervals.
 
     Obuchowski-Rockette:

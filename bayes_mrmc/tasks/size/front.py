@@ -83,10 +83,11 @@ def size(
     Design:
         readers: A total over groups and unpaired modalities, like all sizes. Leave it out to solve
             for readers.
-        cases: Of both classes. Leave it out to solve for cases.
+        cases: The total of both classes. Leave it out to solve for cases.
         negatives, positives: In place of the total. Given one class, the other is solved for.
-        positive_share: Of the cases. Default: the source's; with costs, the cheapest.
-        groups: Of a split-plot design. Default: 1; with costs, the cheapest number.
+        positive_share: The share of positive cases. Default: the source's; with costs, the
+            cheapest.
+        groups: The groups of a split-plot design. Default: 1; with costs, the cheapest number.
         unpaired: Any of "readers", "cases", "negatives" and "positives".
         sequential: Each case is read without the aid and then at once with it, in one session.
             Default: a cross-over.
@@ -103,17 +104,17 @@ def size(
         reference: The control, which it is compared with. Default: by the labels.
         standalone: The label of a reader or modality that is an algorithm. There may be several.
         target: The assurance, and the plug-in power, to be reached.
-        level: Of the two-sided interval that decides the claim.
+        level: The probability of the two-sided interval that decides the claim.
         rule: Whose interval decides: Obuchowski-Rockette's or the summary model's.
-        fixed: For the classical test. Default: readers and cases are both random.
+        fixed: What the classical test takes as fixed. Default: readers and cases are both random.
         endpoint: As in `analyze`. Default: a saved fit's, or the AUC.
         positive_from: The score from which a case is called positive; or one by modality.
 
     Costs and limits:
-        costs: Per reader, negative, positive and read.
-        max_readers: Where a search stops. Default: 100.
-        max_cases: Where a search stops. Default: 10,000.
-        max_reads: Per reader, over both modalities.
+        costs: The cost of each reader, negative, positive and read.
+        max_readers: The most readers that a search tries. Default: 100.
+        max_cases: The most cases that a search tries. Default: 10,000.
+        max_reads: The most reads for one reader, over both modalities.
 
     Quantitative scores:
         precision: The wanted half-width of each limit's interval, in the scores' units.
@@ -123,9 +124,9 @@ def size(
     Computation:
         model: Whose posterior of the components is used. Default: the summary model's.
         confirm: A number of whole studies to simulate and analyse, as a check.
-        draws: Of the components and the effect. Default: 4,096. For quantitative scores, the
-            studies fitted at each size.
-        seed: Of all random draws, and of the reading plan's order. The plan's key is not seeded.
+        draws: The draws of the components and the effect. Default: 4,096. For quantitative scores,
+            the studies fitted at each size.
+        seed: The seed of all random draws, and of the reading plan's order but not of its key.
         device: Default: the best one present.
         progress: Draw a bar on standard error, in a terminal or notebook.
     """

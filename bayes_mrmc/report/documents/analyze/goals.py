@@ -18,7 +18,7 @@ def goal_sentences(findings: Findings) -> list[str]:
 
 
 def ratio_sentence(contrast: Contrast) -> str:
-    """It begins with a space, unless it is empty."""
+    """A contrast as a ratio, in a sentence that begins with a space; or else nothing."""
     if not (found := (contrast.ratio or {}).get("posterior")):
         return ""
     return (

@@ -37,7 +37,7 @@ _FILLING = (
 
 
 def review_sentences(findings: Findings) -> Iterator[str]:
-    """For the first page. With many contrasts, only what changes how it should be read."""
+    """The first page's review. With many contrasts it says only what could change a verdict."""
     few = len(findings.contrasts) <= MOST_SENTENCES
     for contrast in findings.contrasts if few and not findings.standalone else ():
         if contrast.readers and contrast.readers.differences[1:]:
