@@ -1,54 +1,21 @@
 """Readers' calls against an algorithm's scores, at each reader's own specificity."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from matched_coverage import studies, table, true_difference
 from numpy.testing import assert_allclose
-from scipy.special import ndtr
 
 import bayes_mrmc
-from bayes_mrmc import InputError, load_analysis, read_study
+from bayes_mrmc import InputError, load_analysis
 from bayes_mrmc.estimators.case_covariance import jackknife
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.inference import infer
 from bayes_mrmc.estimators.matched import MatchedSensitivity
 from bayes_mrmc.estimators.obuchowski_rockette import ObuchowskiRockette
 from tests.support import assert_rate_at_most, assert_unbiased, run_here
-
-SEPARATION, CUT_SD = 1.5, 0.3
-
-
-def draw(random, readers=6, negatives=80, positives=50, gain=0, cut=0.9, alike=0.6, skill_sd=0.2):
-    """Binormal scores, the algorithm's first. Each reader's are cut at a threshold of their own."""
-    truth = np.arange(negatives + positives) >= negatives
-    noise = alike**0.5 * random.normal(size=truth.size)
-    noise = noise + (1 - alike) ** 0.5 * random.normal(size=(readers + 1, truth.size))
-    skill = SEPARATION + np.r_[gain, skill_sd * random.normal(size=readers)]
-    scores = noise + skill[:, None] * truth
-    scores[1:] = scores[1:] >= random.normal(cut, CUT_SD, (readers, 1))
-    return scores, truth
-
-
-def true_difference(gain=0, cut=0.9, skill_sd=0.2, **_):
-    """At a reader's specificity the algorithm has that reader's threshold."""
-    algorithm = ndtr((SEPARATION + gain - cut) / np.hypot(1, CUT_SD))
-    return algorithm - ndtr((SEPARATION - cut) / np.sqrt(1 + CUT_SD**2 + skill_sd**2))
-
-
-def table(seed=0, **settings):
-    scores, truth = draw(np.random.default_rng(seed), **settings)
-    reader, case = np.indices(scores.shape).reshape(2, -1)
-    modality = np.where(reader > 0, "readers", "net")
-    columns = {"reader": reader, "case": case, "modality": modality, "truth": truth[case] * 1}
-    return pd.DataFrame(columns | {"score": scores.ravel()})
-
-
-def studies(count, **settings):
-    template, random = read_study(table(**settings)), np.random.default_rng(0)
-    return (replace(template, score=draw(random, **settings)[0].ravel()) for _ in range(count))
 
 
 def obuchowski_rockette(study):
