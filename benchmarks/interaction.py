@@ -78,5 +78,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     columns = ["Subgroups", "Preset", f"Size, of {given.studies:,} studies", "Power"]
     write_table(
-        "review.md", [*columns, "Power if variances were known"], rows(given.studies, given.seed)
+        "review-accuracy.md",
+        [*columns, "Power if variances were known"],
+        rows(given.studies, given.seed),
     )
