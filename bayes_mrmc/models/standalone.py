@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import betaln, expit, ndtri, softmax, stdtrit, xlog1py, xlogy
 
 from bayes_mrmc.models.error_rates import ErrorRates, are_ratings, candidate_cuts, normal_scores
+from bayes_mrmc.study.direction import centred_ranks
 
 MOST_LEVELS, MOST_SEGMENTS, MOST_ITERATIONS = 512, 64, 300
 KNEES = (-0.1, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
@@ -198,8 +199,7 @@ def design_effects(
     """
     clusters, effects, ceilings, totals = cluster.max() + 1, [], [], []
     for member in ~positive, positive:
-        _, level, ties = np.unique(score[member], return_inverse=True, return_counts=True)
-        rank = (ties.cumsum() - ties / 2)[level] - member.sum() / 2
+        rank = centred_ranks(score[member])
         sizes = np.bincount(cluster[member], minlength=clusters)
         totals.append(np.bincount(cluster[member], rank, clusters))
         ceilings.append(sizes @ sizes / sizes.sum())

@@ -42,9 +42,8 @@ class Fusion(NamedTuple):
 
 
 def can_fuse(model: Simulator, design: Design) -> bool:
-    if [*map(type, layers(model))] not in _SIMULATORS or (
-        groups := ReaderGroups.of(design)
-    ) is None:
+    is_known = [*map(type, layers(model))] in _SIMULATORS
+    if not is_known or (groups := ReaderGroups.of(design)) is None:
         return False
     readers, cases = groups.readers.shape[1], max(each.shape[1] for each in groups.cases)
     # The kernel sums the products of 64 cases at a time, in 32 bits.

@@ -41,16 +41,13 @@ def absent_readings(study: Study) -> Int[np.ndarray, "3 absent"]:
     if not design.has_gaps:
         return np.zeros((3, 0), int)
     shape = len(study.modalities), len(study.readers), len(study.cases)
-    readers_due, cases_due = (
-        _due(study, study.reader, shape[1])[0],
-        _due(study, study.case, shape[2])[0],
-    )
+    readers_due, _ = _due(study, study.reader, shape[1])
+    cases_due, _ = _due(study, study.case, shape[2])
     group = np.arange(shape[1]) if design.kind == "irregular" else np.array(design.reader_group)
     in_block = np.zeros((group.max() + 1, shape[2]), bool)
     in_block[group[study.reader], study.case] = True
-    starts = (study.modality * shape[1] + study.reader).searchsorted(
-        np.arange(readers_due.size + 1)
-    )
+    cells = study.modality * shape[1] + study.reader
+    starts = cells.searchsorted(np.arange(readers_due.size + 1))
     for cell in np.flatnonzero(readers_due):
         modality, reader = divmod(cell, shape[1])
         lacking = in_block[group[reader]] & cases_due[modality]

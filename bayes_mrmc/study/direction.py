@@ -56,7 +56,7 @@ def refuse_reversed_scores(study: Study) -> None:
 def _refuse_reversed_ratings(marks: Marks) -> None:
     """Readers' marks share cases, so the bar is twice that for independent ones."""
     false, true = (each[each > UNMARKED] for each in marks[:2])
-    rank = _centred_ranks(np.concatenate([false, true]))
+    rank = centred_ranks(np.concatenate([false, true]))
     spread = np.sqrt(rank @ rank * false.size * true.size) / max(rank.size, 1)
     if rank[false.size :].sum() < -2 * _BEYOND_CHANCE * spread:
         raise InputError(
@@ -97,7 +97,8 @@ def _named_readings(study: Study, name: str) -> Bool[np.ndarray, " reading"]:
     return rows
 
 
-def _centred_ranks(scores: Float[np.ndarray, " reading"]) -> Float[np.ndarray, " reading"]:
+def centred_ranks(scores: Float[np.ndarray, " reading"]) -> Float[np.ndarray, " reading"]:
+    """Each score's mid-rank, less the mean of all ranks."""
     _, value, ties = np.unique(scores, return_inverse=True, return_counts=True)
     return (np.cumsum(ties) - ties / 2 - len(scores) / 2)[value]
 
@@ -112,7 +113,7 @@ def _below_chance(study: Study) -> dict[str, str]:
     modality, reader = np.divmod(codes, len(study.readers))
     cell, positive = np.repeat(np.arange(len(size)), size), truth[study.case]
     pairs = np.bincount(cell, positive) * np.bincount(cell, ~positive)
-    rank = np.concatenate([*map(_centred_ranks, np.split(study.score, np.cumsum(size)[:-1]))])
+    rank = np.concatenate([*map(centred_ranks, np.split(study.score, np.cumsum(size)[:-1]))])
     excess = np.bincount(cell, rank * positive)  # Mann-Whitney's U less its mean
     auc, rated = 0.5 + excess / np.maximum(pairs, 1), pairs > 0
     spread = np.sqrt(np.bincount(cell, rank**2) * pairs / np.maximum(size * (size - 1), 1))

@@ -162,16 +162,14 @@ def interim(
     if not _DRAWS_PER_CALL <= draws <= MOST_DRAWS:
         raise InputError(f"draws must be from {_DRAWS_PER_CALL} to {MOST_DRAWS:,}; got {draws}.")
     study = read_study(study)
-    chosen = make_endpoint(
-        endpoint or usual_endpoint(bool(study.marks)), positive_from=positive_from
-    )
+    asked = endpoint or usual_endpoint(bool(study.marks))
+    chosen = make_endpoint(asked, positive_from=positive_from)
     if chosen.measures_accuracy:
         refuse_reversed_scores(study)
     study = with_algorithms_apart(study, standalone)
     pair = claim.target(Direction.of(study, reference), test, "An interim look")
-    refuse_unmatched(
-        study, None if endpoint is None and chosen.is_auc else chosen, "an interim look"
-    )
+    unasked = endpoint is None and chosen.is_auc
+    refuse_unmatched(study, None if unasked else chosen, "an interim look")
     procedure = Procedure(chosen, (pair,), claim, summary_priors or SummaryPriors())
     statistics, design = procedure.measure(study), Design.of(study)
     planned, notes = _planned(design, negatives, positives)

@@ -30,10 +30,8 @@ def cautions(study: Study, measured: Measurements, findings: Findings) -> Iterat
 
 
 def _about_readers(study: Study, measured: Measurements, findings: Findings) -> Iterator[str]:
-    cells, left_out = (
-        measured.cells,
-        zip(measured.left_out.reader, measured.left_out.modality, strict=True),
-    )
+    cells = measured.cells
+    left_out = zip(measured.left_out.reader, measured.left_out.modality, strict=True)
     if names := [f"{study.readers[r]} in {study.modalities[m]}" for r, m in left_out]:
         who = "who saw one class only" if findings.endpoint.largest < np.inf else "with no values"
         yield (

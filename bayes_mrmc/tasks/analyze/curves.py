@@ -80,9 +80,8 @@ class RocCurves:
             except (InputError, NotImplementedError):
                 continue
             cells, strata, _ = arrange(study, calls, Auc.strata)
-            for m, r, values in zip(
-                cells.modality, cells.reader, values_by_cell(strata), strict=True
-            ):
+            by_cell = zip(cells.modality, cells.reader, values_by_cell(strata), strict=True)
+            for m, r, values in by_cell:
                 rates = tuple(float(np.mean(each)) for each in values)
                 points.setdefault(study.modalities[m], {})[study.readers[r]] = rates
             break
@@ -115,9 +114,8 @@ class RocCurves:
     def plot(self, axes: "Axes") -> "Axes":
         readers = {label: list(curves.values()) for label, curves in self.readers.items()}
         points = self.operating_points if self.kind == "roc" else None
-        return in_report("plots.roc:plot_roc")(
-            self.averages, axes, readers, None, points, self.kind
-        )
+        plot_roc = in_report("plots.roc:plot_roc")
+        return plot_roc(self.averages, axes, readers, points=points, kind=self.kind)
 
     def plot_latent(self, axes: "Axes") -> "Axes":
         return in_report("plots.roc:plot_roc")(self.averages, axes, bands=self.bands)

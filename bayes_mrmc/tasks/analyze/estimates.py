@@ -39,9 +39,8 @@ class Analyser:
         self.measured, self.labels = statistics.measurements, study.modalities
         self.direction = Direction.of(study, settings.reference)
         self.pairs = tuple((a, b) for a, b in procedure.targets if b is not None)
-        self.goal = claim_about(
-            self.endpoint, claims.Claim(level=settings.level, goal=settings.goal)
-        )
+        of_goal = claims.Claim(level=settings.level, goal=settings.goal)
+        self.goal = claim_about(self.endpoint, of_goal)
         self.anova = procedure.obuchowski_rockette(statistics)
         answers = procedure(statistics, METHODS[:2] if settings.model == "latent" else METHODS)
         self.by_ustat = dict(zip(procedure.targets, answers.ustat or (), strict=False))
@@ -104,9 +103,8 @@ class Analyser:
         found, fit, goal = self._estimates(target), self.summary, self.settings.goal
         if fit and goal is not None:
             above = fit.probability_above(*target, goal)
-            found = replace(
-                found, goal=claims.goal_claim(self.goal, above, found.obuchowski_rockette)
-            )
+            verdict = claims.goal_claim(self.goal, above, found.obuchowski_rockette)
+            found = replace(found, goal=verdict)
         return replace(found, geometric_mean=self._exponentiated(found))
 
     def _exponentiated(self, found: Estimates) -> dict[str, records.Exponentiated] | None:
@@ -143,9 +141,9 @@ class Analyser:
     @cached_property
     def _of_readers(self) -> StudyStatistics:
         own = self.endpoint.for_single_readers()
-        return (
-            self.statistics if own == self.endpoint else StudyStatistics(measure(self.study, own))
-        )
+        if own == self.endpoint:
+            return self.statistics
+        return StudyStatistics(measure(self.study, own))
 
     def _per_reader(self) -> tuple[records.ReaderEstimate, ...]:
         cells, counts = self.measured.cells, self.statistics.layout.cases.astype(int).T.tolist()
@@ -169,9 +167,8 @@ class Analyser:
             return None
         a, b = a[at[0]], b[at[1]]
         matrix = self._of_readers.covariance(str(self.settings.covariance))
-        gaps = np.where(
-            np.isclose(estimate[a], estimate[b], 1e-12, 0), 0, estimate[a] - estimate[b]
-        )
+        unchanged = np.isclose(estimate[a], estimate[b], rtol=1e-12, atol=0)
+        gaps = np.where(unchanged, 0, estimate[a] - estimate[b])
         df = self.statistics.layout.cases.min(axis=0)[[a, b]].min(axis=0) - 1
         variances = np.where(df > 0, matrix[a, a] + matrix[b, b] - 2 * matrix[a, b], np.nan)
         found = (self._infer(Estimate(*x), pair) for x in zip(gaps, variances, df, strict=True))
@@ -199,11 +196,9 @@ class Analyser:
             standalone=self._standalone(pair, fit) if fit else None,
             readers=self._reader_changes(pair),
         )
-        found, lower = (
-            replace(found, ratio=self._exponentiated(found)),
-            self.endpoint.lower_is_better,
-        )
+        found = replace(found, ratio=self._exponentiated(found))
         if margin is not None and found.directed:
+            lower = self.endpoint.lower_is_better
             above = partial(fit.probability_above, *pair) if fit else None
             judge = partial(claims.margin_claims, margin=margin, lower_is_better=lower)
             verdicts = {

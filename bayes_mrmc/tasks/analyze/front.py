@@ -4,9 +4,8 @@ from dataclasses import fields, replace
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cells import Measurements
-from bayes_mrmc.estimators.detection import Wafroc
 from bayes_mrmc.estimators.matched import default_endpoint
-from bayes_mrmc.estimators.registry import make_endpoint
+from bayes_mrmc.estimators.registry import make_endpoint, usual_endpoint
 from bayes_mrmc.models import latent as latent_model
 from bayes_mrmc.models.summary import SummaryPriors
 from bayes_mrmc.origin import recorded
@@ -40,9 +39,8 @@ def analyze(request: AnalysisRequest) -> Analysis:
     study = with_algorithms_apart(study, request.standalone)
     settings, priors = _settings(request, study), request.summary_priors or SummaryPriors()
     if request.endpoint is None:
-        endpoint = (
-            Wafroc() if study.marks else default_endpoint(study, settings.reference) or endpoint
-        )
+        matched = None if study.marks else default_endpoint(study, settings.reference)
+        endpoint = matched or usual_endpoint(bool(study.marks))
     direction = Direction.of(study, settings.reference)
     pairs = [pair for pair in direction.pairs if endpoint.is_fair(study, pair)]
     procedure = settings.procedure(endpoint, pairs, len(study.modalities), priors)

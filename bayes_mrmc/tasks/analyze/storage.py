@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from bayes_mrmc.models.draws import tails
 from bayes_mrmc.models.netcdf import draws_dataset, read_draws
 from bayes_mrmc.models.summary import Posterior, SummaryFit, SummaryPriors
 from bayes_mrmc.models.summary.distributions import Histogram, Marginal, Mixture
@@ -48,10 +49,8 @@ def marginals_dataset(marginals: Mapping[Target, Marginal]) -> Dataset:
 
 
 def _marginals(group: DataTree) -> dict[Target, Marginal]:
-    saved, found = (
-        {name: each.to_numpy() for name, each in group.to_dataset().variables.items()},
-        {},
-    )
+    saved = {name: each.to_numpy() for name, each in group.to_dataset().variables.items()}
+    found = {}
     for row, target in enumerate(saved["quantity"]):
         form = Histogram if np.isnan(saved["weight"][row, 0]) else Mixture
         mean, sd, *arrays = (x[~np.isnan(x)] for x in (saved[name][row] for name in form._fields))
@@ -95,9 +94,8 @@ def _from_draws(findings: Findings, draws: Mapping[str, np.ndarray]) -> dict[Tar
     for index, (pair, each) in enumerate(zip(findings.pairs, findings.contrasts, strict=True)):
         claims = (each.margin or {}).get("posterior")
         above = {-margin: claims.probability_non_inferior} if margin and claims else {}
-        marginals[pair] = _tabulated(
-            draws["difference"][:, index], each.posterior, level, 0.0, above
-        )
+        differences = draws["difference"][:, index]
+        marginals[pair] = _tabulated(differences, each.posterior, level, 0.0, above)
     for a, b in combinations(range(len(means)), 2):
         if not {(a, b), (b, a)} & marginals.keys():
             marginals[b, a] = _tabulated(means[b] - means[a], None, level, None, {})
@@ -129,7 +127,7 @@ def _tabulated(
         return Histogram(draws.mean(), draws.std(), edges, np.diff(np.linspace(0, 1, edges.size)))
     chances = [(null, held.probability_greater), *above.items()]
     known = {at: 1 - p for at, p in chances if at is not None and p is not None}
-    known |= dict(zip(held.interval, ((1 - level) / 2, (1 + level) / 2), strict=True))
+    known |= dict(zip(held.interval, tails(level).tolist(), strict=True))
     points = np.array(sorted(known))
     edges = np.union1d(edges, [points[0] - held.sd, *points, points[-1] + held.sd])
     probabilities = np.maximum.accumulate([0, *map(known.get, points), 1])

@@ -218,18 +218,13 @@ def make_setup(
             raise InputError(f"{option('standalone')} does not apply to published figures.")
         asked = make_endpoint(endpoint or opened.endpoint, positive_from=positive_from)
         opened = calibrated_to(opened, endpoint := opened.measured(asked))
-    if endpoint is None:
-        fitted = (
-            opened.endpoint
-            if isinstance(opened, Analysis)
-            else usual_endpoint(makes_marks(opened.model))
-        )
-        chosen = (
-            fitted if positive_from is None else like_fitted(fitted, positive_from=positive_from)
-        )
-    else:
+    has_marks = not isinstance(opened, Analysis) and makes_marks(opened.model)
+    chosen = opened.endpoint if isinstance(opened, Analysis) else usual_endpoint(has_marks)
+    if endpoint is not None:
         chosen = make_endpoint(endpoint, positive_from=positive_from)
-    if chosen.of_marks and (isinstance(opened, Analysis) or not makes_marks(opened.model)):
+    elif positive_from is not None:
+        chosen = like_fitted(chosen, positive_from=positive_from)
+    if chosen.of_marks and not has_marks:
         raise InputError(
             f"The {chosen.name} needs marks, which only a configuration with [search] simulates. "
             "A pilot or a fit can still be given to `size`."
