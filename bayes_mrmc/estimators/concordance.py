@@ -137,7 +137,7 @@ def _counts_below(ranks: NegativeRanks, below: Bounds) -> Int[np.ndarray, " rank
 
 
 def _count_in_words(ranks: NegativeRanks, below: Bounds, before: Bounds) -> int:
-    """The same for a permutation, with ranks and places in blocks of 64 and a bit for each."""
+    """`_count_dominated` for a permutation, with ranks and places as bits in blocks of 64."""
     blocks = ranks.size // 64 + 1
     # For each block of ranks, those of them that stand in the first so many blocks of places.
     members = np.zeros(blocks * (blocks + 1), np.uint64)

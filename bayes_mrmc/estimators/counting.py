@@ -58,7 +58,7 @@ def measure_auc(scores: ByClass, frame: Frame, tied: bool) -> Measured:
 
 
 def count_successes(scores: ByClass, design: DenseDesign, tied: bool) -> Successes:
-    """This needs float64, in which it is exact."""
+    """Count each reader's successes. The counts need float64, in which they are exact."""
     count = partial(_by_slabs, tied=tied)
     blocks = _blocks(design)
     if len(blocks[0]) == 1:

@@ -44,7 +44,7 @@ class PartialAuc(CurveEndpoint):
 
     Args:
         specificity_range: The low and the high end, for the partial AUC. Default: 0.8 1.
-        sensitivity_range: The same for a partial AUC over sensitivity.
+        sensitivity_range: The low and the high end, for a partial AUC over sensitivity.
     """
 
     low: float = 0.8

@@ -111,7 +111,7 @@ class Endpoint(ABC):
 
     @property
     def known_range(self) -> float:
-        """It is 0 where only a study's values can show the range."""
+        """The width of the endpoint's range, or 0 where only a study's values can show it."""
         return self.largest if self.largest < np.inf else 0.0
 
     @property
@@ -137,13 +137,13 @@ class Endpoint(ABC):
         """One reader's estimate, and for each case (n - 1) times what omitting it takes away."""
 
     def measure_alone(self, values: Sequence[Values]) -> tuple[float, Sequence[Values]]:
-        """The same for a modality's only reader, whose variance is pooled with no other's."""
+        """`measure` for a modality's only reader, whose variance is pooled with no other's."""
         return self.measure(values)
 
     def measure_weighted(
         self, values: Sequence[Values], weights: Sequence[Values]
     ) -> tuple[float, Sequence[Values]]:
-        """The same with sampling weights of 1 or more, for an endpoint that takes them."""
+        """`measure` with sampling weights of 1 or more, for an endpoint that takes them."""
         raise NotImplementedError
 
     def estimate(self, values: Sequence[Values]) -> float:
@@ -176,7 +176,7 @@ class Endpoint(ABC):
         return None
 
     def columns(self, study: Study) -> list[str]:
-        """That column, and any of weights."""
+        """All further columns that the endpoint reads: its own, and any of weights."""
         return [*filter(None, [self.column(study)])]
 
     def check(self, study: Study, standalone: Collection[str]) -> None:  # noqa: B027

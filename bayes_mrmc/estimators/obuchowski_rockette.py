@@ -27,7 +27,7 @@ _ROUNDING = (16 * np.finfo(float).eps) ** 2
 
 @dataclass(frozen=True)
 class VarianceComponents:
-    """These are unbiased, and so may be negative. One that the design cannot give is NaN."""
+    """The components are unbiased, so may be negative, and NaN where the design gives none."""
 
     var_reader: float
     var_modality_reader: float

@@ -226,7 +226,7 @@ class Specificity(_WithinClass):
 
 @dataclass(frozen=True)
 class Accuracy(Proportion):
-    """It counts all cases. In a study without truth, 1 marks a right or agreeing reading."""
+    """The share of all cases called rightly. Without truth, 1 marks a right or agreeing reading."""
 
     name = "accuracy"
     strata = ("scored",)

@@ -83,7 +83,7 @@ class Ranks:
         return self._mean(credit(*self._placed, self.negatives))
 
     def jackknife(self, credit: Credit) -> tuple[ByCase, tuple[ByCase, ByCase]]:
-        """That mean, and the influence values of the negatives and of the positives."""
+        """The positives' mean credit, and the influence values of the negatives and positives."""
         (above, tied), fewer = self._placed, self.negatives - 1
         own = credit(above, tied, self.negatives)
         estimate = self._mean(own)

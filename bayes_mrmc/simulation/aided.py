@@ -70,7 +70,7 @@ class AidedReading(NamedTuple):
         return ndtr(unaided) + jnp.stack([0 * unaided, accepted * (after - before)])
 
     def moved(self, modality: int, step: float, of_negatives: bool) -> "AidedReading":
-        """It is the algorithm that changes, whichever modality is named."""
+        """Change the algorithm by this step, whichever modality is named."""
         amount = step * (self.flag_case**2 * self.case + self.flag_noise) ** 0.5
         if of_negatives:
             return self._replace(flag_cut=self.flag_cut + amount)

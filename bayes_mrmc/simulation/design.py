@@ -93,12 +93,12 @@ class Design:
 
     @cached_property
     def masks(self) -> tuple[Bool[np.ndarray, "modality reader _case"], ...]:
-        """These are the readings of the negatives, and those of the positives."""
+        """The readings of the negatives, and those of the positives."""
         return self.reads[..., ~self.truth], self.reads[..., self.truth]
 
     @cached_property
     def cells(self) -> Bool[np.ndarray, "modality reader"]:
-        """These are true where a reader has an AUC or, with cases of one class, any reading."""
+        """Whether a reader has an AUC in a modality or, with cases of one class, any reading."""
         masks = self.masks if self.negatives and self.positives else [self.reads]
         return np.all([mask.any(axis=-1) for mask in masks], axis=0)
 

@@ -56,7 +56,7 @@ def effect_path(
 
 @dataclass(frozen=True)
 class Effects:
-    """This finds the simulators along a path by their true difference."""
+    """Finds the simulators along a path by their true difference."""
 
     path: Path
     difference: Callable[[Simulator], float]

@@ -29,7 +29,7 @@ _WORK_PER_SAVE = 20
 
 @dataclass(frozen=True)
 class Execution:
-    """These say where and how studies run. None of them changes which studies they are."""
+    """Where and how studies run. No setting here changes which studies they are."""
 
     device: str | None = None
     """All devices of this kind are used; by default the best kind present."""

@@ -20,7 +20,7 @@ type CaseDraws = Sequence[Array] | Array
 
 
 class StandardDraws(NamedTuple):
-    """These are the standard normal draws behind one truth class."""
+    """The standard normal draws behind one truth class."""
 
     reader: Float[Array, "modality reader 1"]
     case: Float[Array, "modality 1 case"]

@@ -44,7 +44,7 @@ _FOR_CPU = {
 
 
 class Job(NamedTuple):
-    """These are the arguments of `run_studies` that may differ within one run."""
+    """The arguments of `run_studies` that may differ within one run."""
 
     study: StudyFunction
     parameters: PyTree
@@ -54,7 +54,7 @@ class Job(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """This is how far a job has come."""
+    """How far a job has come."""
 
     done: int
     seconds: float

@@ -47,7 +47,7 @@ class WithAlgorithms(NamedTuple):
 
 
 def with_algorithms(model: Simulator, modalities: Sequence[int]) -> WithAlgorithms:
-    """These modalities give continuous scores, distributed as those of all their readers together.
+    """Give the named modalities continuous scores, distributed as all their readers' together.
 
     What was reader variance becomes noise from case to case, so their continuous AUC stays.
     """
@@ -71,7 +71,7 @@ def _without_readers(model: Any) -> Any:
 
 
 def design_with_algorithms(design: Design, modalities: Sequence[int]) -> Design:
-    """Each of these modalities is read by one further reader alone, who reads all its cases."""
+    """Have each named modality read by one further reader alone, who reads all its cases."""
     own = np.eye(design.modalities, dtype=bool)[:, list(modalities), None]
     readers = design.reads & ~own.any(axis=1, keepdims=True)
     algorithms = own & design.reads.any(axis=1, keepdims=True)

@@ -58,7 +58,7 @@ def _gain(sums: Any, mean: np.ndarray, power: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """This describes one output, over the studies in which it was finite.
+    """The moments of one output, over the studies in which it was finite.
 
     Figures have the output's shape. The mean of a true-or-false output is its rate.
     """

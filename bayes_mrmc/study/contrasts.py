@@ -188,7 +188,7 @@ def _normalised(label: str) -> str:
 
 
 def _words(label: str) -> str:
-    """In lower case, with one space for each separator and at each hump of camelCase."""
+    """The label in lower case, with one space for each separator and each hump of camelCase."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Za-z])", " ", _normalised(label))
     text = re.sub(r"^-|-\)?$", " minus ", text)
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -80,7 +80,7 @@ def _mirrored(study: Study, names: Sequence[str]) -> Study:
 
 
 def _named_readings(study: Study, name: str) -> Bool[np.ndarray, " reading"]:
-    """Those of READER:MODALITY, in which either may be * or, where it is clear, left out."""
+    """The readings of READER:MODALITY, in which either may be * or, if clear, left out."""
     as_reader = (np.array(study.readers) == name)[study.reader]
     as_modality = (np.array(study.modalities) == name)[study.modality]
     forms = [[(f"{r}:{m}", f"{r}:*", f"*:{m}") for r in study.readers] for m in study.modalities]

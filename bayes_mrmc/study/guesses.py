@@ -96,7 +96,7 @@ def _against_score(study: Study, header: str) -> str | None:
 
 
 def _same_for_all_readers(study: Study, values: np.ndarray) -> bool:
-    """It takes five cases with several readers to tell."""
+    """Whether no value varies by reader. It takes five cases with several readers to tell."""
     readings = pd.DataFrame({"reader": study.reader, "value": values})
     groups = readings.groupby(study.modality * len(study.cases) + study.case)
     differs = groups.max() > groups.min()

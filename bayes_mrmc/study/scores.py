@@ -124,7 +124,7 @@ def _without_codes(column: pd.Series, missing: list[str], notes: list[str]) -> p
 
 
 def _code_key(text: str) -> str:
-    """The same for 999, 999.0 and 999,00, and for 99.9 and 99,90."""
+    """A key that is the same for 999, 999.0 and 999,00, and for 99.9 and 99,90."""
     key = text.casefold().replace("\N{MINUS SIGN}", "-").replace(",", ".").rstrip("%")
     return key.rstrip("0").rstrip(".") if re.fullmatch(r"-?\d+\.\d*", key) else key
 

@@ -81,7 +81,7 @@ class Study:
         return self.marks
 
     def require_one_direction(self) -> None:
-        """For an analysis that takes or gives scores on the user's scale."""
+        """Refuse scores that run both ways, for an analysis that works on the user's scale."""
         if self.partly_negated:
             raise InputError(
                 "Low scores mean disease in some modalities and high ones in others, so a "

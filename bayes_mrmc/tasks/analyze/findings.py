@@ -46,7 +46,7 @@ class Settings(RecordedOptions):
     def procedure(
         self, endpoint: Endpoint, pairs: Sequence[Pair], modalities: int, priors: SummaryPriors
     ) -> Procedure:
-        """Its targets are the contrasts, and then every modality."""
+        """The procedure of these settings, which targets the contrasts and then every modality."""
         targets = *pairs, *((modality, None) for modality in range(modalities))
         claim = Claim(self.margin, level=self.level)
         return Procedure(endpoint, targets, claim, priors, self.covariance, self.fixed)
@@ -63,7 +63,7 @@ class EndpointFacts:
 
     @property
     def sign(self) -> int:
-        """That of a favourable difference."""
+        """The sign of a favourable difference."""
         return -1 if self.lower_is_better else 1
 
 

@@ -145,7 +145,7 @@ class DueReads:
         return rows[np.argsort(np.arange(1, rows.size + 1) * _GOLDEN_RATIO % 1)]
 
     def _filled(self, rows: np.ndarray, test: int, upwards: bool) -> StudyStatistics:
-        """These rows are filled so as to raise `test` against the other, or to lower it."""
+        """Fill the missing rows so as to raise `test` against the other, or to lower it."""
         study, value = self.study, self.sample.value.copy()
         are_scores = len(self.endpoint.strata) == 2 and not self.endpoint.rises_with_negatives
         lowers = are_scores & (self.sample.stratum[study.case[rows]] == 0)

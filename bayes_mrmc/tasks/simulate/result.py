@@ -34,7 +34,7 @@ _RATES = {
 
 @dataclass(frozen=True)
 class Quantity:
-    """This is test minus reference, or without a reference one modality."""
+    """What was estimated: test minus reference, or without a reference one modality."""
 
     test: str
     reference: str | None

@@ -55,7 +55,7 @@ def _exact(endpoint: Endpoint, simulator: Simulator, design: Design) -> jax.Arra
 
 @dataclass(frozen=True)
 class Analyses:
-    """This is how each study is to be analysed. None leaves a setting at its default."""
+    """How each study is to be analysed. None leaves a setting at its default."""
 
     claim: Claim = field(default_factory=Claim)
     model: str = "summary"
