@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -113,12 +114,24 @@ def _end_to_end(function: Callable[..., Array]) -> Callable[..., Array]:
     return mapped
 
 
+def repeatable_sums(
+    add: Callable[[Array], Array],
+    terms: Array,
+    bound: Array,
+    by_term: Callable[[Array], Array] = jnp.asarray,
+) -> Array:
+    """Add in whole numbers, since a GPU adds in any order and a chain magnifies any rounding.
+
+    No sum of the terms' sizes exceeds its `bound`. With one for each sum, `by_term` hands them out.
+    """
+    unit = jnp.maximum(bound, 1e-20) / 2**30
+    return unit * add(jnp.round(terms / by_term(unit)).astype(jnp.int32))
+
+
 def _gradient(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, None]:
-    """Sum in whole numbers, since a GPU adds in any order and a chain magnifies any rounding."""
     table, index = saved
-    unit = jnp.maximum(abs(slopes).sum(), 1e-20) / 2**30
-    whole = jnp.round(slopes / unit).astype(jnp.int32)
-    return unit * _end_to_end(_add)(jnp.zeros(table.shape, jnp.int32), index, whole), None
+    add = partial(_end_to_end(_add), jnp.zeros(table.shape, jnp.int32), index)
+    return repeatable_sums(add, slopes, abs(slopes).sum()), None
 
 
 _repeatable_entries = jax.custom_vjp(_end_to_end(_entries))

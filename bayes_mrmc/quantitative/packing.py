@@ -4,6 +4,7 @@ The `estimate` fields only steer the sampler. They do not change the posterior.
 """
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from bayes_mrmc import runtime
-from bayes_mrmc.models.device_forms import look_up
+from bayes_mrmc.models.device_forms import look_up, repeatable_sums
 from bayes_mrmc.quantitative.anova import Codes, centred, combine, group_mean, reader_effects
 from bayes_mrmc.quantitative.pairs import Panel
 from bayes_mrmc.quantitative.parameters import QuantitativePriors
@@ -38,12 +39,11 @@ class Groups(NamedTuple):
 
 @jax.custom_vjp
 def _repeatable_total(values: Float[Array, " member"], groups: Groups) -> Float[Array, " group"]:
-    """Sum whole multiples of a unit of each group's own, since a GPU adds in any order."""
+    """Each group has a bound of its own, since their values can differ by many powers of ten."""
     count = jnp.size(groups.size)
-    unit = jnp.maximum(jax.ops.segment_max(abs(values), groups.of, count), 1e-20)
-    unit *= groups.size / 2**30
-    whole = jnp.round(values / _of_members(unit, groups, 1)).astype(jnp.int32)
-    return unit * jax.ops.segment_sum(whole, groups.of, count)
+    bound = jnp.maximum(jax.ops.segment_max(abs(values), groups.of, count), 0) * groups.size
+    add = partial(jax.ops.segment_sum, segment_ids=groups.of, num_segments=count)
+    return repeatable_sums(add, values, bound, lambda unit: _of_members(unit, groups, 1))
 
 
 def _of_members(values: Array, groups: Groups, otherwise: int) -> Array:
