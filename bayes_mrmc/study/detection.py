@@ -52,6 +52,8 @@ def read_marks(table: RawTable, listing: pd.DataFrame, options: ReadOptions) -> 
     has_row[codes] = True
     marked[tuple(each[~np.isnan(score)] for each in codes)] = True
     read = np.broadcast_to(has_row.any(axis=2, keepdims=True), shape)
+    if not read.all():
+        table.notes.append("A reader with no row in a modality was taken not to have read in it.")
     if options.unlisted is None and own.keys() - {"case"}:
         read = read & _assigned(listing, own, labels, listed_case)
         refuse_rows(cells, ~read[codes], "the list of cases gives this one to other readers.")
@@ -113,10 +115,8 @@ def _assigned(
     assigned = np.zeros([*map(len, labels)], bool)
     for pair, cases in pd.Series(case).groupby(texts):
         parts = ([each.strip("() ") for each in text.split(",")] for text in pair)
-        among = (
-            np.isin(known, each) | (each == [""])
-            for known, each in zip(labels[:2], parts, strict=True)
-        )
+        pairs = zip(labels[:2], parts, strict=True)
+        among = (np.isin(known, listed) | (listed == [""]) for known, listed in pairs)
         assigned[np.ix_(*among, cases)] = True
     return assigned
 

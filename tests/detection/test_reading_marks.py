@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bayes_mrmc import InputError, analyze, convert, read_study
-from tests.detection.tables import LESIONS, MARKS, lesions_and_marks, one_table
+from tests.detection.tables import COLUMNS, LESIONS, MARKS, lesions_and_marks, one_table
 
 HEADERS = {"reader": "ReaderID", "modality": "ModalityID", "case": "CaseID", "lesion": "LesionID"}
 REAL = {"missing_code": "none"}
@@ -71,6 +71,24 @@ def test_an_lroc_workbook_with_forced_marks_is_not_read_as_roc(tmp_path):
     marks = lesions[["case"]].assign(reader=1, modality=1, lesion=[0, 0, 0, 1], score=[1, 3, 4, 2])
     study = read_study(workbook(tmp_path / "a.xlsx", lesions, marks))
     assert analyze(study, endpoint="localised-auc").findings.per_reader[0].estimate == 0.25
+
+
+@pytest.mark.parametrize("kept", ["case + reader > 2", "case % 2 == reader % 2"])
+def test_a_workbook_that_could_be_roc_with_missing_reads_is_refused(tmp_path, kept):
+    lesions = pd.DataFrame({"case": range(1, 21), "lesion": [0] * 10 + [1] * 10})
+    marks = lesions.merge(pd.DataFrame({"reader": [1, 2]}), "cross").query(kept)
+    marks = marks.assign(modality=1, score=marks.case)[COLUMNS]
+    with pytest.raises(InputError, match=r"of 20 readings of negatives.*unmarked or missing"):
+        read_study(workbook(tmp_path / "a.xlsx", lesions, marks))
+    study = read_study(workbook(tmp_path / "a.xlsx", lesions.assign(Paradigm="ROC"), marks))
+    assert (study.marks, len(study.score)) == (None, len(marks))
+    free = workbook(tmp_path / "a.xlsx", lesions.assign(Paradigm="FROC"), marks)
+    assert len(read_study(free, unlisted="unmarked").score) == 40
+
+
+def test_a_reader_without_rows_in_a_modality_is_said_not_to_have_read(example):
+    study = read_study(one_table(example[0], example[1].query("reader > 1 or modality == 'aided'")))
+    assert (len(study.score), "not to have read" in study.notes[0]) == (720, True)
 
 
 def test_a_design_in_doubt_is_refused_until_it_is_stated(example, tmp_path):

@@ -161,7 +161,7 @@ def test_a_workbook_that_omits_unmarked_cases_is_free_response(tmp_path):
     truth = [["CaseID", "LesionID", "Paradigm"], [1, 0], [2, 0], [3, 1], [4, 0]]
     study = read_study(jafroc(tmp_path / "a.xlsx", truth))
     assert (study.score[study.case == 3] < study.score[study.case < 3].min()).all()
-    assert "write ROC in a Paradigm column" in study.notes[0]
+    assert "read as free-response" in study.notes[0]
     truth[1].append("ROC")
     assert_is_tidy(read_study(jafroc(tmp_path / "a.xlsx", truth)))
 

@@ -21,6 +21,9 @@ _ZIP = b"PK\x03\x04"
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>""")
 _CHUNK = 1 << 22
 _JAFROC_SHEETS = (("TRUTH",), ("FP", "NL"), ("TP", "LL"))
+_TAKEN_AS_FREE = "The workbook has no Paradigm column, and was read as free-response, not as ROC."
+_ALIKE = 0.75
+"""Missing reads fall on both classes alike, but marks fall on negatives far less often."""
 
 
 def read_workbook(content: bytes, name: str, options: ReadOptions) -> RawTable:
@@ -118,24 +121,23 @@ def _read_jafroc(grids: list[pd.DataFrame], name: str) -> RawTable:
     roles = ["reader", "modality", "case", "score"]
     false, true = (_pick(sheet, roles, name) for sheet in sheets)
     marks = [pd.DataFrame({role: row_texts(each[role]) for role in each}) for each in (false, true)]
-    misplaced = (
-        marks[0]["case"].isin(cases[lesions > 0]),
-        marks[1]["case"].isin(cases[lesions == 0]),
-    )
+    classes = set(cases[lesions == 0]), set(cases[lesions > 0])
+    misplaced = marks[0]["case"].isin(classes[1]), marks[1]["case"].isin(classes[0])
+    cells = pd.concat(marks).groupby(roles[:2]).ngroups
+    due = [cells * len(each) for each in classes]
+    rated = [each.groupby(roles[:3]).ngroups for each in marks]
     # This is RJafroc's rule for a workbook that does not name its paradigm.
-    due = pd.concat(marks).groupby(["reader", "modality"]).ngroups * len(set(cases[lesions == 0]))
-    unrated = marks[0].groupby(roles[:3]).ngroups < max(due, len(false))
-    is_free = unrated or misplaced[0].any() or (lesions > 1).any()
-    if stated & {"FROC", "LROC"} or (is_free and "ROC" not in stated):
+    unrated = rated[0] < max(due[0], len(false))
+    has_places = misplaced[0].any() or (lesions > 1).any()
+    notes = [] if stated & {"ROC", "FROC", "LROC"} else [_TAKEN_AS_FREE]
+    if notes and unrated and not has_places and rated[0] * due[1] > _ALIKE * rated[1] * due[0]:
+        raise InputError(
+            f"{name} rates {rated[0]:,} of {due[0]:,} readings of negatives, and the others could "
+            "be unmarked or missing. Write FROC or ROC in a Paradigm column of its truth sheet."
+        )
+    if stated & {"FROC", "LROC"} or (notes and (unrated or has_places)):
         true = _pick(sheets[1], [*roles, "lesion"], name)
-        refuse_rows(
-            true, ~(parse_scores(true["lesion"]) > 0), "LesionID must be a lesion's number."
-        )
-        said = (
-            "The workbook names no paradigm, and was read as free-response. If it holds an ROC "
-            "study with missing reads, write ROC in a Paradigm column of its truth sheet."
-        )
-        notes = [] if stated & {"FROC", "LROC"} else [said]
+        refuse_rows(true, ~(parse_scores(true["lesion"]) > 0), "LesionID must be 1 or more.")
         return RawTable(pd.concat([false.assign(lesion=0), true]), listing, notes=notes)
     refuse_rows(truth, lesions > 1, "a case has several lesions, but the paradigm is ROC.")
     for sheet, rows in zip((false, true), misplaced, strict=True):
