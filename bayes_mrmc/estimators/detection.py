@@ -1,7 +1,7 @@
 """Endpoints of detection studies, which give credit only for a mark in the right place."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -47,9 +47,8 @@ class _OfMarks(Endpoint):
     def _by_class(self, marks: Sequence[Any], frame: Frame) -> list[ByCase]:
         """The values of a simulated study, with NaN for what was not read."""
         threshold = self._from(frame.design.labels)[:, None, None]
-        pairs = zip(
-            (self.value(each, threshold) for each in marks), frame.design.masks, strict=True
-        )
+        values = (self.value(each, threshold) for each in marks)
+        pairs = zip(values, frame.design.masks, strict=True)
         return [namespace(value).where(read, value, np.nan) for value, read in pairs]
 
 
@@ -71,6 +70,8 @@ class _OverLesions(_OfMarks):
         """It also takes the positives' marks, and the number of cases read in each stratum."""
 
     def measure_dense(self, scores: Sequence[Any], frame: Frame, tied: bool) -> Measured:
+        # False marks on positives count for nothing. Left unused, they are never drawn.
+        scores = scores[0], scores[1]._replace(false=scores[1].lesion)
         values = self._by_class(scores, frame)[-len(self.strata) :]
         cases = [np.maximum(count, 1)[..., None] for count in frame.counts]
         return frame.measured(*self.measure(values, scores[1], cases))
@@ -134,18 +135,10 @@ class _CountOfMarks(_OfMarks, Proportion):
     def decisions(self, study: Study) -> Bool[np.ndarray, " reading"]:
         return study.require_marks().counted >= self._from(study.modalities)[study.modality]
 
-    def column(self, study: Study) -> None:
-        return None
-
     def rule(self, study: Study) -> str:
         given = zip(study.modalities, self._thresholds(study.modalities), strict=True)
         rules = [f"from a rating of {at:g} in {label}" for label, at in given if at is not None]
         return f"{self.meaning} Marks count {' and '.join(rules) or 'whatever their rating'}."
-
-    def for_simulation(
-        self, labels: Mapping[str, str], standalone: Collection[str], calls: bool
-    ) -> Self:
-        return super().for_simulation(labels, standalone, True)
 
     def of_calls(self) -> Self:
         return type(self)()

@@ -57,7 +57,7 @@ class Proportion(Endpoint):
 
     def column(self, study: Study) -> str | None:
         """The column that holds the decisions, if one does."""
-        if self.positive_from is not None:
+        if self.positive_from is not None or self.of_marks:
             return None
         wanted = [self.decision_column.casefold()] if self.decision_column else _USUAL_HEADERS
         found = [name for name in study.extras if name.casefold() in wanted]
@@ -119,7 +119,7 @@ class Proportion(Endpoint):
             raise InputError(f"A simulation has no decision column; use {option('positive_from')}.")
         thresholds = self._thresholds([*labels])
         self._require_own_thresholds(standalone)
-        if None in thresholds and not calls:
+        if None in thresholds and not (calls or self.of_marks):
             raise InputError(
                 f"The {self.name} needs the score from which a case is called positive "
                 f"({option('positive_from')}), or [ratings] with a single cutpoint."

@@ -23,11 +23,8 @@ class RocCurve(NamedTuple):
 def empirical_curve(negative: Values, positive: Values, weight: Values | None = None) -> RocCurve:
     """The operating points as the threshold falls through each score, from no calls to all."""
     scores, step = np.unique_inverse(-np.concatenate([negative, positive]))
-    steps = np.split(step + 1, [negative.size])
-    called = (
-        np.bincount(*each, scores.size + 1).cumsum()
-        for each in zip(steps, (None, weight), strict=True)
-    )
+    by_class = zip(np.split(step + 1, [negative.size]), (None, weight), strict=True)
+    called = (np.bincount(steps, own, scores.size + 1).cumsum() for steps, own in by_class)
     return RocCurve(*(each / each[-1] for each in called))
 
 

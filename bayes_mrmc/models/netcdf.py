@@ -137,10 +137,8 @@ def study_dataset(study: Study, columns: Sequence[str] = ()) -> "Dataset":
     if study.replicate is not None:
         variables["replicate"] = ("reading", study.replicate)
     for name, each in study.marks._asdict().items() if study.marks else ():
-        variables[f"marks_{name}"] = (
-            ("false_mark" if name == "false" else "lesion", "reading"),
-            each,
-        )
+        place = "false_mark" if name == "false" else "lesion"
+        variables[f"marks_{name}"] = ((place, "reading"), each)
     if columns:
         labels["column"] = tuple(dict.fromkeys(columns))
         variables["extras"] = (

@@ -26,7 +26,6 @@ DEFAULT_SIZES = {"readers": 5, "negatives": 50, "positives": 50}
 
 _COUNTS = ("readers", "negatives", "positives", "groups", "patients")
 _PAIRINGS = ("paired_readers", "paired_negatives", "paired_positives")
-_NOT_WITH_SEARCH = {"aided", "clusters", "hidden_lesions", "ratings"}
 _TABLES = {
     "roe_metz": RoeMetz._fields,
     "aided": AidedReading._fields,
@@ -131,8 +130,6 @@ def _from_tables(tables: Mapping[str, Any], folder: Path) -> Configuration:
 
 
 def _model(tables: Mapping[str, Any]) -> Simulator:
-    if "search" in tables and (others := sorted(tables.keys() & _NOT_WITH_SEARCH)):
-        raise InputError(f"[search] cannot be combined with {' or '.join(others)}.")
     if "aided" in tables:
         if others := sorted(tables.keys() & {"preset", "roe_metz", "clusters", "ratings"}):
             raise InputError(f"[aided] cannot be combined with {' or '.join(others)}.")
@@ -146,6 +143,8 @@ def _model(tables: Mapping[str, Any]) -> Simulator:
     else:
         raise InputError('Give a preset, as in preset = "HH-1.5", or [roe_metz] or [aided].')
     if "search" in tables:
+        if others := sorted(tables.keys() & {"aided", "clusters", "hidden_lesions", "ratings"}):
+            raise InputError(f"[search] cannot be combined with {' or '.join(others)}.")
         return make_search(model, **tables["search"])
     if "clusters" in tables:
         model = make_clustered(model, **_complete(tables, "clusters", {}))

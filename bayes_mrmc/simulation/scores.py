@@ -117,9 +117,8 @@ def to_table(scores: Scores, design: Design) -> pd.DataFrame:
 def simulate_table(model: Any, design: Design, seed: int = 0, study: int = 0) -> pd.DataFrame:
     """Draw the very study that the engine analyses under this seed and number."""
     with jax.enable_x64(True):
-        table = to_table(
-            jax.jit(simulate_scores)(key := study_key(seed, study), model, design), design
-        )
+        key = study_key(seed, study)
+        table = to_table(jax.jit(simulate_scores)(key, model, design), design)
         if not makes_marks(model):
             return table
         classes, parts = jax.jit(type(model).draw_marks)(model, key, design), []

@@ -56,7 +56,7 @@ class Search(NamedTuple):
         own = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.float32), self)
         keys, (modalities, readers, _) = iter(jax.random.split(key, 8)), design.reads.shape
         of_readers = normals(next(keys), (2, modalities, readers, 1))
-        formula, cuts = self.base.formula(key, design), own.cutpoints.T[:, None, :, None, None]
+        formula, cuts = self.base.formula(key, design), own.cutpoints.T[..., None, None]
 
         def places(truth: int, chances: Array, cases: int) -> tuple[Array, Array]:
             """Return the ratings of as many places as a case can have, and which of them exist."""
@@ -64,8 +64,8 @@ class Search(NamedTuple):
             case = jnp.sqrt(own.correlation) * z[:, :1, :, :1]
             case += jnp.sqrt(1 - own.correlation) * z[..., 1:2, :]
             draws = [StandardDraws(each, case, z[..., 2:, :]) for each in of_readers]
-            excess = formula.assemble(*draws)[truth] - cuts
-            rating = excess[0] if len(excess) == 1 else (excess > 0).sum(axis=0, dtype=z.dtype)
+            score = formula.assemble(*draws)[truth]
+            rating = sum(jnp.float32(score > at) for at in cuts) if cuts[1:].size else score - cuts
             at_least = jnp.cumsum(chances[::-1])[::-1, None, None, None]
             exists = jax.random.uniform(next(keys), (cases,), z.dtype) < at_least
             return jnp.where(exists & (rating > 0), rating, UNMARKED), exists

@@ -60,9 +60,7 @@ def _without_readers(model: Any) -> Any:
     if isinstance(model, Clustered | HiddenLesions):
         return model._replace(base=_without_readers(model.base))
     if not isinstance(model, RoeMetz):
-        raise InputError(
-            "A standalone algorithm needs Roe-Metz scores, not aided reading or marks."
-        )
+        raise InputError("A standalone algorithm needs Roe-Metz scores, not [aided] or [search].")
     return model._replace(
         reader=0 * model.reader,
         modality_reader=0 * model.modality_reader,

@@ -30,9 +30,7 @@ def reader_curves(study: Study, kind: str = "roc") -> dict[str, dict[str, RocCur
         if kind == "roc":
             curves[modality][reader] = empirical_curve(*values)
             continue
-        rows = np.flatnonzero(
-            (study.modality == cells.modality[cell]) & (study.reader == cells.reader[cell])
-        )
+        rows = (study.modality == cells.modality[cell]) & (study.reader == cells.reader[cell])
         marks, truth = study.require_marks().take(rows), study.require_truth()[study.case[rows]]
         curves[modality][reader] = curve_of_marks(marks, truth, kind)
     return curves
