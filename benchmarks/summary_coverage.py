@@ -150,7 +150,7 @@ def results_text(found: Sequence[Rates]) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--studies", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=6)
     parser.add_argument("--only", nargs="+", choices=GROUPS)
     options = parser.parse_args()
     families = [family for name in options.only or GROUPS for family in GROUPS[name]()]
