@@ -25,6 +25,9 @@ SETTINGS = {
     "6 x 50+200, a better algorithm": {"negatives": 50, "positives": 200, "gain": 0.5},
     "6 x 80+50, strict readers": {"cut": 1.8},
     "6 x 50+50, very strict readers": {"negatives": 50, "cut": 2.1},
+    "10 x 120+100, very strict": {"readers": 10, "negatives": 120, "positives": 100, "cut": 2.4},
+    "4 x 30+60, alike": {"readers": 4, "negatives": 30, "positives": 60, "cut": 1.6, "alike": 0.8},
+    "8 x 60+40, unlike": {"readers": 8, "negatives": 60, "positives": 40, "cut": 2, "alike": 0.3},
 }
 GAIN = 0.5
 """For power, the algorithm's positives score this much higher than the readers'."""

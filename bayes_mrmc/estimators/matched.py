@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import (
@@ -24,6 +25,8 @@ from bayes_mrmc.study import Study
 from bayes_mrmc.study.contrasts import Direction, Pair
 
 FEW_FALSE_CALLS = 3
+LEAST_SECANT = 10
+"""A curve's slope is taken across at least so many negatives on each side, where it has them."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class MatchedSensitivity(Endpoint):
         if false_calls < FEW_FALSE_CALLS:
             said.append(
                 f"Readers made {false_calls:.1f} false calls each, too few to place the matched "
-                "thresholds, so intervals may be too narrow. It takes more negative cases."
+                "thresholds well, so intervals are wide. It takes more negative cases."
             )
         return said if mixes_calls_and_scores(study) else []
 
@@ -142,18 +145,33 @@ def _match(
         # would favour the scores, so the curve is continued by one step like its first.
         first_step = _called(positive, negative, 1.5) - _called(positive, negative, 0.5)
         found -= first_step * found.sum() / max(found.sum(), first_step.sum(), 1)
-        count = 1
 
-    # The threshold errs as far as calls and scores disagree on the negatives. That costs the
-    # curve's slope, which is taken across the false positive rate's 95% range (Woodruff's method).
-    half_width = max(1.96 * math.sqrt(count * (1 - count / negative.size)), 1)
-    ends = max(count - half_width, 0), min(count + half_width, negative.size)
-    low, high = (_called(positive, negative, end).mean() for end in ends)
-    slope = (high - low) / (ends[1] - ends[0]) * negative.size
-    discord = false_calls - _called(negative, negative, count)
+    # The threshold errs as far as calls and scores disagree on the negatives.
+    discord = false_calls - _called(negative, negative, max(count, 1))
+    slope = _slope(negative, positive, max(count, 0.5), max(found.mean(), 0.0))
     influence = slope * (discord - discord.mean()), found - found.mean()
     cell = scores._replace(reader=calls.reader if per_reader else scores.reader, cases=cases)
     return cell, max(found.mean(), 0.0), influence
+
+
+def _slope(negative: Values, positive: Values, false_positives: float, sensitivity: float) -> float:
+    """The ROC curve's slope at a point, from a secant on the probit scale.
+
+    The gaps between the top few negatives will not do. They are small in just those samples that
+    lack the hard negatives, and so flatter the scores.
+    """
+
+    def probit(count: float, cases: Values) -> float:
+        return special.ndtri((count + 0.5) / (cases.size + 1))
+
+    # This is the 95% range of the false positives (Woodruff's method), if that is wide enough.
+    spread = math.sqrt(false_positives * (1 - false_positives / negative.size))
+    reach = max(1.96 * spread, LEAST_SECANT)
+    ends = max(false_positives - reach, 0.5), min(false_positives + reach, negative.size - 0.5)
+    low, high = (probit(_called(positive, negative, end).sum(), positive) for end in ends)
+    run = probit(ends[1], negative) - probit(ends[0], negative)
+    across, up = probit(false_positives, negative), probit(sensitivity * positive.size, positive)
+    return (high - low) / (run or math.inf) * math.exp((across**2 - up**2) / 2)
 
 
 def _called(scores: Values, negative: Values, false_positives: float) -> Values:

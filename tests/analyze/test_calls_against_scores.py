@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from matched_coverage import studies, table, true_difference
+from matched_coverage import intervals, studies, table, true_difference
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import bayes_mrmc
 from bayes_mrmc import InputError, load_analysis
@@ -80,6 +81,13 @@ def test_a_reader_with_no_false_call_is_matched_without_favour():
     estimates = [obuchowski_rockette(study).estimate for study in studies(400, **settings)]
     assert_unbiased(estimates, true_difference(**settings))
     assert "too few to place" in " ".join(summary(table(negatives=40, cut=2.3)).warnings)
+
+
+def test_one_false_call_a_reader_does_not_favour_the_algorithm():
+    """A slope from the top few negatives gave 9% of intervals wholly above the truth."""
+    settings, count = {"negatives": 50, "cut": 2.1}, 400
+    ((low, _), _), _ = intervals(count, **settings)
+    assert (low > true_difference(**settings)).sum() <= stats.binom.isf(0.005, count, 0.03)
 
 
 def test_other_layouts_and_codes_give_the_same_result():
