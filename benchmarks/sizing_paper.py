@@ -9,16 +9,29 @@ BAYES_MRMC_DATA=FOLDER python benchmarks sizing_paper [public] [populations] [si
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from harness import public_file, write_table
 from scipy import special, stats
+from sizing_endpoints import AIDED, OTHER_AID, SENSITIVITY, WEAK_AID
 
-from bayes_mrmc import Auc, Paper, Sensitivity, Sizes, Specificity, analyze, read_study, simulate
+from bayes_mrmc import (
+    Auc,
+    Paper,
+    Sensitivity,
+    Sizes,
+    Sizing,
+    Specificity,
+    analyze,
+    read_study,
+    simulate,
+    size,
+)
 from bayes_mrmc.decisions.sizing import pilot
-from bayes_mrmc.decisions.sizing.configured import from_simulator
+from bayes_mrmc.decisions.sizing.confirm import calibrated
 from bayes_mrmc.decisions.sizing.paper import candidates, from_paper, own_variance
 from bayes_mrmc.decisions.sizing.power import SizingProblem, make_problem
 from bayes_mrmc.decisions.sizing.search import Solution, solve
@@ -28,9 +41,7 @@ from bayes_mrmc.decisions.statistics import StudyStatistics
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.models.summary import SummaryPriors
-from bayes_mrmc.simulation import preset
 from bayes_mrmc.simulation.aided import AidedReading
-from bayes_mrmc.simulation.aided_moments import gain_moments
 from bayes_mrmc.study import Study
 from bayes_mrmc.tasks.size.request import make_request
 
@@ -52,6 +63,48 @@ READERS, EFFECTS = 12, {True: 0.05, False: 0.08}
 """The planned study has these readers, and this effect on the AUC or on calls."""
 SCALES = np.linspace(0.001, 0.6, 300)
 EXAMPLE = {"readers": 24, "negatives": 195, "positives": 65, "reference": 0.795, "test": 0.852}
+SMALL, MEDIUM, LARGE = (5, 30, 30), (10, 60, 60), (20, 100, 100)
+PAPERS = 60
+
+
+class Population(NamedTuple):
+    name: str
+    source: Any
+    paper: tuple[int, int, int]
+    """These are the readers, negatives and positives of each paper."""
+    planned: dict[str, Any]
+    """These are the options of `size`."""
+    paper_effect: float | None = None
+    """By default the papers' population has the planned effect."""
+
+
+def planned(readers: int, effect: float | None = None, **more: Any) -> dict[str, Any]:
+    return {"readers": readers, "effect": effect} | more
+
+
+DEVELOPMENT = [
+    *(
+        Population(x, x, MEDIUM, planned(20, 0.05))
+        for x in ("HH-1.5", "HL-1.5", "LH-1.5", "LL-1.5")
+    ),
+    Population("HL-0.75-unequal", "HL-0.75-unequal", LARGE, planned(8, 0.06)),
+    Population("LL-2.5-unequal", "LL-2.5-unequal", SMALL, planned(12, 0.02)),
+    Population("HL-2.5", "HL-2.5", SMALL, planned(12, 0.025)),
+    Population("LH-0.75, margin 0.05", "LH-0.75", LARGE, planned(16, 0, margin=0.05), 0.1),
+    Population("Aided reading", AIDED, MEDIUM, planned(20)),
+    Population("Aided reading", AIDED, MEDIUM, planned(12, 0.04), 0.02),
+    Population("A weaker aid, sensitivity", WEAK_AID, MEDIUM, planned(12, **SENSITIVITY)),
+]
+FRESH = [
+    Population("LL-1.5-unequal", "LL-1.5-unequal", (4, 33, 67), planned(12, 0.05)),
+    Population("HL-2.5-unequal", "HL-2.5-unequal", (2, 63, 37), planned(12, 0.025)),
+    Population("A stronger aid", OTHER_AID, (16, 9, 9), planned(12)),
+    Population("HH-0.75-unequal", "HH-0.75-unequal", (8, 50, 50), planned(14, 0.08)),
+    Population("LH-1.5, margin 0.06", "LH-1.5", (7, 80, 40), planned(14, 0, margin=0.06)),
+    Population("HL-1.5, sensitivity", "HL-1.5", (8, 50, 50), planned(14, 0.07, **SENSITIVITY)),
+    Population("Aided reading, sensitivity", AIDED, MEDIUM, planned(12, 0.04, **SENSITIVITY), 0.06),
+]
+"""These were first run when the method was final. Three have the sizes of the smallest studies."""
 
 
 class Comparison(NamedTuple):
@@ -119,10 +172,10 @@ def fit_prior(found: Sequence[Comparison]) -> SplitPrior:
                 by_class[1] / by_class[0] if is_auc else 1,
                 total[READER] / (total @ ~IS_READER) * len(each.full.sampling.places),
                 total[:2].sum() / total[4:6].sum(),
-                by_class.sum()
+                difference[4:6].sum()
                 / len(each.full.sampling.places)
                 / 2
-                / own_variance(each.paper, each.full.endpoint),
+                / own_variance(each.full.endpoint, each.paper.reference, each.paper.test),
             ]
         )
     weights = np.outer(weight, np.ones(5))
@@ -137,17 +190,23 @@ def fit_prior(found: Sequence[Comparison]) -> SplitPrior:
 
 def needed(problem: SizingProblem, readers: int) -> Solution:
     given = Sizes(readers, None, None, None)
-    return solve(
-        problem.assurance, make_request(problem, given, None, None, 0.8, None, (None,) * 3)
-    )[0]
+    request = make_request(problem, given, None, None, 0.8, None, (None,) * 3)
+    return solve(calibrated(problem, request, progress=False).assurance, request)[0]
+
+
+def uncalibrated(source: Variability, effect: float) -> SizingProblem:
+    """An aid's calibration is left out for paper and pilot, so that only the components differ."""
+    problem = make_problem(source, effect=effect)
+    bare = replace(problem.variability, changes=None, changes_calls=False)
+    return replace(problem, variability=bare)
 
 
 def left_out(own: Comparison, everything: Sequence[Comparison]) -> dict[str, Any]:
     """Set what the paper gives, under a prior from the other studies, against the full data."""
-    endpoint = own.full.endpoint
+    endpoint, effect = own.full.endpoint, EFFECTS[own.full.endpoint.is_auc]
     others = [x for x in everything if x.study != own.study]
     prior = fit_prior([x for x in others if x.full.endpoint.is_auc == endpoint.is_auc])
-    found = from_paper(own.paper, endpoint.of_calls(), prior=prior)
+    found = from_paper(own.paper, endpoint.of_calls(), effect=effect, prior=prior)
     terms, full = (each.draws[:, 0] * found.paper_weights for each in (found, own.full))
     low, high = np.quantile(split_of(terms), [0.05, 0.95], axis=1)
     seen = candidates(own.paper, endpoint, 2**14, 1, prior)
@@ -157,7 +216,7 @@ def left_out(own: Comparison, everything: Sequence[Comparison]) -> dict[str, Any
     of_case = own.full.typical[0] @ ~IS_READER / len(found.sampling.places)
     scale = prior.reader * stats.t.isf(0.25, READER_DF) * (of_case / 2) ** 0.5
     alike = pilot.from_pilot(own.data, endpoint, SummaryPriors(modality_reader_scale=scale), (1, 0))
-    problems = [make_problem(x, effect=EFFECTS[endpoint.is_auc]) for x in (found, own.full, alike)]
+    problems = [uncalibrated(each, effect) for each in (found, own.full, alike)]
     paper, whole = (needed(each, READERS) for each in problems[:2])
     middle = np.median(split_of(full), axis=1)
     inside = (low <= split_of(full).T) & (high >= split_of(full).T)
@@ -219,35 +278,47 @@ def simulator_rows(studies: int = 10_000) -> Iterator[list[str]]:
         yield [name, *(f"{each:.4f}" for each in (*values, found["variance"].mean() ** 0.5))]
 
 
-def population_rows(papers: int = 200) -> Iterator[list[str]]:
-    """Papers come from populations that are known, so the power that each one buys is known too."""
-    counts = {"readers": 10, "negatives": 60, "positives": 60}
-    models = {each: preset(each) for each in ("HH-1.5", "HL-1.5", "LH-1.5", "LL-1.5")}
-    for name, model in (models | {"Aided reading": AidedReading()}).items():
-        aided = isinstance(model, AidedReading)
-        known, effect = (
-            from_simulator(preset("HH-1.5") if aided else model, Auc(), draws=1024),
-            0.05,
+def papers_of(population: Population, count: int) -> tuple[Sizing, list[Paper]]:
+    """What the population itself needs, and what its simulated studies would print."""
+    truth = size(population.source, **population.planned, draws=1024, progress=False)
+    own, endpoint = truth.scenario.variability.configured, truth.scenario.variability.endpoint
+    model = own.simulator
+    if population.paper_effect is not None:
+        model = own.effects().at(population.paper_effect)
+    counts = dict(zip(("readers", "negatives", "positives"), population.paper, strict=True))
+    rows = printed_papers(model, count, endpoint=endpoint, **counts).itertuples()
+    printed = partial(Paper, **counts, aided=isinstance(model, AidedReading))
+    return truth, [
+        printed(reference=x.reference, test=x.test, interval=(x.low, x.high)) for x in rows
+    ]
+
+
+def population_row(population: Population, count: int = PAPERS) -> list[str]:
+    """The population is known, so the power that each of its papers buys is known too."""
+    truth, papers = papers_of(population, count)
+    known, readers = truth.scenario, population.planned["readers"]
+    procedure = replace(known.procedure, endpoint=known.procedure.endpoint.of_calls())
+    designs, inside = [], []
+    for paper in papers:
+        found = from_paper(paper, procedure.endpoint, 512, effect=known.effect)
+        true, drawn = (
+            split_of(x.draws[:, 0] * found.paper_weights) for x in (known.variability, found)
         )
-        if aided:
-            effect, exact = gain_moments(model)
-            draws = np.broadcast_to([exact, known.point[1]], known.draws.shape)
-            known = replace(known, draws=draws, reference_level=float(model.auc()[0]))
-        truth, powers, inside = make_problem(known, effect=effect), [], []
-        for row in printed_papers(model, papers, **counts).itertuples():
-            figures = {
-                "reference": row.reference,
-                "test": row.test,
-                "interval": (row.low, row.high),
-            }
-            found = from_paper(Paper(**counts, **figures, aided=aided), Auc(), 1024)
-            true, drawn = (split_of(x.draws[:, 0] * found.paper_weights) for x in (known, found))
-            inside.append(abs((drawn < true[:, :1]).mean(axis=1) - 0.5) <= 0.45)
-            answer = needed(make_problem(found, effect=effect), 20)
-            powers += [truth.assurance(answer.sizes)] if answer.reached else []
-        shares = *np.mean(inside, axis=0), 1 - len(powers) / papers, np.mean(powers)
-        split = "{:.0%} / {:.0%}".format(*true[:, 0])
-        yield [name, split, *(f"{x:.0%}" for x in (*shares, np.mean(np.array(powers) < 0.7)))]
+        inside.append(abs((drawn < true[:, :1]).mean(axis=1) - 0.5) <= 0.45)
+        answer = needed(make_problem(found, procedure, effect=known.effect), readers)
+        designs += [answer.sizes] if answer.reached else []
+    powers = np.array([known.assurance(each) for each in designs])
+    cases = np.quantile([each.cases for each in designs], [0.5, 0.1, 0.9])
+    return [
+        population.name,
+        f"{known.effect:.2g}" + (f" ({shown:g})" if (shown := population.paper_effect) else ""),
+        "{} x {}+{}, {}".format(*population.paper, readers),
+        "{:.0%} / {:.0%}".format(*true[:, 0]),
+        "{:.0%} / {:.0%}".format(*np.mean(inside, axis=0)),
+        f"{truth.sizes.cases:,}",
+        "{:,.0f} ({:,.0f}-{:,.0f})".format(*cases),
+        *(f"{x:.0%}" for x in (1 - len(designs) / count, powers.mean(), (powers < 0.7).mean())),
+    ]
 
 
 def public_studies() -> None:
@@ -271,9 +342,10 @@ if __name__ == "__main__":
     if "public" in parts:
         public_studies()
     if "populations" in parts:
-        columns = "Population", "Readers' share / common part", "Share inside", "Common part inside"
-        powers = "Out of reach", "Mean true power", "Under 70%"
-        write_table(PAGE, [*columns, *powers], [*population_rows()])
+        columns = "Effect", "Paper, planned readers", "True split", "Inside", "Cases needed"
+        powers = "Cases asked", "Out of reach", "Mean true power", "Under 70%"
+        for title, group in ("Population", DEVELOPMENT), ("Fresh population", FRESH):
+            write_table(PAGE, [title, *columns, *powers], [*map(population_row, group)])
     if "simulators" in parts:
         columns = "Simulator", "Reference", "Test", "SD of the difference", "Root mean variance"
         write_table(PAGE, columns, [*simulator_rows()])

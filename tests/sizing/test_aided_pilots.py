@@ -5,8 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import sizing_aided
 
-from bayes_mrmc import Sizes, size
+from bayes_mrmc import Sensitivity, Sizes, SummaryPriors, read_study, size
+from bayes_mrmc.decisions.sizing.pilot import from_pilot
+from bayes_mrmc.decisions.sizing.power import make_problem
 from bayes_mrmc.decisions.sizing.resampling import resampled_studies
 from bayes_mrmc.simulation import make_aided_reading, make_design, simulate_table
 from tests.support import assert_unbiased, study_file
@@ -17,6 +20,11 @@ DESIGN = {"readers": 8, "cases": 120, "draws": 256}
 @pytest.fixture(scope="module")
 def pilot():
     return simulate_table(make_aided_reading(), make_design(6, 45, 35))
+
+
+@pytest.fixture(scope="module")
+def calls(pilot):
+    return from_pilot(read_study(pilot), Sensitivity(0.5), SummaryPriors(), (1, 0), 256)
 
 
 def is_aided(source, **options):
@@ -75,6 +83,35 @@ def test_resampled_studies_have_the_effect_and_the_variance_of_their_draws(pilot
     assert_unbiased((estimate - 0.02) ** 2 / true_variance, 1)
     # Obuchowski-Rockette's estimate holds the shared case variance at zero or above.
     assert np.mean(variance / true_variance) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("sizes", [Sizes(9, 0, 40), Sizes(9, 0, 60, 3)])
+def test_simulated_calls_have_the_effect_and_the_variance_of_their_draws(calls, sizes):
+    problem = make_problem(calls, effect=0.06)
+    _, estimate, _ = np.hstack(list(resampled_studies(problem, sizes, 40 * 256, seed=0)))
+    assert_unbiased(estimate, 0.06)
+    assert_unbiased((estimate - 0.06) ** 2 / np.tile(problem.variance(sizes), 40), 1)
+
+
+@pytest.mark.parametrize(("up", "down"), [(0.08, 0.0), (0.08, 0.03)])
+@pytest.mark.parametrize("effect", [0.0, 0.045, 0.15, -0.02])
+def test_an_aid_changes_the_likeliest_share_of_calls_that_has_the_effect(calls, up, down, effect):
+    draws = np.zeros_like(calls.draws)
+    draws[..., 5] = up + down - (up - down) ** 2
+    problem = make_problem(replace(calls, draws=draws, effect=up - down), effect=effect)
+    downs = np.linspace(0, 0.2, 20_001)[1:] + max(-effect, 0)
+    poisson = up * np.log(downs + effect) + down * np.log(downs) - 2 * downs
+    changed = problem.variability.draws[0, 0].sum() + effect**2
+    assert changed == pytest.approx(2 * downs[poisson.argmax()] + effect, abs=3e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", sizing_aided.CALLS[1:], ids=lambda each: each[0])
+def test_simulated_calls_have_the_power_of_an_aid_under_the_real_analysis(pilot, setting):
+    result = size(setting[1], **setting[2], confirm=20_000)
+    assert sizing_aided.power(result, pilot) == pytest.approx(
+        result.confirmation.simulated, abs=0.03
+    )
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,8 @@ def test_the_readers_own_differences_narrow_the_split():
 
 
 def test_a_standard_error_too_large_for_the_cases_is_put_down_to_the_readers():
-    papers = (Paper(**VALUES, standard_error=each) for each in (0.015, 0.045))
+    # Unrelated readings of these cases give at most 0.042, which is half the variance of 0.06.
+    papers = (Paper(**VALUES, standard_error=each) for each in (0.015, 0.06))
     usual, large = (shares(from_paper(each, Auc()))[:, 0].mean() for each in papers)
     assert large > 2 * usual
 
@@ -200,3 +201,24 @@ def test_the_prior_is_that_of_the_public_studies_and_holds_each_one_left_out():
     rows = [sizing_paper.left_out(each, everything) for each in everything]
     for check in "reader", "common", "scatter":
         assert_rate_at_most([not row[check] for row in rows], 0.1)
+    # Franken's standard error is by chance a third of what its readings imply.
+    (franken,) = (row for row in rows if row["study"] == "Franken")
+    assert franken["paper"] > franken["full"] / 2
+
+
+def test_a_smaller_gain_than_the_papers_leaves_the_test_further_from_its_bound():
+    paper = Paper(**COUNTS, reference=0.8, test=0.95, standard_error=0.02)
+    own, smaller, larger = (
+        from_paper(paper, Sensitivity(), 256, effect=each).draws for each in (None, 0.05, 0.18)
+    )
+    assert smaller == pytest.approx(own * (0.8 * 0.2 + 0.85 * 0.15) / (0.8 * 0.2 + 0.95 * 0.05))
+    assert larger == pytest.approx(own)
+
+
+@pytest.mark.slow
+def test_papers_whose_readers_share_their_cases_errors_buy_nearly_the_power_promised():
+    truth, papers = sizing_paper.papers_of(sizing_paper.DEVELOPMENT[1], 200)
+    designs = (size(each, readers=20, effect=0.05, draws=512).sizes for each in papers)
+    powers = [truth.scenario.assurance(each) for each in designs if each]
+    # Assurance is a mean over populations, so one of them may fall 5 points short.
+    assert np.mean(powers) > 0.75 - 2 * stats.sem(powers)

@@ -132,7 +132,9 @@ def _calibrated_at(problem: SizingProblem, sizes: Sizes, batch: _Batch) -> Sizin
 
 def _affordable(problem: SizingProblem, sizes: Sizes) -> int:
     if problem.variability.configured is None:
-        return max(int(_RESAMPLING_WORK / resampled_size(problem, sizes)), _FEWEST_RESAMPLED)
+        # Resampling costs the same for any number of cases, and simulated calls do not.
+        fewest = 0 if problem.variability.changes_calls else _FEWEST_RESAMPLED
+        return max(int(_RESAMPLING_WORK / resampled_size(problem, sizes)), fewest)
     endpoint, cost = problem.procedure.endpoint, sizes.cases
     if not endpoint.has_dense_form:
         # The influence values of a user's function take a call for each case.
@@ -144,16 +146,17 @@ def _affordable(problem: SizingProblem, sizes: Sizes) -> int:
 
 
 def _has_own_studies(problem: SizingProblem, sizes: Sizes) -> bool:
-    """A configuration has them, and so has an aided pilot where all is paired."""
-    can_resample = problem.variability.changes is not None and not sizes.unpaired
-    return can_resample or problem.variability.configured is not None
+    """A configuration has them, and so has an aid where all is paired."""
+    source = problem.variability
+    is_aid = source.changes_calls or source.changes is not None
+    return (is_aid and not sizes.unpaired) or source.configured is not None
 
 
 def _own_studies(problem: SizingProblem, sizes: Sizes, batch: _Batch) -> _Outcome:
     """Resample a pilot, or simulate a configuration at the effect or at quantiles of its prior."""
     if (configured := problem.variability.configured) is None:
         successes, done, kept = 0, 0, []
-        with progress_bar("Resampling the pilot", batch.progress) as advance:
+        with progress_bar("Simulating the aid", batch.progress) as advance:
             for made, *estimates in resampled_studies(problem, sizes, batch.count, batch.seed):
                 successes, done = successes + int(made.sum()), done + made.size
                 kept += [estimates] if batch.keep else []

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_mrmc.decisions.sizing.variability import Variability
+from bayes_mrmc.decisions.sizing.variability import Variability, growth
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.cell_index import Cells
 from bayes_mrmc.estimators.cells import Measurements, Readings
@@ -36,16 +36,23 @@ def as_pair(found: Measurements, target: Target, goal: float | None) -> tuple[Me
     return replace(found, cells=more, estimate=estimate, strata=strata), (test, cells.modalities)
 
 
-def one_arm(two: Variability, goal: float) -> Variability:
-    """From the components of two modalities, whose mean is taken for the test's."""
+def one_arm(two: Variability, goal: float, planned: float | None) -> Variability:
+    """From the components of two modalities, whose mean is taken for the test's.
+
+    A paper's grow where the `planned` effect puts the test further from a bound than that mean.
+    """
     if not two.has_sum:
         raise InputError("A goal needs each modality's components, and not only the difference's.")
     draws = (two.draws.sum(axis=1, keepdims=True) / 4).repeat(2, axis=1)
-    effect, effects = None if two.effect is None else two.reference_level + two.effect - goal, None
+    effect, effects = None, None
     if (weights := two.paper_weights) is not None and two.effect_draws is not None:
+        assert two.effect is not None
         # A paper's value is as uncertain as one modality is in the paper's design.
+        effect = two.reference_level + two.effect - goal
         errors = (two.effect_draws - two.effect) / np.sqrt(two.draws[:, 0] @ weights)
         effects = effect + errors * np.sqrt(draws[:, 0] @ weights)
+        level = goal + (effect if planned is None else planned)
+        draws *= growth(two.endpoint, (two.reference_level, goal + effect), (level,))
     return replace(
         two,
         draws=draws,
@@ -57,6 +64,7 @@ def one_arm(two: Variability, goal: float) -> Variability:
         effect_draws=effects,
         sd_slope=None,
         changes=None,
+        changes_calls=False,
         paper_weights=None,
         notes=two.notes if two.paper_weights is None else (*two.notes, _OF_PAPER),
     )

@@ -7,6 +7,7 @@ decides the power, so there both AUCs may move together, keeping their differenc
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ import numpy as np
 from jax.scipy.special import ndtr, ndtri
 from jaxtyping import Array, Float
 
+from bayes_mrmc.arrays import namespace, scipy_for
 from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Sizes
 from bayes_mrmc.decisions.sizing.variability import IS_READER, difference_and_sum
@@ -33,8 +35,33 @@ _MOVE_WEIGHT = 0.2
 _SUM_WEIGHT = 0.05
 """What a component of the sum weighs, against one that the power depends on directly."""
 # The terms of both classes at once are small, and count half with each class: N, D, R, NR, DR.
-_POOLING = np.eye(7)[:, [0, 1, 3, 4, 5]]
-_POOLING[2, :2] = _POOLING[6, 3:] = 0.5
+POOLING = np.eye(7)[:, [0, 1, 3, 4, 5]]
+POOLING[2, :2] = POOLING[6, 3:] = 0.5
+USUAL_VARIANCES = np.log([0.03, 0.01, *[0.2] * 8])
+"""A fit of `roe_metz_with` starts from these."""
+
+
+def roe_metz_with(
+    log_variances: Float[Any, "10"],
+    aucs: Float[Any, " modality"],
+    one_class: bool,
+    standalone: tuple[bool, bool] = (False, False),
+) -> RoeMetz:
+    """The two reader terms come first, and then the four case terms, each for both classes.
+
+    With `one_class` every negative scores 0, so the AUC is the sensitivity at that threshold.
+    """
+    xp = namespace(log_variances)
+    variances, has_readers = xp.exp(log_variances), 1.0 - np.array(standalone)[:, None]
+    reader, own_reader = variances[:2, None] * np.array([0.0, 1.0])
+    case, own_case, reader_case, residual = variances[2:].reshape(4, 2) * np.array(
+        [not one_class, 1.0]
+    )
+    shared = has_readers.min()
+    by_modality = has_readers * own_reader, xp.stack([own_case] * 2), has_readers * residual
+    model = RoeMetz(xp.zeros(2), shared * reader, case, shared * reader_case, *by_modality)
+    probits = scipy_for(log_variances, "special").ndtri(aucs)
+    return model._replace(separation=probits * xp.sqrt(model.score_variance.sum(axis=1)))
 
 
 def matched(problem: SizingProblem, sizes: Sizes) -> tuple[RoeMetz, float]:
@@ -92,36 +119,26 @@ def _match(
     standalone: tuple[bool, bool],
     has_goal: bool,
 ) -> tuple[RoeMetz, Float[Array, "draw 2 7"]]:
-    """Simulators with these effects, each field led by the draw, and their own components.
-
-    With `one_class` every negative scores 0, so the AUC is the sensitivity at that threshold.
-    """
-    by_class = np.array([0.0 if one_class else 1.0, 1.0])
-    has_readers = 1.0 - jnp.array(standalone)[:, None]
+    """Simulators with these effects, each field led by the draw, and their own components."""
     overall, unpaired = weights.sum(axis=0), weights[1, :2].any()
 
     def build(point: Array, level: Array) -> RoeMetz:
-        variances, nearest = jnp.exp(point[:-1]), level[jnp.abs(level - 0.5).argmax()]
         if not one_class:
+            nearest = level[jnp.abs(level - 0.5).argmax()]
             level = level + ndtr(ndtri(nearest) + unpaired * point[-1]) - nearest
-        reader, own_reader = variances[:2, None] * np.array([0.0, 1.0])
-        case, own_case, reader_case, residual = variances[2:].reshape(4, 2) * by_class
-        shared = has_readers.min()
-        by_modality = has_readers * own_reader, jnp.stack([own_case] * 2), has_readers * residual
-        model = RoeMetz(jnp.zeros(2), shared * reader, case, shared * reader_case, *by_modality)
-        return model._replace(separation=ndtri(level) * jnp.sqrt(model.score_variance.sum(axis=1)))
+        return roe_metz_with(point[:-1], level, one_class, standalone)
 
     def components_of(model: RoeMetz) -> Array:
         both = exact_components(model)
         return jnp.maximum(jnp.stack([both[1, 1]] * 2) if has_goal else difference_and_sum(both), 0)
 
     def features(values: Array, target: Array) -> Array:
-        close = (values * weights).sum(axis=0) @ _POOLING + 0.3 * (target * weights).sum()
-        loose = (values[1] * overall) @ _POOLING + 0.1 * target.sum(axis=0) @ overall
+        close = (values * weights).sum(axis=0) @ POOLING + 0.3 * (target * weights).sum()
+        loose = (values[1] * overall) @ POOLING + 0.1 * target.sum(axis=0) @ overall
         return jnp.concatenate([jnp.log(close), _SUM_WEIGHT * jnp.log(loose)])
 
     def match(target: Array, level: Array) -> tuple[RoeMetz, Array]:
-        start = jnp.log(jnp.array([0.03, 0.01, *[0.2] * 8, 1.0]))
+        start = jnp.append(USUAL_VARIANCES, 0.0)
 
         def misfit(point: Array) -> tuple[Array, Array]:
             gap = features(components_of(build(point, level)), target) - features(target, target)

@@ -21,8 +21,11 @@ from bayes_mrmc.decisions.sizing.variability import (
     IS_READER,
     KURTOSIS,
     READER,
+    READER_CASE,
     Series,
     Variability,
+    growth,
+    own_variance,
     plain_sampling,
     uniforms,
 )
@@ -129,9 +132,13 @@ def from_paper(
     endpoint: Endpoint,
     draws: int = DRAWS,
     seed: int = 0,
+    effect: float | None = None,
     prior: split.SplitPrior | None = None,
 ) -> Variability:
-    """The plug-in components have the median split, and the very standard error that is printed."""
+    """The plug-in components have the median split, and the very standard error that is printed.
+
+    The draws are those of a study with the planned `effect`, if that is another than the paper's.
+    """
     paper = _logs(paper) if endpoint.on_log_scale else paper
     sampling, difference = _sampling(paper, endpoint), _difference(paper, endpoint)
     weights, source = sampling.variance_weights(paper.sizes)[0], uniforms(seed, draws)
@@ -146,14 +153,15 @@ def from_paper(
     return Variability(
         description="those that fit the paper's standard error, under a prior on its split",
         endpoint=endpoint,
-        draws=drawn,
+        draws=drawn if effect is None else _at_effect(drawn, paper, endpoint, effect),
         point=point,
         sampling=sampling,
         reference_level=paper.reference,
-        has_sum=own_variance(paper, endpoint) is not None,
+        has_sum=own_variance(endpoint, paper.reference, paper.test) is not None,
         effect=difference,
         effect_draws=difference + special.ndtri(source.effect) * np.sqrt(drawn[:, 0] @ weights),
         paper_weights=weights,
+        changes_calls=paper.aided and endpoint.counts_calls,
         has_one_sign=paper.reference * paper.test > 0,
         notes=tuple(_notes(paper, endpoint, point[0] @ ~IS_READER / len(sampling.places))),
     )
@@ -170,16 +178,25 @@ def candidates(
     sampling, random = _sampling(paper, endpoint), np.random.default_rng(seed)
     weights, difference = sampling.variance_weights(paper.sizes)[0], paper.test - paper.reference
     prior = prior or (split.OF_CALLS if isinstance(endpoint, Proportion) else split.OF_CURVES)
-    drawn = prior.draw(sampling.places, count, random)
+    own, places = own_variance(endpoint, paper.reference, paper.test), len(sampling.places)
+    # Readers' noise is alike in all studies with separate sessions. What two modalities show
+    # differently is not, and so it is left to the paper's standard error.
+    is_separate = own is not None and not paper.aided
+    panel = paper.readers / paper.groups
+    drawn = prior.draw(sampling.places, count, random, panel if is_separate else None)
     if paper.reader_share or not endpoint.known_range:
         common = split.split_of(drawn[:, 0] * weights)[1]
         drawn = split.with_split(drawn, weights, paper.reader_share or random.random(count), common)
-    scatter, unscaled = _as_printed(drawn[:, 0] * weights, paper.sizes, sampling, random)
+    kurtosis = KURTOSIS
+    if own is not None:
+        rough = _squared_error(paper, difference, np.array([np.inf])) / (drawn[:, 0] @ weights)
+        shared = drawn[:, 0, :READER].sum(axis=1) / places
+        kurtosis = _kurtosis(own if is_separate else rough, shared, panel, endpoint)[:, None]
+    scatter, unscaled = _as_printed(drawn[:, 0] * weights, paper.sizes, sampling, kurtosis, random)
     variance = _squared_error(paper, difference, (paper.readers - 1) * (unscaled / scatter) ** 2)
     drawn[:, 0] *= (variance / unscaled)[:, None]
 
-    of_case = drawn[:, 0] @ ~IS_READER / len(sampling.places)
-    own, weight = own_variance(paper, endpoint), np.ones(count)
+    of_case, weight = drawn[:, 0] @ ~IS_READER / places, np.ones(count)
     if own is not None:
         # Two readings of a case are not opposed, and a difference d needs d of the calls to change.
         least = abs(difference) * (1 - abs(difference)) * endpoint.counts_calls
@@ -194,8 +211,8 @@ def candidates(
             f"figures. It must be that of the difference in {endpoint.name}, in the same units, "
             "for random readers and random cases."
         )
-    if own is not None and not paper.aided:
-        weight *= prior.plausibility(of_case / (2 * own))
+    if own and is_separate:
+        weight *= prior.plausibility(drawn[:, 0, READER_CASE:].sum(axis=1) / places / (2 * own))
     drawn[:, 1] *= np.maximum(4 * (own or of_case) - of_case, of_case)[:, None]
     drawn[:, 1, READER] = drawn[..., READER].max(axis=1)
     return Candidates(drawn, weight, variance, scatter / unscaled)
@@ -238,10 +255,22 @@ def _difference(paper: Paper, endpoint: Endpoint) -> float:
     return difference
 
 
+def _kurtosis(variance: Series | float, shared: Series, panel: float, endpoint: Endpoint) -> Series:
+    """That of the cases' influence. The less a reading varies, the fewer cases carry that.
+
+    A few cases can change, and each reader changes such a case with the chance `shared`. The mean
+    fourth power of a change over its mean square is 1 for a call, and about 1/2 for the AUC.
+    """
+    moments = np.cumprod(np.outer(shared, (panel - np.arange(4)).clip(0)), axis=1)
+    of_binomial = moments @ [1, 7, 6, 1] / moments[:, :2].sum(axis=1) ** 2
+    return np.maximum(endpoint.misjudgement[0] * shared / variance * of_binomial, KURTOSIS)
+
+
 def _as_printed(
     terms: Float[np.ndarray, "draw 7"],
     sizes: Sizes,
     sampling: Sampling,
+    kurtosis: Float[np.ndarray, "draw 1"] | float,
     random: np.random.Generator,
 ) -> tuple[Series, Series]:
     """The readers' scatter, and Obuchowski-Rockette's variance, which adds their covariance."""
@@ -251,8 +280,8 @@ def _as_printed(
     scatter /= readers - 1
     # The cases' mean square holds the reader x case terms as well, and they are taken off again.
     cases = np.array(sampling.strata(sizes))[list(sampling.places)] * sizes.groups
-    df = np.maximum(2 * (cases - 1) / (KURTOSIS - 1), 2)
-    errors = random.chisquare(df, (len(terms), df.size)) / df - 1
+    df = np.maximum(2 * (cases - 1) / (kurtosis - 1), 2)
+    errors = random.chisquare(df, (len(terms), cases.size)) / df - 1
     squares = (terms[:, :READER] + terms[:, READER + 1 :])[:, list(sampling.places)]
     return scatter, scatter + np.maximum(shared - between + (squares * errors).sum(axis=1), 0)
 
@@ -267,16 +296,20 @@ def _squared_error(paper: Paper, difference: float, df: Series) -> Series:
     return (distance / t_quantile(df, 1 - max(tail, 1e-15) / 2)) ** 2
 
 
-def own_variance(paper: Paper, endpoint: Endpoint) -> float | None:
-    """What one case gives one reader's value in one modality, where that value tells it.
-
-    For the AUC it is that of exponential scores, as a mean over the two classes.
-    """
-    values = np.array([paper.reference, paper.test])
-    binomial = values * (1 - values)
-    if endpoint.is_auc:
-        return float(np.mean(binomial * ((1 - values) / (2 - values) + values / (1 + values)) / 2))
-    return float(binomial.mean()) if endpoint.counts_calls else None
+def _at_effect(
+    drawn: Float[np.ndarray, "draw 2 7"], paper: Paper, endpoint: Endpoint, effect: float
+) -> Float[np.ndarray, "draw 2 7"]:
+    """The components of a study in which the difference is this, and not the paper's."""
+    values = paper.reference, paper.test
+    if not paper.aided or own_variance(endpoint, *values) is None:
+        return drawn * growth(endpoint, values, (paper.reference, paper.reference + effect))
+    if endpoint.counts_calls:  # `make_problem` moves an aid's calls, whatever their source.
+        return drawn
+    # An aid gains more by changing more readings, each by no more than a misjudged case.
+    shown = max(np.sign(effect) * (paper.test - paper.reference), 1e-9)
+    rate = np.minimum(endpoint.misjudgement[0] / (drawn[:, 0] @ ~IS_READER), 1 / shown)
+    added = max(abs(effect) - shown, 0) * rate
+    return drawn * (1 + np.multiply.outer(added, [[1], [0]]))
 
 
 def _resampled(
@@ -295,12 +328,13 @@ def _notes(paper: Paper, endpoint: Endpoint, of_case: float) -> Iterator[str]:
             "The standard error comes from p, which must be two-sided and test for no difference. "
             "Rounding makes that rough, and a bound such as p < 0.001 overstates it."
         )
-    if not paper.aided and of_case < 2 * _UNUSUALLY_LOW * (own_variance(paper, endpoint) or 0):
+    own = own_variance(endpoint, paper.reference, paper.test)
+    if own and not paper.aided and of_case < 2 * _UNUSUALLY_LOW * own:
         yield (
             "The paper's standard error is smaller than two separate readings usually give. If its "
-            "readers revised each score at once with an aid, add `aided = true`. Otherwise it may "
-            "be small by chance, or hold for fixed readers only, and a study planned on it would "
-            "be too small."
+            "readers revised each score at once with an aid, add `aided = true`. Otherwise "
+            "assurance takes it to be small by chance, and plug-in power asks for too few cases. "
+            "Check that it does not hold for fixed readers only."
         )
     cases = min(_sampling(paper, endpoint).strata(paper.sizes)) * paper.groups
     if paper.readers < _FEW_READERS or cases < FEWEST_CASES_PER_READER:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import optimize, special
 
+from bayes_mrmc.decisions.sizing.matching import POOLING, USUAL_VARIANCES, roe_metz_with
 from bayes_mrmc.decisions.sizing.paper import Paper
 from bayes_mrmc.decisions.sizing.published import from_published
 from bayes_mrmc.decisions.sizing.split import shares_of
@@ -24,8 +25,6 @@ from bayes_mrmc.simulation.configuration import DEFAULT_SIZES, Configuration
 from bayes_mrmc.simulation.timings import Timings
 
 type Point = Float[np.ndarray, " parameter"]
-type _Variances = tuple[float, Float[np.ndarray, "kind 7"]]
-"""The difference, with its components and, where they are known, those of the sum."""
 
 _SUM, _MOVE = 0.03, 0.02
 """The fit weighs the log of each term of the sum, and each parameter's move from its start, so
@@ -39,7 +38,7 @@ _AIDED = np.array(
     [[1.8, 1.2, 0.3, 0.2, -1.2, 0, -3.5], [-6, -4, -4, -4, -8, -1, -9], [6, 4, 4, 2, 1, 3, -1]]
 )
 """The rows are the parameters' starts and two bounds, within which the quadrature is accurate."""
-_ROE_METZ = np.log([0.03, 0.5, 0.2, 0.01, 0.1, 0.3, 1.0]) + np.array([[0], [-12], [12]])
+_ROE_METZ = USUAL_VARIANCES + np.array([[0], [-12], [12]])
 
 _exact_components = jax.jit(exact_components)
 
@@ -56,13 +55,22 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
     weights, wanted = found.paper_weights, found.point * found.paper_weights
     error, effect = wanted[0].sum() ** 0.5, paper.test - paper.reference
 
-    def fit(moments: Callable[[Point], _Variances], space: np.ndarray) -> tuple[Point, np.ndarray]:
+    def moments(model: RoeMetz | AidedReading) -> tuple[float, Float[np.ndarray, "kind 7"]]:
+        """The difference, with its components and, where they are known, those of the sum."""
+        if isinstance(model, RoeMetz):
+            return effect, difference_and_sum(np.asarray(_exact_components(model)))
+        gain, components = gain_moments(model)
+        return gain, components[None]
+
+    def fit[M: (RoeMetz, AidedReading)](
+        build: Callable[[Point], M], space: np.ndarray
+    ) -> tuple[M, np.ndarray]:
         start, *bounds = space
 
         def misses(point: Point) -> Float[np.ndarray, " miss"]:
-            difference, components = moments(point)
+            difference, components = moments(build(point))
             terms = np.maximum(components * weights, 1e-12 * error**2)
-            own, due = (_pooled(each[: len(terms)]) for each in (terms, wanted))
+            own, due = terms @ POOLING, wanted[: len(terms)] @ POOLING
             return np.r_[
                 (difference - effect) / error,
                 np.log(own[0].sum() / error**2),
@@ -75,7 +83,7 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
         solve = partial(optimize.least_squares, bounds=bounds, max_nfev=50)
         near = solve(misses, start, ftol=1e-2).x
         best = solve(lambda at: np.r_[misses(at)[:2], 1e-3 * (at - near)], near, ftol=1e-4).x
-        difference, components = moments(best := best.round(_DECIMALS))
+        difference, components = moments(model := build(best.round(_DECIMALS)))
         terms = components[0] * weights
         if max(abs(difference - effect), abs(terms.sum() ** 0.5 - error)) > _TOLERANCE * error:
             raise InputError(
@@ -83,7 +91,7 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
                 f"{error:.3g}; the nearest has {difference:.3g} and {terms.sum() ** 0.5:.3g}. "
                 f"Check the figures{', or leave out `aided`' if paper.aided else ''}."
             )
-        return best, shares_of(terms)
+        return model, shares_of(terms)
 
     model: Simulator
     if isinstance(endpoint, Mean):
@@ -92,14 +100,13 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
         means, shared = np.array([paper.reference, paper.test]), (total - difference).clip(0) / 4
         model, shares = Timings(means, shared, difference / 2), shares_of(wanted[0])
     elif paper.aided and endpoint.is_auc:
-        point, shares = fit(lambda at: _aided_moments(_aided(paper, at)), _AIDED)
-        model = _aided(paper, point)
+        model, shares = fit(partial(_aided, paper), _AIDED)
     else:
+        values = np.array([paper.reference, paper.test])
         with computing("cpu"):
-            point, shares = fit(
-                lambda at: _moments(paper, _roe_metz(paper, endpoint, at)), _ROE_METZ
+            model, shares = fit(
+                lambda at: roe_metz_with(at, values, not endpoint.is_auc), _ROE_METZ
             )
-        model = _roe_metz(paper, endpoint, point)
         model = model if endpoint.is_auc else _as_calls(model, endpoint)
 
     low, high = np.quantile(shares_of(found.draws[:, 0] * weights)[:, 0], [0.05, 0.95])
@@ -118,11 +125,6 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
     return Configuration(model, "a paper's figures", sizes | {"groups": paper.groups}, notes=notes)
 
 
-def _pooled(terms: Float[np.ndarray, "kind 7"]) -> Float[np.ndarray, "kind 5"]:
-    """The terms of both classes at once are small, and count with the positives."""
-    return np.add.reduceat(terms, [0, 1, 3, 4, 5], axis=1)
-
-
 def _aided(paper: Paper, point: Point) -> AidedReading:
     flag_separation, flag_cut, accept_cut = point[:3].tolist()
     boost, accept_reader, flag_noise, reader = np.exp(point[3:]).tolist()
@@ -137,24 +139,6 @@ def _aided(paper: Paper, point: Point) -> AidedReading:
         accept_reader=accept_reader,
         boost=boost,
     )
-
-
-def _aided_moments(model: AidedReading) -> _Variances:
-    gain, components = gain_moments(model)
-    return gain, components[None]
-
-
-def _roe_metz(paper: Paper, endpoint: Endpoint, point: Point) -> RoeMetz:
-    """For calls every negative scores 0, so that the AUC is the share of positives above that."""
-    by_class = np.array([float(endpoint.is_auc), 1.0])
-    variances = np.exp(point[:6, None]) * by_class
-    variances[[1, 2, 4, 5], 1] *= np.exp(point[6])  # Positive cases may vary more.
-    separation = special.ndtri([paper.reference, paper.test]) * variances.sum() ** 0.5
-    return RoeMetz(separation, *variances[:3], *np.stack([variances[3:]] * 2, axis=1))
-
-
-def _moments(paper: Paper, model: RoeMetz) -> _Variances:
-    return paper.test - paper.reference, difference_and_sum(np.asarray(_exact_components(model)))
 
 
 def _as_calls(model: RoeMetz, endpoint: Endpoint) -> Simulator:

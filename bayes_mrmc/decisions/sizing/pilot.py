@@ -79,6 +79,7 @@ def from_pilot(
     quantiles = posterior.quantile(special.ndtr(DEVIATES)) - (goal or 0.0)
     (test, reference), is_aided = modality_means(measurements, pair), _is_aided(study)
     is_aided &= endpoint.measures_accuracy
+    changes = aided_changes(measurements, pair) if is_aided else None
     return Variability(
         description="the pilot's posterior under the summary model",
         endpoint=measurements.endpoint,
@@ -89,7 +90,8 @@ def from_pilot(
         unbiased=_unbiased(statistics, pair, sampling),
         effect=test - reference,
         effect_draws=np.interp(special.ndtri((ranks + 0.5) / draws), DEVIATES, quantiles),
-        changes=aided_changes(measurements, pair) if is_aided else None,
+        changes=changes,
+        changes_calls=bool(changes) and endpoint.counts_calls and not sampling.cluster_size,
         has_one_sign=bool(statistics.has_one_sign),
         notes=_notes(measurements, pair, strata, is_aided, goal is not None),
     )

@@ -197,11 +197,13 @@ class SizingProblem:
         density = np.exp(-(probit**2) / 2) / np.sqrt(2 * np.pi)
         difference, total = np.moveaxis(self.variability.draws, 0, -1)
         asymmetry = self._asymmetry(difference, total, density[0] / density[1])
+        # Both probits move alike, and each modality counts by its share of the variance.
+        together = np.average(probit, 0, density**2) / density.mean(axis=0)
         return DesignPriorDraws(
             np.array([difference, total, asymmetry]),
             self.effect_draws,
             self.levels.mean(axis=0),
-            -probit / density / self.variability.endpoint.largest,
+            -np.vstack([probit / density, together]) / self.variability.endpoint.largest,
             special.ndtri(uniforms(self.seed, self.effect_draws.size).study),
         )
 
@@ -281,6 +283,9 @@ def _as_decisions(problem: SizingProblem) -> SizingProblem:
     the difference's add up to d (1 - d) or more. Each modality's add up to p (1 - p).
     """
     draws, levels = np.array(problem.variability.draws), problem.levels
+    if problem.variability.changes_calls:
+        shown = problem.variability.effect or 0.0
+        draws[:, 0] *= _changes_at(levels[0] - levels[1], shown, draws[:, 0].sum(axis=1))[:, None]
     changed = np.abs(levels[0] - levels[1]) if problem.claim.goal is None else levels[0]
     least = changed * (1 - changed) - draws[:, 0, READER]
     least /= np.maximum(draws[:, 0] @ ~IS_READER, TINY)
@@ -293,3 +298,14 @@ def _as_decisions(problem: SizingProblem) -> SizingProblem:
     due = np.maximum(2 * (levels * (1 - levels)).sum(axis=0) - difference, difference)
     draws[:, 1] *= (due / np.maximum(total, TINY))[:, None]
     return replace(problem, variability=replace(problem.variability, draws=draws))
+
+
+def _changes_at(effect: Series, shown: float, variance: Series) -> Series:
+    """The factor on the variance of a call's change, if an aid has this effect and not that shown.
+
+    The source saw some calls go up and some go down. These are the likeliest Poisson rates of both
+    that differ by the effect. So an aid that moves calls one way changes as many as it gains.
+    """
+    seen = np.maximum(variance + shown**2, abs(shown))
+    changed = (seen + np.sqrt(np.maximum(seen**2 + 4 * effect * (effect - shown), 0))) / 2
+    return (np.minimum(changed, 1) - effect**2) / np.maximum(seen - shown**2, variance + TINY)

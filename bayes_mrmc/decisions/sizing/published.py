@@ -160,12 +160,16 @@ def published_in(tables: Mapping[str, Any]) -> Published | None:
 
 
 def from_published(
-    given: Published, endpoint: Endpoint, draws: int = DRAWS, seed: int = 0
+    given: Published,
+    endpoint: Endpoint,
+    draws: int = DRAWS,
+    seed: int = 0,
+    effect: float | None = None,
 ) -> Variability:
     if endpoint != endpoint.of_calls():
         raise InputError("Published figures have no scores to which a threshold applies.")
     if isinstance(given, Paper):
-        return from_paper(given, endpoint, draws, seed)
+        return from_paper(given, endpoint, draws, seed, effect)
     sampling, level = _sampling(given, endpoint), given.reference_level
     usual = _USUAL_LEVEL * endpoint.known_range
     level = usual if level is None else _number("reference_level", level)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from scipy import special
 
 from bayes_mrmc.decisions.sizing.variability import IS_READER, READER, READER_CASE, Series
 from bayes_mrmc.estimators.ustat import HAS_READER
@@ -15,9 +14,9 @@ type Share = Float[np.ndarray, "..."] | float
 READER_DF, RATIO_DF = 4, 7
 """These are the degrees of freedom of the priors' t distributions. Eight studies give seven."""
 
-_UNSAID, _FLAT_RANGE = 0.05, 4.0
-"""Reading was sequential in this share of the papers that do not say so. The flat prior is this
-wide on the log scale, which spans correlations from 0 to 0.98."""
+_MOST_SHARED = 5.0
+"""The case component is at most so many times the reader x case component. The limit only
+makes its prior proper, since a paper's two values bound it too."""
 _PARTS = np.array([IS_READER, HAS_READER & ~IS_READER, ~HAS_READER]) * 1.0
 
 
@@ -37,24 +36,29 @@ class SplitPrior(NamedTuple):
     sum_reader: tuple[float, float]
     """In the sum of the modalities, this is the reader component over the other components."""
     sum_shared: tuple[float, float]
-    unexplained: tuple[float, float]
-    """This is one less the correlation of a reader's two readings of a case in two sessions."""
+    noise: tuple[float, float]
+    """In separate sessions, this is the reader x case component over the variance of the difference
+    of two unrelated readings."""
 
-    def plausibility(self, unexplained: Series) -> Series:
-        """The density of its log, relative to the flat one that holds for sequential reading."""
-        centre, scale = self.unexplained
-        squares = ((np.log(unexplained) - centre) / scale) ** 2 / RATIO_DF
-        density = (1 + squares) ** (-(RATIO_DF + 1) / 2) / special.beta(0.5, RATIO_DF / 2)
-        return _UNSAID + (1 - _UNSAID) * _FLAT_RANGE * density / (scale * RATIO_DF**0.5)
+    def plausibility(self, noise: Series) -> Series:
+        """The density of its log, up to a factor."""
+        centre, scale = self.noise
+        return (1 + ((np.log(noise) - centre) / scale) ** 2 / RATIO_DF) ** (-(RATIO_DF + 1) / 2)
 
     def draw(
-        self, places: tuple[int, ...], count: int, random: np.random.Generator
+        self, places: tuple[int, ...], count: int, random: np.random.Generator, panel: float | None
     ) -> Float[np.ndarray, "draw 2 7"]:
-        """The components of the difference and of the sum. A case gives each a variance of 1."""
+        """The components of the difference and of the sum. A case gives each a variance of 1.
+
+        With the `panel` of readers that a case had, the case component gets a pilot's prior, which
+        is flat on the log of the cases' mean square.
+        """
         shared, positives, sum_reader, sum_shared = (
             np.exp(centre + scale * random.standard_t(RATIO_DF, count))
             for centre, scale in (self.shared, self.positives, self.sum_reader, self.sum_shared)
         )
+        if panel:
+            shared = np.expm1(random.random(count) * np.log1p(panel * _MOST_SHARED)) / panel
         by_class = np.array([np.ones(count), positives])[list(places)]
         ratio, drawn = np.array([shared, sum_shared]), np.zeros((2, 7, count))
         for place, variance in zip(places, by_class / by_class.mean(axis=0), strict=True):
@@ -66,9 +70,9 @@ class SplitPrior(NamedTuple):
 
 # `python benchmarks sizing_paper` derives both from the public studies.
 OF_CURVES = SplitPrior(
-    0.084, (-1.74, 0.72), (0.58, 0.72), (-3.37, 1.13), (-0.25, 0.55), (-0.48, 0.3)
+    0.084, (-1.74, 0.72), (0.58, 0.72), (-3.37, 1.13), (-0.25, 0.55), (-0.65, 0.25)
 )
-OF_CALLS = SplitPrior(0.11, (-2.05, 0.77), (0, 0), (-2.66, 1.13), (-0.87, 0.86), (-0.35, 0.24))
+OF_CALLS = SplitPrior(0.11, (-2.05, 0.77), (0, 0), (-2.66, 1.13), (-0.87, 0.86), (-0.5, 0.23))
 
 
 def shares_of(terms: Terms) -> Float[np.ndarray, "*draw 3"]:

@@ -40,8 +40,9 @@ class DesignPriorDraws(NamedTuple):
     effect: Float[np.ndarray, " #draw"]
     level: Float[np.ndarray, " #draw"]
     """The mean of the two modalities, from 0 to 1."""
-    sd_slopes: Float[np.ndarray, "2 #draw"]
-    """How the log of each modality's standard error changes with its value."""
+    sd_slopes: Float[np.ndarray, "3 #draw"]
+    """How the log of each modality's standard error changes with its value, and then that of the
+    difference's with their mean."""
     deviates: Float[np.ndarray, "4 #draw"]
     """Standard normals for the mean squares of readers, cases and groups, and the mean level."""
 
@@ -79,7 +80,7 @@ def planned_study(
 
     # For the same reason, a study whose readers and cases happen to do well varies less overall.
     of_level = np.maximum(_total(weights[:, ::-1], draws) - tilt**2 * variance, 0) / 4
-    spread = np.sqrt(np.log1p(draws.sd_slopes.mean(axis=0) ** 2 * of_level))
+    spread = np.sqrt(np.log1p(draws.sd_slopes[2] ** 2 * of_level))
     scale = np.exp(spread * (draws.deviates[3] - spread))
     return Planned(evidence, np.sqrt(variance), sd_slope, scale)
 

@@ -1,7 +1,7 @@
 """What is known of the variance components, and the steps that turn estimates into draws."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -83,6 +83,8 @@ class Variability:
     kurtosis: float = KURTOSIS
     configured: Configured | None = None
     changes: Changes | None = None
+    changes_calls: bool = False
+    """Whether an aid changes the calls of independent cases, which the components then count."""
     paper_weights: Float[np.ndarray, "7"] | None = None
     """The weights of a paper's design, whose variance is known while its split is not."""
     has_one_sign: bool = False
@@ -92,6 +94,8 @@ class Variability:
     @property
     def population(self) -> str:
         """What the source's own studies are drawn from, in words."""
+        if self.changes_calls:
+            return "a model of the calls that the aid changes"
         return "the configuration" if self.configured else "the pilot's readers and cases"
 
     @cached_property
@@ -174,6 +178,26 @@ def draw_reader_variance(
     )
     sd, weight = reader_error(estimand, evidence, priors, _NODES)
     return estimand.readers * np.interp(uniform, weight.cumsum() - weight / 2, sd) ** 2
+
+
+def own_variance(endpoint: Endpoint, *values: float) -> float | None:
+    """What one case gives one reader's value in one modality, as a mean over these values.
+
+    For the AUC it is that of exponential scores, as a mean over the two classes.
+    """
+    at = np.clip(values, 0, 1)
+    if endpoint.is_auc:
+        return float(np.mean(at * (1 - at) * ((1 - at) / (2 - at) + at / (1 + at)) / 2))
+    return float(np.mean(at * (1 - at))) if endpoint.counts_calls else None
+
+
+def growth(endpoint: Endpoint, shown: Sequence[float], planned: Sequence[float]) -> float:
+    """What a variance grows by where the planned values lie further from a bound than a paper's.
+
+    It never shrinks, since a paper cannot show that a better modality would vary less.
+    """
+    own, due = own_variance(endpoint, *shown), own_variance(endpoint, *planned)
+    return max(due / own, 1) if own and due else 1
 
 
 def plain_sampling(endpoint: Endpoint, positive_share: float) -> Sampling:

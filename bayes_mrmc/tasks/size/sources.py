@@ -132,10 +132,11 @@ class Choices:
         labels = self.test or usual[0], self.reference or usual[1]
         if labels[0] == labels[1]:
             raise InputError(f"The test and the reference are both called {labels[0]!r}.")
-        found = from_published(source, endpoint, self.draws, self.seed)
         if self.goal is None:
+            found = from_published(source, endpoint, self.draws, self.seed, self.effect)
             return Start(found, labels, sequential=aided)
-        return Start(one_arm(found, self.goal), self._labels(labels, (0, None)))
+        found = from_published(source, endpoint, self.draws, self.seed)
+        return Start(one_arm(found, self.goal, self.effect), self._labels(labels, (0, None)))
 
     def _labels(self, labels: Sequence[str], target: Target) -> tuple[str, str]:
         return labels[target[0]], "goal" if target[1] is None else labels[target[1]]
