@@ -10,6 +10,7 @@ status is 1 if a program calls cuSOLVER or the host, or exceeds its limits.
 import math
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,7 +38,7 @@ os.environ |= {
 
 import jax
 import numpy as np
-from gpu_programs import MODEL, ONE_FIT, Program, programs
+from gpu_programs import LATENT, MODEL, ONE_FIT, Program, programs
 from harness import DOCS, markdown_table, write_table
 from jax.experimental import topologies
 
@@ -54,6 +55,7 @@ from bayes_mrmc.simulation.quantitative import Plan, make_hierarchical
 
 BANDWIDTH = 3e12
 MOST_BYTES = {"Fused, 5 x 50+50": 15_000, "Portable, 5 x 50+50": 110_000}
+MOST_KERNELS = {LATENT: 25, ONE_FIT: 25}
 COLUMNS = "Compiled for an H100", "Kernels", "Registers", "Spilled bytes", "Bytes a study"
 
 ARRAY = re.compile(r"(pred|[suf]\d+)\[([\d,]*)\]")
@@ -160,7 +162,7 @@ def rows(words: list[str], faults: list[str]) -> Iterator[list[object]]:
     }
     for name in (name for name in compilers if any(each in name for each in words or [""])):
         for path in Path(DUMPS.name).glob("*.*"):
-            path.unlink()
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
         compiled, batch = compilers[name](topology.devices[0])
         text, fused, sampled = compiled.as_text(), name.startswith("Fused"), " fit" in name
         work = leapfrog(text) if sampled else max(work for outer, work in loops(text) if outer)
@@ -168,6 +170,8 @@ def rows(words: list[str], faults: list[str]) -> Iterator[list[object]]:
         faults += [f"{name} calls {each}." for each in set(CLIFF.findall(text))]
         if moved > MOST_BYTES.get(name, math.inf):
             faults.append(f"{name} moves over {MOST_BYTES[name]:,} bytes a study.")
+        if work.kernels > MOST_KERNELS.get(name, math.inf):
+            faults.append(f"{name} launches over {MOST_KERNELS[name]} kernels a leapfrog step.")
         if fused and spills:
             faults.append(f"{name} spills registers.")
         ceiling = "" if sampled else f"{float(f'{BANDWIDTH / moved / 1e6:.2g}'):g} million"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jax
@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.custom_batching import custom_vmap
 from jax.extend import core
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from bayes_mrmc import runtime
 
-SHORT_SUM = 16
-"""Up to this length a GPU's sum is written out as additions."""
+SHORT_ROWS = 1, 2, 4, 8, 16
+"""XLA gives a kernel to a sum along rows this long, and fuses the sums of other short axes."""
 SHORT_TABLE = 16
 """Up to this length a GPU tries every entry, since the gradient's additions would all collide."""
 
@@ -29,8 +30,22 @@ def product(
     return (jnp.expand_dims(left, 2) * right).sum(axis=1)
 
 
+def together[Tree](arrays: Tree) -> Tree:
+    """Have a GPU compute these small arrays in one kernel, and not in one for each shape."""
+    return arrays if runtime.for_cpu() else _joined(arrays)
+
+
+@jax.custom_jvp
+def _joined(arrays: Any) -> Any:
+    joined, split = ravel_pytree(arrays)
+    return split(jax.lax.optimization_barrier(joined))
+
+
+_joined.defjvp(lambda inputs, changes: (_joined(*inputs), *changes))
+
+
 def for_few_kernels(function: Callable[[Array], Array], like: ArrayLike) -> Callable[[Any], Array]:
-    """Prepare a function for a GPU's loop, in which each sum is a kernel unless it is written out.
+    """Prepare a function for a GPU's loop, writing out the short sums that would be kernels.
 
     What does not depend on the argument is computed here, before the loop.
     """
@@ -49,8 +64,9 @@ def for_few_kernels(function: Callable[[Array], Array], like: ArrayLike) -> Call
         is_fixed = all(isinstance(x, core.Literal) or x in fixed for x in step.invars)
         if is_fixed:
             run(step, fixed)
-        # What is merely repeated is cheaper to form anew than to read.
-        if not is_fixed or step.primitive is core.primitives.broadcast_in_dim_p:
+        # Repeats and tables of matches are cheaper to form anew than to read.
+        is_cheap = step.primitive in (core.primitives.broadcast_in_dim_p, core.primitives.eq_p)
+        if not is_fixed or is_cheap:
             steps.append(step)
 
     def prepared(argument: Array) -> Array:
@@ -63,30 +79,38 @@ def for_few_kernels(function: Callable[[Array], Array], like: ArrayLike) -> Call
 
 
 def _sum(values: Array, axes: Sequence[int]) -> Array:
-    if math.prod(values.shape[axis] for axis in axes) > SHORT_SUM:
-        return values.sum(axes)
     for axis in sorted(axes, reverse=True):
-        terms = (jax.lax.index_in_dim(values, at, axis, False) for at in range(values.shape[axis]))
-        values = sum(terms, jnp.zeros(np.delete(values.shape, axis), values.dtype))
+        length, *after = values.shape[axis:]
+        if length in SHORT_ROWS and math.prod(after) == 1:
+            values = reduce(jnp.add, jnp.unstack(values, axis=axis))
+        else:
+            values = values.sum(axis)
     return values
 
 
 def look_up(table: Float[Array, " entry"], index: Int[ArrayLike, "..."]) -> Float[Array, "..."]:
     """`table[index]`, for indices known to be in range, with a gradient that repeats exactly."""
-    return look_up_each([table], index)[0]
-
-
-def look_up_each(tables: Sequence[Array], index: Int[ArrayLike, "..."]) -> list[Array]:
-    """Look up the same entries of equally long tables, which a GPU does in the same kernels."""
     if runtime.for_cpu():
-        return [_entries(table, index) for table in tables]
-    size, flat = len(tables[0]), jnp.ravel(index)
-    if size <= SHORT_TABLE:
-        found = product(jnp.stack(tables), flat == np.arange(size)[:, None])
-    else:
-        starts = size * np.arange(len(tables), dtype=np.int32)[:, None]
-        found = _repeatable_entries(jnp.concatenate(tables), starts + flat)
-    return [each.reshape(jnp.shape(index)) for each in jnp.split(found, len(tables))]
+        return _entries(table, index)
+    if len(table) > SHORT_TABLE:
+        return _repeatable_entries(table, jnp.asarray(index))
+    chosen = jnp.ravel(index) == np.arange(len(table))[:, None]
+    return product(table[None], chosen).reshape(jnp.shape(index))
+
+
+def look_up_ends(
+    table: Float[Array, " end"],
+    index: Int[ArrayLike, "..."],
+    members: Int[ArrayLike, "group place"] | None,
+) -> tuple[Array, Array]:
+    """`table[index]` and `table[index + 1]`. The table is equal groups, and then two constants.
+
+    A row of `members` holds, once each, all flat places in `index` that point into its group, and
+    any others. With it a GPU's gradient takes one kernel, and no atomic additions.
+    """
+    if runtime.for_cpu() or members is None:
+        return look_up(table[:-1], index), look_up(table[1:], index)
+    return _grouped_ends(table, jnp.asarray(index), jnp.asarray(members))
 
 
 def _entries(table: Array, index: ArrayLike) -> Array:
@@ -107,7 +131,9 @@ def _end_to_end(function: Callable[..., Array]) -> Callable[..., Array]:
             each if has_axis else jnp.broadcast_to(each, (size, *each.shape))
             for each, has_axis in zip(inputs, batched, strict=True)
         )
-        index += tables.shape[1] * jax.lax.broadcasted_iota(index.dtype, index.shape, 0)
+        row = jax.lax.broadcasted_iota(index.dtype, index.shape, 0)
+        # The minimum is always `row`. It keeps XLA from giving the rows' starts a kernel.
+        index += tables.shape[1] * jnp.minimum(row, index + size)
         shape = tables.shape if terms else index.shape
         return mapped(tables.ravel(), index, *terms).reshape(shape), True
 
@@ -136,3 +162,20 @@ def _gradient(saved: tuple[Array, Array], slopes: Array) -> tuple[Array, None]:
 
 _repeatable_entries = jax.custom_vjp(_end_to_end(_entries))
 _repeatable_entries.defvjp(lambda *inputs: (_repeatable_entries(*inputs), inputs), _gradient)
+
+
+@jax.custom_vjp
+def _grouped_ends(table: Array, index: Array, members: Array) -> tuple[Array, Array]:
+    return _end_to_end(_entries)(table, index), _end_to_end(_entries)(table, index + 1)
+
+
+def _grouped_gradient(saved: Sequence[Array], slopes: Sequence[Array]) -> tuple[Array, None, None]:
+    """Each entry sums the slopes of those members of its group that point at it."""
+    table, index, members = saved
+    entry = np.arange(len(table) - 2).reshape(len(members), -1, 1)
+    at, low, high = (_entries(each.ravel(), members)[:, None] for each in (index, *slopes))
+    terms = jnp.where(at == entry, low, jnp.where(at == entry - 1, high, 0))
+    return jnp.pad(terms.sum(axis=-1).ravel(), (0, 2)), None, None
+
+
+_grouped_ends.defvjp(lambda *inputs: (_grouped_ends(*inputs), inputs), _grouped_gradient)

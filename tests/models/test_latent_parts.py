@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
-from bayes_mrmc.models.device_forms import for_few_kernels, look_up
+from bayes_mrmc.models.device_forms import for_few_kernels, look_up, look_up_ends
 from bayes_mrmc.models.latent import LatentPriors, fit_latent, latent_refusal, limits
 from bayes_mrmc.models.latent import fit as fit_module
 from bayes_mrmc.models.latent.cases import MANY_READERS, case_effects
@@ -96,11 +96,11 @@ def test_packing_is_tight_and_keeps_who_read_what(name, fill):
     study, readings = packed(sparse_table() if name == "sparse" else table(name))
     categories = categorise(study)
     assert len(study.score) >= fill * sum(block.cell.size for block in readings.blocks)
-    unpacked = []
+    unpacked, ends = [], np.add(categories.counts.shape, [0, 0, 0, 1])
     for block in readings.blocks:
         for cells, positive in zip(np.moveaxis(block.cell, -1, 0), block.positive, strict=True):
-            row, column = np.nonzero(cells < categories.counts.size)
-            index = np.unravel_index(cells[row, column], categories.counts.shape)
+            row, column = np.nonzero(cells < ends.prod())
+            index = np.unravel_index(cells[row, column], ends)
             modality, reader, truth, category = index
             assert np.all(truth == positive)
             assert np.array_equal(row[:, None] == row, modality[:, None] == modality)
@@ -224,7 +224,7 @@ def test_the_effects_of_many_readers_have_the_models_covariance():
         model = handlers.substitute(case_effects, {"z_case_0": z})
         with handlers.trace() as trace:
             effects = model(0, block, True, jnp.asarray(shares), jnp.ones((rows, 2)), None)
-        return effects.shared, trace["z_case_0"]["fn"].scale
+        return effects.shared.ravel(), trace["z_case_0"]["fn"].scale
 
     slopes, sds = jax.jit(jax.jacfwd(shared, has_aux=True))(np.zeros((MANY_READERS + 2, cases)))
     loadings = np.reshape(slopes * sds, (len(slopes), -1))
@@ -292,12 +292,11 @@ def test_corrected_intervals_cover_near_a_peak_where_equal_tailed_ones_do_not(si
     assert np.sum((below_truth < low) | (below_truth > high)) <= most
 
 
-@pytest.mark.parametrize("name", ["missing_at_random", "unpaired_readers"])
-def test_the_gpus_forms_give_the_cpus_density_and_gradient(name, monkeypatch):
+@pytest.mark.parametrize(("name", "cluster"), [("missing_at_random", 1), ("unpaired_readers", 3)])
+def test_the_gpus_forms_give_the_cpus_density_and_gradient(name, cluster, monkeypatch):
     readings = table(name)
-    data = latent_data(
-        packed(readings.assign(cluster=pd.factorize(readings.case)[0] // 3))[1], LatentPriors()
-    )
+    readings["cluster"] = pd.factorize(readings.case)[0] // cluster
+    data = latent_data(packed(readings)[1], LatentPriors())
     target = flatten_model(latent_model, data, ())
     positions = np.random.default_rng(0).uniform(-1, 1, (3, 2, target.size)).astype(np.float32)
 
@@ -326,3 +325,24 @@ def test_a_gpus_gradient_of_a_look_up_sums_each_studys_own_slopes(monkeypatch):
     found = gradient(np.zeros((2, 40), np.float32), index)
     expected = [np.bincount(each, slopes) for each in index]
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["even", "lopsided"])
+def test_a_gpus_gradient_of_the_ends_counts_each_reading_once(listed, monkeypatch):
+    monkeypatch.setattr(runtime, "for_cpu", lambda: False)
+    readings = table("missing_at_random")
+    if not listed:  # One reader keeps every reading, and many share the rest.
+        others = readings.reader != readings.reader[0]
+        readings["reader"] = np.where(others, 1 + readings.index % 97, 0)
+    layout = packed(readings)[1]
+    block, size = layout.blocks[0], 2 * layout.used.size * (layout.categories + 1)
+    assert (block.by_class is not None) == listed
+    cell = block.cell.ravel()
+    slopes = np.random.default_rng(0).normal(size=(2, cell.size))
+
+    def total(ends):
+        return jnp.sum(jnp.stack(look_up_ends(ends, cell, block.by_class)) * slopes)
+
+    found = jax.jit(jax.grad(total))(np.zeros(size + 2, np.float32))
+    expected = np.bincount(np.r_[cell, cell + 1], slopes.ravel(), size + 2)
+    np.testing.assert_allclose(found[:size], expected[:size], atol=1e-4)

@@ -11,7 +11,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array, ArrayLike, Float
 
 from bayes_mrmc import runtime
-from bayes_mrmc.models.device_forms import look_up, look_up_each, product
+from bayes_mrmc.models.device_forms import look_up, product, together
 from bayes_mrmc.models.latent.packing import OF_READERS, CaseBlock, Packed, effect_layout
 
 MANY_READERS = 30
@@ -77,14 +77,14 @@ def cluster_effects(readings: Packed, prior: Mapping[str, Any]) -> ClusterEffect
 class CaseEffects(NamedTuple):
     """The case and cluster effects of one block of readings."""
 
-    shared: Float[Array, " reading"]
+    shared: Float[Array, "slot case"]
     """What a reading shares with others, in SDs of the rest."""
     precision: ByTruth
     """The reciprocal of that SD."""
     sums: Float[Array, "modality_slot truth"]
     """The effects, averaged over readers and summed over the cases of a class."""
-    excess: Float[Array, "modality_slot truth"]
-    """The sum of squares of what readers share, less its expectation. It is 0 with few readers."""
+    excess: Float[Array, "modality_slot truth"] | None
+    """With many readers, the sum of squares of what they share, less its expectation."""
     cases: Float[Array, " truth"]
 
 
@@ -105,12 +105,16 @@ def case_effects(
     count, many = member.sum(axis=1), columns >= MANY_READERS
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
+    # What a row's slots share is found once, unless doing so for each saves a GPU two kernels.
+    by_row = runtime.for_cpu() or many or clusters is not None
 
-    of_readers, of_cases = look_up_each(
-        [(noise * precision).ravel(), precision.ravel()], block.kind
-    )
-    of_case, own = jnp.zeros((rows, cases)), jnp.zeros((rows * columns, cases))
-    sums = excess = jnp.zeros((rows, 2))
+    def in_slots(values: Array) -> Array:
+        return product(to_slots, values) if by_row else values
+
+    kind = block.kind if by_row else jnp.repeat(block.kind, columns, axis=0)
+    of_readers, of_cases = (look_up(x.ravel(), kind) for x in (noise * precision, precision))
+    of_case, own = jnp.zeros(jnp.shape(kind)), jnp.zeros((rows * columns, cases))
+    sums, excess = jnp.zeros((rows, 2)), None
     if len(pooling):
         sd = jnp.sqrt(jnp.sum(within * pooling[:, None], axis=-1))
         if many:
@@ -119,22 +123,20 @@ def case_effects(
             z = numpyro.sample(f"z_case_{number}", dist.Normal(0.0, scale)) / scale
         else:
             z = normal(f"case_{number}", len(pooling), cases)
-        effects = _reflect(z, member) * jnp.where(block.positive, sd[:, 1:], sd[:, :1])
+        effects = _reflect(z, member) * product(sd, member)
         if runtime.for_cpu():
             by_class = product(effects, member.T)
         else:  # The reflection is symmetric, so these sums share a kernel with its own.
             by_class = product(z, _reflect(member, member).T) * sd
         sums = product(to_slots.T @ incidence / columns, by_class)
-        first = int(pooling[:, ~OF_READERS].any(axis=1).sum())
-        case_terms, reader_terms = jnp.split(effects, [first])
-        of_case = product(incidence[::columns, :first], case_terms)
-        if many and len(reader_terms):
+        common = pooling[:, ~OF_READERS].any(axis=1)
+        of_case = product(incidence[:: columns if by_row else 1] * common, effects)
+        if many and not common.all():
             # These contrasts serve as well as those of `incidence`, whose cost is quadratic.
-            by_reader = _reflect(reader_terms.T, np.ones((1, columns))).T / rows**0.5
-            own = jnp.concatenate([by_reader] * rows)
-        else:
-            own = product(incidence[:, first:], reader_terms)
-        own *= product(to_slots, of_readers)
+            by_reader = _reflect(effects[common.sum() :].T, np.ones((1, columns))).T / rows**0.5
+            own = jnp.concatenate([by_reader] * rows) * in_slots(of_readers)
+        elif not common.all():
+            own = product(incidence * ~common, effects) * in_slots(of_readers)
     if clusters is not None:
         sd = jnp.sqrt(shares[:, :2] * clusters.shares)
         truth = jnp.asarray(block.positive, int)
@@ -143,12 +145,12 @@ def case_effects(
             (sd[:, 1] * clusters.modality_case, block.modality_cluster),
         ):
             of_case += look_up(of_clusters.ravel(), 2 * jnp.asarray(index) + truth)
-    shared = own + product(to_slots, of_case * of_cases)
+    shared = own + in_slots(of_case * of_cases)
     if many:
         variance = jnp.sum((shares - within * rest) * ~OF_READERS, axis=-1)
         excess = product(of_case**2, member.T) - count * variance
         excess -= product(of_case, member.T) ** 2 / jnp.maximum(count, 1)
-    return CaseEffects(shared.ravel(), precision, sums, excess, count)
+    return CaseEffects(shared, precision, sums, excess, count)
 
 
 def _leading(member: Float[ArrayLike, "group item"]) -> Float[Array, "group item"]:
@@ -178,5 +180,6 @@ def sample_moments(blocks: Sequence[CaseEffects], total_sd: ByTruth) -> tuple[By
     def average(parts: Iterable[Array]) -> Any:
         return sum(x if len(x) == len(total_sd) else x.mean(axis=0) for x in parts) / cases
 
-    mean, excess = average(each.sums for each in blocks), average(each.excess for each in blocks)
-    return mean / total_sd, jnp.sqrt(1 + excess / total_sd**2)
+    mean = together(average(each.sums for each in blocks) / total_sd)
+    excess = [each.excess for each in blocks if each.excess is not None]
+    return mean, jnp.sqrt(1 + average(excess) / total_sd**2) if excess else jnp.ones_like(mean)

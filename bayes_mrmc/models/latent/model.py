@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jax.scipy.special import ndtr
 from jaxtyping import Array, Float
 from scipy.linalg import helmert
 
-from bayes_mrmc.models.device_forms import look_up_each
+from bayes_mrmc.models.device_forms import look_up_ends, together
 from bayes_mrmc.models.latent import cases
 from bayes_mrmc.models.latent.cases import ByTruth, SymmetricBeta, normal
 from bayes_mrmc.models.latent.curves import total_variance
@@ -26,6 +26,15 @@ FAR = 1e4
 
 type Prior = Mapping[str, Any]
 type ByCurve = Float[Array, "modality reader"]
+
+
+class ReaderDeviations(NamedTuple):
+    """How far each reader is from the centre of the population."""
+
+    skill: ByCurve
+    log_spread: Float[Array, "1 reader"]
+    variance: Float[Array, " modality"]
+    """The variance of skill in the population of readers."""
 
 
 def latent_data(readings: Packed, priors: LatentPriors) -> tuple[Packed, Prior]:
@@ -41,6 +50,7 @@ def latent_model(data: tuple[Packed, Prior]) -> None:
     # Without this, readers' disagreement would be a yardstick common to the modalities, and one in
     # which readers merely agree better would seem to separate the classes better.
     noise = _factors("noise", prior["noise_modality_sd"], modalities, 2)
+    shares, noise, own = together((shares, noise, _deviations(modalities, readers, prior)))
     total_sd = jnp.sqrt(total_variance(shares, noise))
     clusters = cases.cluster_effects(readings, prior) if readings.clusters else None
     effects = [
@@ -48,57 +58,69 @@ def latent_model(data: tuple[Packed, Prior]) -> None:
         for number, block in enumerate(readings.blocks)
     ]
     drift, width = cases.sample_moments(effects, total_sd)
-    separation, spread = _readers(readers, drift, width, prior)
+    separation, spread = _curves(own, drift, width, prior)
     drift = drift[:, :1] + spread * drift[:, 1:]
     cutpoints = _cutpoints(readings, separation, drift, width[:, :1], prior)
 
-    # The cutpoints in the standard units of each class.
-    standard = jnp.stack([cutpoints, (cutpoints - separation[..., None]) / spread[..., None]], 2)
+    centred = cutpoints, cutpoints - separation[..., None]
     exists = np.arange(1, readings.categories) < jnp.asarray(readings.used)[..., None, None]
     total = jnp.zeros(())
     for block, each in zip(readings.blocks, effects, strict=True):
-        edges = standard * (total_sd * each.precision)[:, None, :, None]
+        # The cutpoints from each class's mean, in SDs of what its readings do not share.
+        unit = total_sd * each.precision
+        units = unit[:, :1], unit[:, 1:] / spread
+        edges = jnp.stack([x * y[..., None] for x, y in zip(centred, units, strict=True)], 2)
         low, high = _bounds(jnp.where(exists, edges, FAR), block)
         total += log_interval_probability(low - each.shared, high - each.shared).sum()
     numpyro.factor("readings", numpyro.deterministic("log_likelihood", total))
 
 
-def _bounds(edges: Float[Array, "modality reader truth cut"], block: CaseBlock) -> list[Array]:
+def _bounds(
+    edges: Float[Array, "modality reader truth cut"], block: CaseBlock
+) -> tuple[Float[Array, "slot case"], Float[Array, "slot case"]]:
     """The ends of each reading's category. An empty slot gets the whole line."""
     end = jnp.full((*edges.shape[:-1], 1), FAR)
-    low = jnp.append(jnp.concatenate([-end, edges], axis=-1), -FAR)
-    high = jnp.append(jnp.concatenate([edges, end], axis=-1), FAR)
-    return look_up_each([low, high], jnp.ravel(block.cell))
+    table = jnp.concatenate([-end, edges, end], axis=-1)
+    cell = jnp.reshape(block.cell, (-1, jnp.size(block.positive)))
+    return look_up_ends(jnp.append(table, np.array([-FAR, FAR])), cell, block.by_class)
 
 
-def _readers(readers: int, drift: ByTruth, width: ByTruth, prior: Prior) -> tuple[ByCurve, ByCurve]:
-    """The mean and SD of positives on each curve, where negatives have 0 and 1.
-
-    The `drift` and `width` are the mean and SD of this study's cases, from `sample_moments`.
-    """
-    modalities = len(drift)
+def _deviations(modalities: int, readers: int, prior: Prior) -> ReaderDeviations:
     # One reader says nothing of a population, so the fit is then of that reader alone.
     sd_reader = sd_interaction = sd_spread = jnp.zeros(())
-    own_skill, own_spread = jnp.zeros((modalities, 1)), jnp.zeros((1, 1))
+    skill, log_spread = jnp.zeros((modalities, 1)), jnp.zeros((1, 1))
     variety = _factors("variety", prior["variety_modality_sd"], modalities)
     if readers > 1:
         sds = numpyro.sample("z_sds", dist.HalfNormal(), sample_shape=(3,))
         sds *= jnp.stack([prior[x] for x in READER_SCALES])
         sd_reader, sd_interaction, sd_spread = sds[0], sds[1], sds[2]
-        own_skill = sd_reader * normal("reader", readers)
-        own_sd = sd_interaction * variety[:, None]
-        own_skill += own_sd * normal("modality_reader", modalities, readers)
-        own_spread = sd_spread * normal("spread_reader", 1, readers)
+        skill = sd_reader * normal("reader", readers)
+        skill += sd_interaction * variety[:, None] * normal("modality_reader", modalities, readers)
+        log_spread = sd_spread * normal("spread_reader", 1, readers)
+    numpyro.deterministic("sd_reader", sd_reader)
+    numpyro.deterministic("sd_modality_reader", sd_interaction)
+    numpyro.deterministic("sd_log_spread", sd_spread)
+    return ReaderDeviations(skill, log_spread, sd_reader**2 + (sd_interaction * variety) ** 2)
+
+
+def _curves(
+    own: ReaderDeviations, drift: ByTruth, width: ByTruth, prior: Prior
+) -> tuple[ByCurve, ByCurve]:
+    """The mean and SD of positives on each curve, where negatives have 0 and 1.
+
+    The `drift` and `width` are the mean and SD of this study's cases, from `sample_moments`.
+    """
+    modalities = len(drift)
     # The readings pin down the spread and skill of these readers on these cases, and not the
     # population's. Sampling those and working back leaves the model as it is, and removes ridges.
-    offset = own_spread.mean() + jnp.log(width[:, 1] / width[:, 0])
+    offset = own.log_spread.mean() + jnp.log(width[:, 1] / width[:, 0])
     basis, shared = helmert(modalities, full=True), modalities * prior["spread_sd"] ** 2
     sds = jnp.sqrt(prior["spread_modality_sd"] ** 2 + shared * np.eye(modalities)[0])
     panel = numpyro.sample("panel_spread", dist.Normal(jnp.sum(basis * offset, axis=1) / sds))
     log_spread = prior["spread_mean"] + jnp.sum(basis.T * sds * panel, axis=1) - offset
     median = numpyro.deterministic("modality_spread", jnp.exp(log_spread))
 
-    offset = own_skill.mean(axis=1)
+    offset = own.skill.mean(axis=1)
     offset += (median * drift[:, 1] - drift[:, 0]) * jax.lax.rsqrt(1 + median**2)
     correlation = prior["skill_correlation"]
     shared = prior["skill_mean"] + prior["skill_sd"] * jnp.sqrt(correlation) * normal("skill")
@@ -106,12 +128,8 @@ def _readers(readers: int, drift: ByTruth, width: ByTruth, prior: Prior) -> tupl
     own_sd = prior["skill_sd"] * jnp.sqrt(1 - correlation)
     law = dist.Normal((shared + offset) / unit, own_sd / unit)
     skill = numpyro.deterministic("skill", unit * numpyro.sample("panel_skill", law) - offset)
-    probit_auc, log_spread = skill[:, None] + own_skill, log_spread[:, None] + own_spread
-    numpyro.deterministic("sd_reader", sd_reader)
-    numpyro.deterministic("sd_modality_reader", sd_interaction)
-    numpyro.deterministic("sd_log_spread", sd_spread)
-    variance = sd_reader**2 + (sd_interaction * variety) ** 2
-    numpyro.deterministic("auc", ndtr(skill / jnp.sqrt(1 + variance)))
+    probit_auc, log_spread = skill[:, None] + own.skill, log_spread[:, None] + own.log_spread
+    numpyro.deterministic("auc", ndtr(skill / jnp.sqrt(1 + own.variance)))
     spread = numpyro.deterministic("spread", jnp.exp(log_spread))
     return numpyro.deterministic("separation", probit_auc * jnp.sqrt(1 + spread**2)), spread
 
@@ -148,7 +166,7 @@ def _shares(prior: Prior) -> Float[Array, "truth 4"]:
     """A Dirichlet as two rounds of Beta splits, the first for what readers have in common."""
     concentration = prior["share_concentration"] * np.array([2.0, 1.0, 1.0])
     splits = numpyro.sample("splits", SymmetricBeta(concentration), sample_shape=(2,))
-    sides = jnp.stack([splits, 1 - splits], axis=-1)
+    sides = np.array([0, 1]) + np.array([1, -1]) * splits[..., None]
     free = (sides[:, 0, :, None] * sides[:, 1:]).reshape(2, 4)
     floor = prior["least_residual_share"]
     return numpyro.deterministic("shares", (1 - floor) * free + floor * np.eye(4)[-1])

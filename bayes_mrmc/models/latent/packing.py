@@ -24,6 +24,8 @@ OF_READERS = np.array([False, False, True, True])
 """Which of the case, modality x case, reader x case and residual terms differ between readers."""
 LEAST_FILL = 0.5
 """One block serves while readings fill this share of it. Each further one costs compilation."""
+MOST_PADDING = 4
+"""A block's readings are listed by curve and class while the list is at most this many times it."""
 
 
 class ReadingIndex(NamedTuple):
@@ -38,7 +40,9 @@ class ReadingIndex(NamedTuple):
 
 class CaseBlock(NamedTuple):
     cell: Int[ArrayLike, "modality_slot reader_slot case"]
-    """The flat index of each reading in (modality, reader, truth, category); one past for none."""
+    """The flat index of each reading's lower end in (modality, reader, truth, end), or one past."""
+    by_class: Int[ArrayLike, "curve_class place"] | None
+    """The flat slots of each (modality, reader, truth). Other slots fill up the shorter rows."""
     kind: Int[ArrayLike, "modality_slot case"]
     """The flat index of each row's readings in (modality, truth)."""
     positive: Bool[ArrayLike, " case"]
@@ -71,9 +75,10 @@ def pack(readings: Study | ReadingIndex, categories: Categories) -> Packed:
         readings.truth,
     )
     assert truth is not None
-    shape, xp = categories.counts.shape, namespace(categories.category)
-    first = np.ravel_multi_index((modality, reader, truth[case].astype(int), 0), shape)
-    cell = xp.append(first + categories.category, math.prod(shape)).astype(np.int32)
+    (*classes, most), xp = categories.counts.shape, namespace(categories.category)
+    group = np.ravel_multi_index((modality, reader, truth[case].astype(int)), classes)
+    group = np.append(group, math.prod(classes))
+    cell = (group * (most + 1) + xp.append(categories.category, 0)).astype(np.int32)
     table = pd.DataFrame({"modality": modality, "reader": reader, "case": case})
     paired = bool(table.duplicated(["reader", "case"]).any())
     table["row"] = table.groupby("case").modality.rank(method="dense").astype(int) - 1
@@ -97,14 +102,23 @@ def pack(readings: Study | ReadingIndex, categories: Categories) -> Packed:
         slots[part.row, part.column, place] = part.index
         kind = np.zeros(slots.shape[::2], np.int32)
         kind[part.row, place] = 2 * part.modality + truth[part.case]
+        layout = cell[slots], _members(group[slots].ravel(), group[-1]), kind, truth[cases]
         if cluster is None:
-            blocks.append(CaseBlock(cell[slots], kind, truth[cases], None, None))
+            blocks.append(CaseBlock(*layout, None, None))
         else:
             pairs = np.zeros_like(kind)
             pairs[part.row, place] = part.pair
-            blocks.append(CaseBlock(cell[slots], kind, truth[cases], cluster[cases], pairs))
+            blocks.append(CaseBlock(*layout, cluster[cases], pairs))
     counts = () if cluster is None else (int(cluster.max()) + 1, int(table.pair.max()) + 1)
-    return Packed(tuple(blocks), categories.used, shape[-1], paired, *counts)
+    return Packed(tuple(blocks), categories.used, most, paired, *counts)
+
+
+def _members(group: Int[np.ndarray, " slot"], groups: int) -> Int[np.ndarray, "group place"] | None:
+    sizes = np.bincount(group, minlength=groups)[:groups]
+    if groups * sizes.max() > MOST_PADDING * len(group):
+        return None
+    places = (np.cumsum(sizes) - sizes)[:, None] + np.arange(sizes.max())
+    return np.argsort(group, kind="stable").take(places, mode="wrap").astype(np.int32)
 
 
 def effect_layout(
