@@ -3,12 +3,14 @@
     python benchmarks agreement_coverage [STUDIES [SCENARIO ...]]
 
 Each comparison is fitted as `agreement` would fit it, and no fit is dropped. A rate pools both
-limits and three comparisons of a study, and its Monte Carlo error is taken over studies. Without
-arguments, the command writes the tables of the manual. It resumes where it was stopped.
+limits and three comparisons of a study, and its Monte Carlo error is taken over studies. With the
+default of 400 studies, it rewrites those scenarios in the manual. It resumes where it was stopped.
 """
 
+import inspect
 import json
 import sys
+from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +18,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from harness import hardware, print_table, write_table
-from jaxtyping import Bool, Float
+from harness import DOCS, hardware, print_table, write_table
+from jaxtyping import ArrayLike, Bool, Float
 
 from bayes_mrmc import quantitative
 from bayes_mrmc.quantitative.limits import fit_limits
@@ -96,8 +98,6 @@ class Scenario(NamedTuple):
     description: str = ""
     plan: Plan = Plan(5, 50, cases_per_cluster=5)
     units: Units = Units.SCORES
-    band: float | None = None
-    """The share of pairs nearest a level that give its true limits. See `true_by_level`."""
 
 
 NORMAL, LOGNORMAL = make_random_effects(), make_random_effects(centre=4, bend=0.25)
@@ -110,7 +110,7 @@ SCENARIOS = {
     ),
     "negative": Scenario(make_random_effects(centre=-50), "normal scores near -50"),
     "lognormal": Scenario(LOGNORMAL),
-    "bounded": Scenario(make_bounded(), band=0.2),
+    "bounded": Scenario(make_bounded()),
     "counts": Scenario(Counts(LOGNORMAL), "Poisson, mean 4.9"),
     "proportional": Scenario(
         make_random_effects(slope=(1.2, 0.8), sd_reader=1.0), "slopes 1.2 and 0.8"
@@ -128,7 +128,6 @@ SCENARIOS = {
     "split-plot": Scenario(NORMAL, "3 pairs of readers, 15 cases each", Plan(6, 45, groups=3)),
     "small": Scenario(NORMAL, "3 readers, 20 cases", Plan(3, 20)),
     "large": Scenario(Blunders(LOGNORMAL), "6 readers, 120 cases, skew and blunders", Plan(6, 120)),
-    "favourites": Scenario(make_bounded(), "`bounded`, at exactly each level"),
 }
 PAGE, STUDIES, JUDGED = "agreement-accuracy.md", 400, COMPARISONS[:4]
 FITTED = [0, 2, 3]
@@ -138,21 +137,20 @@ ROUNDING = 1e-5
 
 
 def true_by_level(
-    pairs: Float[np.ndarray, "2 comparison pair"], scenario: Scenario
+    pairs: Float[np.ndarray, "2 comparison pair"], units: Units, shares: ArrayLike = (0.1, 0.5, 0.9)
 ) -> tuple[np.ndarray, Float[np.ndarray, "comparison 2 level"]]:
-    """At the 10%, 50% and 90% points of the level.
+    """At these quantiles of the level.
 
-    By default they come from the pairs at exactly that level for whole numbers, and otherwise from
-    the nearest 2%.
+    They come from the pairs at exactly that level for whole numbers, and otherwise from the
+    nearest 2%.
     """
-    means, gaps = pairs.mean(axis=0), scenario.units.shown(scenario.units.gap(pairs))
-    levels = np.quantile(means[0], [0.1, 0.5, 0.9], method="nearest")
-    band, limits = scenario.band or (0.02 if (pairs % 1).any() else 0), []
+    means, gaps = pairs.mean(axis=0), units.shown(units.gap(pairs))
+    levels = np.quantile(means[0], np.asarray(shares), method="nearest")
+    band, limits = 0.02 if (pairs % 1).any() else 0, []
     for mean, gap in zip(means, gaps, strict=True):
         distances = abs(mean - levels[:, None])
         limits.append([points(gap[x <= np.quantile(x, band)]) for x in distances])
-    room = 2 * levels if scenario.band else np.inf  # A band holds pairs with more room than this.
-    return levels, np.swapaxes(limits, 1, 2).clip(-room, room)
+    return levels, np.swapaxes(limits, 1, 2)
 
 
 def points(gaps: np.ndarray) -> np.ndarray:
@@ -179,12 +177,12 @@ def width(intervals: Float[np.ndarray, "study 2 ..."], truth: np.ndarray) -> str
 
 
 def measure(name: str, studies: int) -> dict[str, str]:
-    model, description, plan, units, _ = scenario = SCENARIOS[name]
+    model, description, plan, units = SCENARIOS[name]
     pairs = population_pairs(model)[:, : len(JUDGED), ::-1].T
     gaps, squares = units.gap(pairs), np.mean(np.subtract(*pairs) ** 2, axis=1)
     correlation = 1 - squares / (pairs.var(axis=2).sum(axis=0) + np.ptp(pairs.mean(axis=2), 0) ** 2)
     true_ratio = np.sqrt(np.mean(gaps[2] ** 2) / np.mean(gaps[1] ** 2))
-    truth, (levels, truth_at) = points(units.shown(gaps)).T, true_by_level(pairs, scenario)
+    truth, (levels, truth_at) = points(units.shown(gaps)).T, true_by_level(pairs, units)
     truth, truth_at, found = truth[FITTED], truth_at[FITTED], []
     for study, panel in enumerate(simulate_panels([model] * studies, plan, seed=1)):
         own = [Pairs(panel, each) for each in JUDGED]
@@ -221,11 +219,14 @@ def measure(name: str, studies: int) -> dict[str, str]:
     }
 
 
-def resumed(name: str, studies: int) -> dict[str, str]:
+def resumed(
+    measure: Callable[[str, int], dict[str, str]], name: str, studies: int
+) -> dict[str, str]:
     """A finished scenario is kept in out/, for as long as the code stays the same."""
-    sources = [Path(__file__), *sorted(Path(quantitative.__file__).parent.glob("*.py"))]
+    own, package = Path(inspect.getfile(measure)), Path(quantitative.__file__).parent
+    sources = [own, Path(__file__), *sorted(package.glob("*.py"))]
     code = sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-    path = Path("out", "agreement_coverage", f"{name}-{studies}-{code}.json")
+    path = Path("out", own.stem, f"{name}-{studies}-{code}.json")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(measure(name, studies)))
@@ -241,8 +242,20 @@ def show(rows: list[dict], *published: slice) -> None:
         write_table(PAGE, columns[part], [row[part] for row in cells])
 
 
+def with_other_rows(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Every scenario's row: from these, or else as the manual's two tables have it."""
+    lines, columns = (DOCS / PAGE).read_text("utf-8").splitlines(), list(rows[0])
+    measured, every = {row["Setting"]: row for row in rows}, []
+    for label in (f"`{name}`" for name in SCENARIOS):
+        own = [x.strip("| ").split(" | ") for x in lines if x.startswith(f"| {label}")]
+        every.append(measured.get(label) or dict(zip(columns, own[0] + own[1], strict=True)))
+    return every
+
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        show([resumed(name, int(sys.argv[1])) for name in sys.argv[2:] or SCENARIOS])
+    studies = int(sys.argv[1]) if sys.argv[1:] else STUDIES
+    rows = [resumed(measure, name, studies) for name in sys.argv[2:] or SCENARIOS]
+    if studies == STUDIES:
+        show(with_other_rows(rows), slice(7), slice(7, None))
     else:
-        show([resumed(name, STUDIES) for name in SCENARIOS], slice(7), slice(7, None))
+        show(rows)

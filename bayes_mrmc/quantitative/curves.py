@@ -65,8 +65,13 @@ class Curves(NamedTuple):
         return self.mean.parameters + self.log_sd.parameters
 
 
-def interpolation(levels: np.ndarray, knots: ByKnot) -> Float[np.ndarray, "point knot"]:
-    return np.column_stack([np.interp(levels, knots, unit) for unit in np.eye(len(knots))])
+def interpolation(levels: np.ndarray, knots: ByKnot) -> Float[np.ndarray, "*point knot"]:
+    return np.stack([np.interp(levels, knots, unit) for unit in np.eye(len(knots))], axis=-1)
+
+
+def matern(places: Float[np.ndarray, " point"]) -> Float[np.ndarray, "point point"]:
+    distance = np.sqrt(3) * abs(places[:, None] - places)
+    return (1 + distance) * np.exp(-distance)
 
 
 def fit_curves(
@@ -83,8 +88,7 @@ def fit_curves(
     knots = np.unique(np.quantile(ordered, 0.5 if constant else KNOT_SHARES, method="nearest"))
     ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")
     place = ndtri(np.clip(ranks / (2 * len(ordered)), 0.005, 0.995))
-    distance = np.sqrt(3) * abs(place[:, None] - place) / LENGTH
-    smooth, hats = (1 + distance) * np.exp(-distance), interpolation(level, knots)
+    smooth, hats = matern(place / LENGTH), interpolation(level, knots)
 
     changed, tied = gap[gap != 0], gap == 0
     size, centre = np.quantile(abs(changed), 0.9), 0.0 if symmetric else np.median(changed)

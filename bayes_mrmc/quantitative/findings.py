@@ -86,8 +86,10 @@ class PosteriorLimits:
     """Whether the centre of the limits moves with the level."""
     widens: bool
     """Whether their distance does. Both flags only describe: no figure depends on them."""
+    favourites: tuple[float, ...]
+    """The scores that readers credibly favour. They make the limits jump from level to level."""
     held: float
-    """The share of the study's pairs that lie within the median limits at their level."""
+    """The share of the study's pairs that lie within the limits at their level."""
     held_by_third: tuple[float, ...]
     """The same share in the lowest, middle and highest third of the levels."""
 
@@ -254,6 +256,7 @@ def _posterior(fit: QuantitativeFit, pairs: Pairs, question: AgreementQuestion) 
     scores = pairs.panel.study.score[pairs.listed(CHECKED_PAIRS)]
     held, means = differences.holds(scores), scores.mean(axis=0)
     third = np.searchsorted(np.quantile(means, [1 / 3, 2 / 3]), means)
+    favourites = differences.rounded.favourites() if differences.rounded else np.empty(0)
     return PosteriorLimits(
         question.estimate(differences.mean_difference()),
         *question.limits(*differences.limits()),
@@ -261,6 +264,7 @@ def _posterior(fit: QuantitativeFit, pairs: Pairs, question: AgreementQuestion) 
         limits_by_level(differences, levels, question),
         differences.drifts,
         differences.widens,
+        tuple(np.intersect1d(favourites, scores.round(9)).tolist()),
         float(held.mean()),
         tuple(group_mean(held.astype(float), combine(third)).tolist()),
     )

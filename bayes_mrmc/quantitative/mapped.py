@@ -65,7 +65,7 @@ def fit_panels(
             start = start or perf_counter()  # The first study's simulation is compiled.
             if refusal := quantitative_refusal(panel):
                 raise InputError(refusal)
-            found = (fit_limits(Pairs(panel, each), own_seed) for each in comparisons)
+            found = (fit_limits(Pairs(panel, x), own_seed, favourites=False) for x in comparisons)
             intervals.append([each.intervals(level) for each in found])
             advance(len(intervals), count)
     return Fits(np.array(intervals), perf_counter() - (start or 0))

@@ -65,6 +65,28 @@ class _QuantileTable(NamedTuple):
         return side * np.minimum(np.maximum(before_zero, 0), after_zero)
 
 
+class SmoothDifferences(NamedTuple):
+    """Draws of the distribution at each knot, before rounding. See `_QuantileTable.point`."""
+
+    normal_scores: Float[np.ndarray, " point"]
+    quantiles: Float[np.ndarray, " point"]
+    fitted: Float[np.ndarray, "3 knot"]
+    """The estimates of `curves` for the readers at hand."""
+    tails: Float[np.ndarray, "2 draw"]
+    """The shares below the lower limit and above the upper one."""
+    curves: Float[np.ndarray, "3 draw knot"]
+    """The share that is not tied outright, its shift and its factor."""
+
+    def points(self) -> Float[np.ndarray, "3 draw knot"]:
+        """The lower limit, median and upper limit."""
+        table, sides = _QuantileTable(*self[:2]), np.reshape([-1, 1, 1], (3, 1, 1))
+        return table.point(sides, np.insert(self.tails, 1, 0.5, axis=0)[..., None], *self.curves)
+
+    def below(self, standard: np.ndarray) -> np.ndarray:
+        """The distribution function of the differences that are not tied, in their own SDs."""
+        return ndtr(np.interp(standard, self.quantiles, self.normal_scores))
+
+
 @dataclass(frozen=True, eq=False)
 class Residuals:
     """Differences less their mean and their readers' biases, in SDs at their level."""
@@ -111,8 +133,8 @@ class Residuals:
         shift = centre * (1 - factor) + self.bias * np.sqrt(square)
         return table.point(_SIDES, tails, free.mean(), shift, factor)
 
-    def at_knots(self, inside: Bool[np.ndarray, " pair"]) -> Float[np.ndarray, "3 draw knot"]:
-        """The lower limit, median and upper limit. The residuals have one shape at all levels."""
+    def at_knots(self, inside: Bool[np.ndarray, " pair"]) -> SmoothDifferences:
+        """The residuals have one shape at all levels."""
         curves, generator, ones = self.curves, self.design.generator, np.ones(len(inside))
         zero = -np.average(curves.pair_mean / curves.pair_sd, weights=curves.free)
         table, tails, factor = self._tails(0 * ones, ones, zero, inside)
@@ -121,11 +143,11 @@ class Residuals:
         in_sds = curves.mean._replace(covariance=curves.mean.covariance / np.outer(sd, sd))
         shift = curves.mean.values + sd * (self.bias[:, None] + in_sds.errors(average, generator))
         factor = sd * factor[:, None] * np.exp(curves.log_sd.errors(average, generator))
-        free = np.ones(1)
+        free, fitted = np.ones_like(shift), np.array([np.ones_like(sd), curves.mean.values, sd])
         if (curves.free < inside).any():
             free = expit(curves.log_odds.values + curves.log_odds.errors(average, generator))
-        tails, sides = np.insert(tails, 1, 0.5, axis=0), np.reshape([-1, 1, 1], (3, 1, 1))
-        return table.point(sides, tails[..., None], free, shift, factor)
+            fitted[0] = expit(curves.log_odds.values)
+        return SmoothDifferences(*table, fitted, tails, np.array([free, shift, factor]))
 
     def _tails(
         self, mean: ByPair, sd: ByPair, zero: float, counted: Bool[np.ndarray, " pair"]

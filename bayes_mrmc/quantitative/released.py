@@ -27,6 +27,7 @@ class ReleasedLimits(Differences):
     intraclass_correlation: Each
     units = Units.SCORES
     lattice = Lattice()
+    rounded = None
 
     @classmethod
     def of(cls, posterior: QuantitativePosterior, comparison: Comparison) -> "ReleasedLimits":

@@ -12,6 +12,7 @@ import scipy
 from jaxtyping import Float
 
 from bayes_mrmc.quantitative.anova import ByReading, centred, combine, group_mean, reader_effects
+from bayes_mrmc.quantitative.curves import interpolation
 from bayes_mrmc.quantitative.pairs import MOST_LISTED_PAIRS, Pairs, Panel
 
 FALSE_ALARM = 0.01
@@ -70,7 +71,7 @@ class Profile:
     """The distribution of the real pairs' levels. What is left of 1 is pairs tied at an end."""
 
     def factor(self, level: Float[np.ndarray, "#draw point"]) -> Float[np.ndarray, "draw point"]:
-        return np.exp(np.sum(_hats(level, self.knots) * self.log_factor[:, None], axis=-1))
+        return np.exp(np.sum(interpolation(level, self.knots) * self.log_factor[:, None], axis=-1))
 
 
 def choose_scale(panel: Panel, may_bend: bool = True) -> Scale:
@@ -139,8 +140,3 @@ def _trend(panel: Panel, scale: Scale) -> float:
     terms = weight * np.prod([x - np.average(x, weights=weight) for x in (sd, rank)], axis=0)
     terms = np.bincount(panel.units, terms)
     return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0
-
-
-def _hats(level: np.ndarray, knots: Float[np.ndarray, " knot"]) -> Float[np.ndarray, "... knot"]:
-    distance = np.clip(level, knots[0], knots[-1])[..., None] - knots
-    return np.maximum(1 - np.abs(distance) / (knots[1] - knots[0]), 0)

@@ -12,6 +12,8 @@ from bayes_mrmc.quantitative.fit import QuantitativeFit
 from bayes_mrmc.quantitative.limits import LimitDraws
 from bayes_mrmc.quantitative.pairs import Comparison, Panel
 from bayes_mrmc.quantitative.parameters import Parameters, QuantitativePriors
+from bayes_mrmc.quantitative.quantiles import SmoothDifferences
+from bayes_mrmc.quantitative.rounded import Grid, RoundedDifferences
 from bayes_mrmc.quantitative.spread import Profile, Scale
 from bayes_mrmc.quantitative.units import Lattice, Units
 
@@ -20,6 +22,16 @@ if TYPE_CHECKING:
 
 SAVED_KIND, FORMAT_VERSION = "fit of agreement", 3
 """Format 3 adds the limits' own draws, and says which readings the random-effects model took."""
+_ROUNDED_AXES = {
+    "values": ("value",),
+    "kinds": ("value",),
+    "normal_scores": ("point",),
+    "quantiles": ("point",),
+    "fitted": ("curve", "knot"),
+    "tails": ("side", "draw"),
+    "curves": ("curve", "draw", "knot"),
+    "effects": ("effect", "effect_draw"),
+}
 
 
 def as_tree(fit: QuantitativeFit, reference: str | None, **records: Any) -> "DataTree":
@@ -61,6 +73,9 @@ def as_tree(fit: QuantitativeFit, reference: str | None, **records: Any) -> "Dat
     }
     if fit.limits is not None:
         groups["unrounded_limits"] = _limits_dataset(fit.limits)
+        for row, each in enumerate(fit.limits.values()):
+            if each.rounded is not None:
+                groups[f"rounded_limits_{row}"] = _rounded_dataset(each.rounded)
     own = {x: getattr(fit, x) for x in ("spread", "scale", "priors", "diagnostics", "seed")}
     attributes = netcdf.json_attributes(algorithms=panel.algorithms, **own, **records)
     return netcdf.make_tree(groups, SAVED_KIND, FORMAT_VERSION, **attributes)
@@ -90,7 +105,7 @@ def from_tree(tree: "DataTree") -> QuantitativeFit:
         Parameters(*(draws[name] for name in Parameters._fields)),
         whole,
         modelled,
-        _read_limits(tree["unrounded_limits"].dataset) if own_limits else None,
+        _read_limits(tree) if own_limits else None,
         netcdf.read_draws(tree["sample_stats"])["diverging"],
         QuantitativePriors(**fact("priors")),
         Diagnostics(**fact("diagnostics")),
@@ -113,15 +128,26 @@ def _limits_dataset(limits: dict[Comparison, LimitDraws]) -> "Dataset":
     return Dataset(variables, attrs=netcdf.json_attributes(comparisons=facts))
 
 
-def _read_limits(saved: "Dataset") -> dict[Comparison, LimitDraws]:
+def _rounded_dataset(rounded: RoundedDifferences) -> "Dataset":
+    from xarray import Dataset
+
+    arrays = rounded.grid._asdict() | rounded.smooth._asdict() | rounded._asdict()
+    return Dataset({name: (axes, arrays[name]) for name, axes in _ROUNDED_AXES.items()})
+
+
+def _read_limits(tree: "DataTree") -> dict[Comparison, LimitDraws]:
+    saved = tree["unrounded_limits"].dataset
     mean, overall, correlation, rest = (
         saved[name].to_numpy() for name in ("mean", "overall", "correlation", "at_knots")
     )
     found = {}
     for row, (key, units, lattice, levels, knots) in enumerate(json.loads(saved.comparisons)):
         at_knots, rest = np.dsplit(rest, [len(knots)])
-        facts = Units(units), Lattice(*lattice), tuple(levels), np.array(knots)
-        found[Comparison(*key)] = LimitDraws(
-            *facts, mean[row], overall[row], at_knots, correlation[row]
-        )
+        key, units, lattice, rounded = Comparison(*key), Units(units), Lattice(*lattice), None
+        if (group := f"rounded_limits_{row}") in tree:
+            values, kinds, *smooth, effects = (tree[group][x].to_numpy() for x in _ROUNDED_AXES)
+            parts = Grid(lattice, units, values, kinds), SmoothDifferences(*smooth), effects
+            rounded = RoundedDifferences(*parts, symmetric=not key.between_modalities)
+        draws = mean[row], overall[row], at_knots, correlation[row], rounded
+        found[key] = LimitDraws(units, lattice, tuple(levels), np.array(knots), *draws)
     return found

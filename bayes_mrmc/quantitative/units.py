@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from bayes_mrmc.quantitative.pairs import PairedScores
 
-FEWEST_PILED = 10
+FEWEST_PILED, MOST_STEPS_APART = 10, 10
 
 
 class Units(StrEnum):
@@ -39,14 +39,21 @@ class Lattice(NamedTuple):
     ceiling: float = np.inf
 
     @classmethod
-    def of(cls, scores: Float[np.ndarray, " reading"], units: Units) -> "Lattice":
+    def of(cls, scores: Float[np.ndarray, " reading"]) -> "Lattice":
         values = np.unique(scores)
-        if units != Units.SCORES or len(values) < 2:
+        if len(values) < 2:
             return cls()
-        step = float(f"{np.diff(values).min():.9g}")
-        steps = (values - values[0]) / step
-        whole = steps[-1] < 1e5 and abs(steps - steps.round()).max() < 1e-3
-        return cls(float(values[0]), step if whole else 0.0, *possible_scores(scores))
+        # Where most scores are favourites, no two need be only one step apart.
+        for parts in range(1, MOST_STEPS_APART + 1):
+            step = float(f"{np.diff(values).min() / parts:.9g}")
+            steps = (values - values[0]) / step
+            if steps[-1] < 1e5 and abs(steps - steps.round()).max() < 1e-3:
+                return cls(float(values[0]), step, *possible_scores(scores))
+        return cls(float(values[0]), 0.0, *possible_scores(scores))
+
+    def of_gaps(self, units: Units) -> "Lattice":
+        """Only differences in the scores' own units have their step and their bounds."""
+        return self if units == Units.SCORES else Lattice()
 
     def nearest_score(self, values: np.ndarray) -> np.ndarray:
         return _multiple(values, self.step, self.origin)

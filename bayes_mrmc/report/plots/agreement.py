@@ -1,5 +1,6 @@
 """Pairs of quantitative scores: against each other, and as Bland and Altman draw them."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,13 +57,20 @@ def plot_bland_altman(
     axes, mean = or_new(axes), scores.mean(axis=0)
     units = Units.SCORES if differences is None else differences.units
     _counted(axes, mean, units.shown(units.gap(scores)))
+    name = "Limits"
+    if isinstance(differences, LimitDraws) and differences.rounded:
+        # The limits of rounded scores jump, so each level gets marks, and the lines give the trend.
+        levels, name = np.unique(differences.lattice.nearest_level(mean)), "Trend of the limits"
+        marks = np.tile(levels, 2), differences.typical_at(levels)[::2].ravel()
+        axes.scatter(*marks, 16, "C3", marker="_", linewidths=0.8, label="Limits")
+        differences = replace(differences, rounded=None)
     if differences is not None:
         # Whole steps keep the limits of counts from zigzagging between odd and even differences.
         levels = np.quantile(mean, np.linspace(0.005, 0.995, 60))
         levels = np.unique(differences.lattice.nearest_score(levels))
         shares = [(1 - level) / 2, 0.5, (1 + level) / 2]
         curves = np.quantile(differences.limits_at(levels), shares, axis=1).swapaxes(0, 1)
-        styles = [("C3", "Limits"), ("0.2", "Median difference"), ("C3", None)]
+        styles = [("C3", name), ("0.2", "Median difference"), ("C3", None)]
         for (low, middle, high), (colour, label) in zip(curves, styles, strict=True):
             axes.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
             axes.plot(levels, middle, color=colour, linewidth=1.3, label=label)
@@ -81,7 +89,13 @@ def plot_bland_altman(
         name += ", % of the mean"
     axes.set_ylabel(name, parse_math=False)
     counts, lines = axes.get_legend(), axes.get_legend_handles_labels()[0]
-    axes.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    axes.legend(
+        handles=lines,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2 if len(lines) > 3 else 3,
+        frameon=False,
+    )
     if counts is not None:
         axes.add_artist(counts).set_clip_on(False)
     return axes

@@ -89,6 +89,12 @@ def _conclusion(result: Agreement, decimals: int) -> list[str]:
         said.append(f"The tables have the limits of {len(answered) - len(chief)} more.")
     if fit and fit.follows_level:
         said.append("The spread changes with the level, so judge a pair by the limits at its mean.")
+    if favourites := {x for each in answered if each.posterior for x in each.posterior.favourites}:
+        said.append(
+            f"Readers favour the scores {listing([f'{x:g}' for x in sorted(favourites)], 6)}, so "
+            "the limits jump from level to level. They are narrow where both scores tend to be "
+            "the same favourite, which does not show that readers are more precise there."
+        )
     if drifting := [each for each in answered if each.posterior and each.posterior.drifts]:
         names = listing([*dict.fromkeys(x.modalities for x in drifting)], 4)
         said.append(f"The mean difference drifts with the level for {names}.")

@@ -49,12 +49,14 @@ def methods_section(fit: QuantitativeFit | None) -> Section:
         "comes from an analysis of variance with random readers and cases (Wen and Gallas, "
         "Statistics in Biopharmaceutical Research 14:532, 2022)."
     ]
+    popularity = "At a level, each pair of rounded scores is weighted by their fitted popularity. "
     if fit is not None and fit.limits is not None:
         blocks.append(
             "The posterior limits are the 2.5% and 97.5% points of the differences for new readers "
             "and new cases. Each comparison is fitted to its own pairs, with normal reader biases, "
             "residuals of any shape, a share of exact ties, and the scores' rounding. A level is "
             "the mean of the two scores, and the mean, spread and ties are smooth curves in it. "
+            f"{popularity if any(x.rounded for x in fit.limits.values()) else ''}"
             "The posterior is an approximate one. It counts the sampling of cases and clusters, "
             "and of readers' biases and noise. The intraclass correlation (ICC) is for absolute "
             "agreement of single readings, in the scores' units."
