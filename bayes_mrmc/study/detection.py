@@ -41,6 +41,8 @@ def read_marks(table: RawTable, listing: pd.DataFrame, options: ReadOptions) -> 
     score = read_scores(cells[roles["score"]], options, table.semicolons, table.notes)
     cases, case = code_labels(pd.concat([listing[own["case"]], cells[roles["case"]]]), "case")
     weight, lesion = match_lesions(listing, cells, case, options.decimal)
+    if unrated := (np.isnan(score) & (lesion >= 0)).sum():
+        table.notes.append(f"Rows with a lesion but no score were taken as no mark: {unrated:,}.")
     listed_case, case = np.split(case, [len(listing)])
     one = pd.Series(1, cells.index)
     columns = [cells[roles[role]] if role in roles else one for role in _AXES[:2]]
@@ -136,6 +138,8 @@ def _unlisted(has_row: Cube, marked: Cube, positive: Bool[np.ndarray, " case"]) 
         doubt = "some readings without marks have a row, but only in one class of case"
     elif (~hits.any(axis=0)).sum() > cases / 3:
         doubt = "over a third of the positives have no mark at all, as in an unfinished study"
+    elif (count := marks.sum(axis=1)).min() < np.median(count) / 10:
+        doubt = "a reader has hardly any marks in a modality, as when a label is mistyped"
     elif too_few.any() or not (np.float32(1) * marks @ marks.T).all():
         doubt = "some readers or modalities share few marked cases, as in a split-plot study"
     else:

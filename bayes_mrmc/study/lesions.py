@@ -54,7 +54,7 @@ def match_lesions(
     `case` codes the rows of the list and then those of the marks.
     """
     texts, codes = distinct_texts(pd.concat([listing[LESION], marks[LESION]]))
-    names = ["" if text.casefold() in _NO_LESION else folded_label(text) for text in texts]
+    names = ["" if name in _NO_LESION else name for name in map(folded_label, texts)]
     order = pd.Index(sorted({"", *names}, key=natural_key))
     lesion, size = order.get_indexer(names)[codes], len(listing)
     known, first = np.unique((key := case * len(order) + lesion)[:size], return_index=True)
@@ -67,7 +67,7 @@ def match_lesions(
     refuse_rows(listing, ~is_lesion & (count[own] > 1), "a case without lesions also has one.")
     given = np.zeros(size)
     for header in [each for each in listing if plain(each) in ("weight", "lesionweight")][:1]:
-        given = np.where(is_lesion, parse_scores(listing.pop(header), decimal), 0)
+        given = np.where(is_lesion, parse_scores(listing.pop(header), decimal, noun="weight"), 0)
     given = np.where(np.bincount(own, np.nan_to_num(given) != 0)[own], given, 1 / count[own])
     total = np.bincount(case[first], given[first])[own]
     fault = "the weights of a case's lesions must add up to 1, or all be 0 for equal weights."

@@ -130,19 +130,19 @@ def _code_key(text: str) -> str:
 
 
 def parse_scores(
-    column: pd.Series, decimal: str | None = None, semicolons: bool = False
+    column: pd.Series, decimal: str | None = None, semicolons: bool = False, noun: str = "score"
 ) -> Float[np.ndarray, " row"]:
     """Each row's number; NaN where there is none."""
     if pd.api.types.is_any_real_numeric_dtype(column):
         scores = column.to_numpy(float, na_value=np.nan)
     else:
-        scores = _from_text(column, decimal, semicolons)
-    refuse_rows(column, np.isinf(scores), "the score is infinite.")
+        scores = _from_text(column, decimal, semicolons, noun)
+    refuse_rows(column, np.isinf(scores), f"the {noun} is infinite.")
     return scores + 0.0  # -0 is 0
 
 
 def _from_text(
-    column: pd.Series, decimal: str | None, semicolons: bool
+    column: pd.Series, decimal: str | None, semicolons: bool, noun: str
 ) -> Float[np.ndarray, " row"]:
     cells = column.to_numpy(object)
     if decimal != "comma" and not semicolons:
@@ -166,11 +166,12 @@ def _from_text(
     if bad := [code for code, text in enumerate(texts) if not number.fullmatch(text)]:
         found = sorted(each for each, text in zip(written, texts, strict=True) if text)
         order = f"list them from the least to the most suspicious with {option('score_order')}"
+        fix = f" or, if it marks a reading that was not made, give it as {option('missing_code')}."
+        fix += f" If {quoted(found)} are categories, {order}." if len(found) <= 20 else ""
         raise InputError(
-            f"{place(column, codes == bad[0])}: the score {quoted([written[bad[0]]])} is not a "
-            f"number{f' with a decimal {decimal}' if decimal else ''}. Correct it or, if it marks "
-            f"a reading that was not made, give it as {option('missing_code')}."
-            + (f" If {quoted(found)} are categories, {order}." if len(found) <= 20 else "")
+            f"{place(column, codes == bad[0])}: the {noun} {quoted([written[bad[0]]])} is not a "
+            f"number{f' with a decimal {decimal}' if decimal else ''}. Correct it"
+            + (fix if noun == "score" else ".")
         )
     bare = ["".join(text.split()).replace(group, "").replace(mark, ".") for text in texts]
     scores[~numeric] = np.array([float(text or "nan") for text in bare])[codes]

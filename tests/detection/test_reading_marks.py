@@ -9,6 +9,7 @@ from tests.detection.tables import COLUMNS, LESIONS, MARKS, lesions_and_marks, o
 
 HEADERS = {"reader": "ReaderID", "modality": "ModalityID", "case": "CaseID", "lesion": "LesionID"}
 REAL = {"missing_code": "none"}
+ALL_READ = {"unlisted": "unmarked"}
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +92,19 @@ def test_a_reader_without_rows_in_a_modality_is_said_not_to_have_read(example):
     assert (len(study.score), "not to have read" in study.notes[0]) == (720, True)
 
 
+def test_lesion_numbers_with_a_decimal_point_leave_the_negatives_negative(example):
+    table = one_table(*example)
+    with_point = table.assign(lesion=table.lesion.map("{:.1f}".format))
+    assert read_study(with_point).data_hash() == read_study(table).data_hash()
+
+
+def test_a_mark_on_a_lesion_that_lost_its_rating_is_reported(example, tmp_path):
+    lesions, marks = example
+    lost = marks.assign(score=marks.score.mask(marks.index == marks.lesion.idxmax()))
+    path = workbook(tmp_path / "a.xlsx", lesions, lost)
+    assert "no score were taken as no mark: 1." in " ".join(read_study(path, **ALL_READ).notes)
+
+
 def test_a_design_in_doubt_is_refused_until_it_is_stated(example, tmp_path):
     lesions, marks = example
     table = one_table(lesions, split_plot(marks))
@@ -113,6 +127,7 @@ def test_a_design_in_doubt_is_refused_until_it_is_stated(example, tmp_path):
     ("kept", "words"),
     [
         ("case % 2 == 0", "unfinished study"),
+        ("reader > 1 or 41 <= case <= 43", "hardly any marks"),
         ("(case % 2 == 0) == (modality == 'aided')", "share few marked cases"),
         ("(case + reader) % 5 < 3", "share few marked cases"),
     ],
@@ -139,12 +154,13 @@ def test_rows_for_some_unmarked_readings_leave_the_others_in_doubt(example):
         ((12, 2, 1.0), None, "add up to 1"),
         ((12, 2, np.nan), None, "add up to 1"),
         ((12, 1, 0.5), None, "another weight"),
+        ((12, 2, "half"), None, r"the weight 'half' is not a number\. Correct it\.$"),
     ],
 )
 def test_faults_name_their_rows(lesion, mark, words):
     lesions, marks = lesions_and_marks()
     if lesion:
-        lesions.loc[len(lesions)] = lesion
+        lesions = pd.concat([lesions, pd.DataFrame([lesion], columns=lesions.columns)])
     for _ in range(2 if mark else 0):
         marks.loc[len(marks)] = mark
     with pytest.raises(InputError, match=f"rows? .*{words}"):

@@ -116,7 +116,7 @@ def _read_jafroc(grids: list[pd.DataFrame], name: str) -> RawTable:
     if "ROI" in stated:
         raise InputError(f"{name} states the ROI paradigm. Give its regions as clustered cases.")
     listing, truth = truth.drop(columns=paradigms), _pick(truth, ["case", "lesion"], name)
-    cases, lesions = row_texts(truth["case"]), parse_scores(truth["lesion"])
+    cases, lesions = row_texts(truth["case"]), parse_scores(truth["lesion"], noun="LesionID")
     refuse_rows(truth, ~(lesions >= 0), "LesionID must be 0 or a lesion's number.")
     roles = ["reader", "modality", "case", "score"]
     false, true = (_pick(sheet, roles, name) for sheet in sheets)
@@ -137,7 +137,8 @@ def _read_jafroc(grids: list[pd.DataFrame], name: str) -> RawTable:
         )
     if stated & {"FROC", "LROC"} or (notes and (unrated or has_places)):
         true = _pick(sheets[1], [*roles, "lesion"], name)
-        refuse_rows(true, ~(parse_scores(true["lesion"]) > 0), "LesionID must be 1 or more.")
+        numbers = parse_scores(true["lesion"], noun="LesionID")
+        refuse_rows(true, ~(numbers > 0), "LesionID must be 1 or more.")
         return RawTable(pd.concat([false.assign(lesion=0), true]), listing, notes=notes)
     refuse_rows(truth, lesions > 1, "a case has several lesions, but the paradigm is ROC.")
     for sheet, rows in zip((false, true), misplaced, strict=True):
