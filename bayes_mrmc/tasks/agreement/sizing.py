@@ -136,9 +136,9 @@ def size_agreement(
 
     execution = Execution(device, progress=progress)
     curve = simulate_precision(models, plan, comparison, precision, target, level, seed, execution)
-    assured, typical = (curve.cases_for(precision, share, most) for share in (target, 0.5))
+    by_assurance, typical = (curve.cases_for(precision, share, most) for share in (target, 0.5))
     largest = most // curve.step * curve.step
-    if assured is not None and assured > curve.cases[-1]:
+    if by_assurance is not None and by_assurance > curve.cases[-1]:
         notes.append(
             f"Sizes above {curve.cases[-1]:,} cases are extrapolated, and there more cases gain "
             "little. Try more readers, or check the size by `simulate` with "
@@ -147,11 +147,11 @@ def size_agreement(
     return AgreementSizing(
         *comparison.labelled(labels),
         source,
-        replace(plan, cases=assured or largest),
+        replace(plan, cases=by_assurance or largest),
         precision,
         target,
         level,
-        CasesNeeded(assured, float(curve.assurance(assured or largest, precision))),
+        CasesNeeded(by_assurance, float(curve.assurance(by_assurance or largest, precision))),
         CasesNeeded(typical, float(np.median(curve.half_width(typical or largest)))),
         curve,
         seed,
