@@ -117,7 +117,7 @@ def main(studies: int, folder: Path) -> None:
     target = flatten_model(quantitative_model, data[0], OF_POPULATION)
     wrong = Squared(target.model, target.sites, target.keep)
     results = {"right": run(target, models, data), "wrong": run(wrong, models[:100], data[:100])}
-    report(results, folder / "agreement_ranks", height=8, dpi=110)
+    report(results, "agreement-accuracy.md", folder / "agreement_ranks", height=8)
 
 
 if __name__ == "__main__":

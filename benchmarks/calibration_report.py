@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from harness import hardware, print_table
+from harness import write_table
 from jaxtyping import Float, Int
 from matplotlib.figure import Figure
 from scipy import stats
@@ -109,14 +109,14 @@ def calibrate(
     return Calibration(tuple(names), ranks, kept, false_alarm)
 
 
-def report(results: dict[str, Calibration], stem: Path, height: float, dpi: int) -> None:
+def report(results: dict[str, Calibration], page: str, stem: Path, height: float) -> None:
     """Fails unless the sampler called "right" passes and the one called "wrong" is caught."""
     stem.parent.mkdir(parents=True, exist_ok=True)
     for name, result in results.items():
         figure = Figure(figsize=(9, height), layout="constrained")
         plot_ranks(result, figure.subplots())
-        figure.savefig(f"{stem}_{name}.png", dpi=dpi)
-    print(hardware())
-    print_table(["Sampler", "Verdict"], [[name, each.verdict] for name, each in results.items()])
+        figure.savefig(f"{stem}_{name}.png", dpi=100)
+    rows = [[name.capitalize(), each.verdict] for name, each in results.items()]
+    write_table(page, ["Sampler", "Verdict"], rows)
     if results["right"].failed or not results["wrong"].failed:
         raise SystemExit("The calibration failed.")

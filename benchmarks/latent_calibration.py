@@ -163,7 +163,7 @@ def run(studies: int, power: float = 1.0, false_alarm: float = 0.01) -> Calibrat
 
 def main(studies: int, folder: Path) -> None:
     results = {"right": run(studies), "wrong": run(min(studies, 50), WRONG_POWER)}
-    report(results, folder / "latent_ranks", height=6, dpi=90)
+    report(results, "latent-validation.md", folder / "latent_ranks", height=6)
 
 
 if __name__ == "__main__":
