@@ -109,6 +109,11 @@ def _load_file(path: PathLike, options: ReadOptions) -> RawTable:
         raise InputError(f"{option('sheet')} was given, but {name} is not a workbook.")
     if suffix in frames.READERS:
         return frames.read_typed_file(name, suffix)
+    if content.startswith(b"\x89HDF"):
+        raise InputError(
+            f"{name} is a netCDF file, such as a saved fit, and this needs the study's own file. "
+            "In Python, `load_analysis` and `load_agreement` open saved fits."
+        )
     text = decode(content, name)
     if not text or text.isspace():
         raise InputError(f"{name} is empty.")

@@ -203,6 +203,7 @@ def test_workbooks_that_would_not_fit_in_memory(tmp_path, monkeypatch):
         (b"PK\x03\x04 cut short", "cannot be opened as a workbook"),
         (b"\xd0\xcf\x11\xe0 cut short", "cannot be opened as a workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81", "is not text"),
+        (b"\x89HDF\r\n\x1a\n\0\0", "such as a saved fit"),
     ],
 )
 def test_files_that_hold_no_study(tmp_path, content, message):
