@@ -59,6 +59,7 @@ def main(folder: Path) -> None:
     results = {
         "analyze": bayes_mrmc.analyze(study, model="summary"),
         "size": bayes_mrmc.size(pilot, readers=12, effect=0.06),
+        "paper": bayes_mrmc.size(Path(__file__).parent / "published.toml", readers=12, effect=0.04),
         "operating": bayes_mrmc.operating("HH-1.5", 2000, margin=0.05, readers=[5, 10]),
         "threshold": bayes_mrmc.threshold(folder / "scores.csv", 20, 0.1, current=1.5),
     }
