@@ -90,6 +90,10 @@ class Endpoint(ABC):
     """Whether it is the whole AUC, to which the latent model and the exact moments apply."""
     of_marks: ClassVar[bool] = False
     """Whether it needs marks. Its dense form then gets each class's `Marks` in place of scores."""
+    is_mean: ClassVar[bool] = False
+    """Whether it is the plain mean of a number that each reading has."""
+    rests_on_calls: ClassVar[bool] = False
+    """Whether it sees only the `decisions`, and not the scores behind them."""
     is_proportion: ClassVar[bool] = False
     is_bounded: ClassVar[bool] = True
     """Whether readers come near 0 or `largest`, so that the posterior should allow for it."""

@@ -43,6 +43,7 @@ class Mean(Endpoint):
     strata = ("scored",)
     smallest = -math.inf
     largest = math.inf
+    is_mean = True
     is_bounded = False
     measures_accuracy = False
 

@@ -32,6 +32,7 @@ class Proportion(Endpoint):
     decision_column: str | None = None
     own_thresholds: tuple[tuple[str, float], ...] = ()
     """Labels of modalities that have their own score scale, each with its `positive_from`."""
+    rests_on_calls = True
     is_proportion = True
     counts_calls = True
 

@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.means import Mean
 from bayes_mrmc.estimators.ranks import count_below
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation.design import make_design
@@ -52,7 +51,7 @@ def population_values(
     A reader's AUC and rates of positive calls have known means and explain nearly all of how the
     endpoint varies. Regression on them takes that much out of the error (control variates).
     """
-    if isinstance(model, Timings) and isinstance(endpoint, Mean):
+    if isinstance(model, Timings) and endpoint.is_mean:
         return Population(np.asarray(model.mean), np.zeros((model.modalities,) * 2))
     positives = int(np.clip(round(CASES * positive_share), 2, CASES - 2))
     scores = lone_readers(model, readers, CASES - positives, positives)

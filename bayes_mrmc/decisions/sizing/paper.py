@@ -32,7 +32,6 @@ from bayes_mrmc.decisions.sizing.variability import (
 from bayes_mrmc.errors import InputError, require_count, require_positive, require_probability
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.inference import t_quantile
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.estimators.registry import make_endpoint, name_of
 from bayes_mrmc.estimators.ustat import HAS_READER
 from bayes_mrmc.simulation.checks import numbers
@@ -177,7 +176,7 @@ def candidates(
     """
     sampling, random = _sampling(paper, endpoint), np.random.default_rng(seed)
     weights, difference = sampling.variance_weights(paper.sizes)[0], paper.test - paper.reference
-    prior = prior or (split.OF_CALLS if isinstance(endpoint, Proportion) else split.OF_CURVES)
+    prior = prior or (split.OF_CALLS if endpoint.rests_on_calls else split.OF_CURVES)
     own, places = own_variance(endpoint, paper.reference, paper.test), len(sampling.places)
     # Readers' noise is alike in all studies with separate sessions. What two modalities show
     # differently is not, and so it is left to the paper's standard error.

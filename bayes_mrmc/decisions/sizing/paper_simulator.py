@@ -15,8 +15,6 @@ from bayes_mrmc.decisions.sizing.split import shares_of
 from bayes_mrmc.decisions.sizing.variability import difference_and_sum
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
-from bayes_mrmc.estimators.means import Mean
-from bayes_mrmc.estimators.proportions import Sensitivity, Specificity
 from bayes_mrmc.runtime import computing
 from bayes_mrmc.simulation import RoeMetz, Simulator, exact_components, make_ratings
 from bayes_mrmc.simulation.aided import AidedReading
@@ -45,7 +43,8 @@ _exact_components = jax.jit(exact_components)
 
 def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
     """An aid's AUC gets aided reading, a mean normal values, and all else Roe-Metz scores."""
-    if not endpoint.is_auc and not isinstance(endpoint, Sensitivity | Specificity | Mean):
+    of_one_class = endpoint.counts_calls and endpoint.strata in (("negative",), ("positive",))
+    if endpoint.of_marks or not (endpoint.is_auc or endpoint.is_mean or of_one_class):
         raise InputError(
             f"A paper's AUC, sensitivity, specificity or mean can be simulated, and its "
             f"{endpoint.name} can only be sized."
@@ -94,7 +93,7 @@ def calibrated_to(paper: Paper, endpoint: Endpoint) -> Configuration:
         return model, shares_of(terms)
 
     model: Simulator
-    if isinstance(endpoint, Mean):
+    if endpoint.is_mean:
         # A mean is linear, so its components R, D and DR are the terms' variances.
         difference, total = found.point[:, [3, 1, 5]]
         means, shared = np.array([paper.reference, paper.test]), (total - difference).clip(0) / 4
@@ -144,6 +143,6 @@ def _aided(paper: Paper, point: Point) -> AidedReading:
 def _as_calls(model: RoeMetz, endpoint: Endpoint) -> Simulator:
     """Give the negatives the positives' variances, and cut where the counted class is right."""
     other = special.ndtri(_OTHER_CLASS) * np.sqrt(model.score_variance[:, 1])
-    cuts = other if isinstance(endpoint, Sensitivity) else model.separation
+    cuts = other if endpoint.strata == ("positive",) else model.separation
     latent = RoeMetz(model.separation + other, *(each[..., [1, 1]] for each in model[1:]))
     return make_ratings(latent, cuts[:, None])

@@ -11,7 +11,6 @@ from bayes_mrmc.decisions.claims import Claim
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.estimators.endpoints import Endpoint
 from bayes_mrmc.estimators.matched import refuse_unmatched
-from bayes_mrmc.estimators.proportions import Proportion
 from bayes_mrmc.models.latent import LatentFit, fit_latent, latent_refusal
 from bayes_mrmc.models.latent.categories import MOST_CATEGORIES, curve_rows
 from bayes_mrmc.simulation import Execution, RoeMetz, make_clustered, make_ratings
@@ -31,7 +30,7 @@ def from_analysis(
     refuse_unmatched(study, endpoint, "a simulation")
     if not endpoint.measures_accuracy:
         raise InputError(f"A fit's latent model has no {endpoint.name}. Size from the pilot.")
-    is_of_calls = isinstance(endpoint.of_calls(), Proportion)
+    is_of_calls = endpoint.of_calls().rests_on_calls
     if fit is None:
         if analysis.findings.standalone and len(study.readers) > 1:
             raise InputError(
