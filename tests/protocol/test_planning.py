@@ -85,6 +85,20 @@ def test_an_aid_that_only_adds_sensitivity_has_a_type_one_error():
     assert 0 < plan.family_wise_error.value < plan.success.value
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [{"endpoint": "specificity", "margin": 0.07}, {}])
+def test_sizing_states_the_type_one_error_of_an_aid(more):
+    """The power formula gives 6% for the specificity, and only a shift loses sensitivity."""
+    endpoint = SENSITIVITY | {"positive_from": 0.6} | more
+    protocol = {"endpoints": [endpoint], "readers": 8, "negatives": 100, "positives": 50}
+    sized = size({"aided": {}}, protocol=protocol, draws=256)
+    (own,), (plan,) = sized.endpoints, operating({"aided": {}}, 10_000, protocol=protocol).plans
+    due, error = plan.family_wise_error
+    assert_within_error(own.type_one_error, due, np.hypot(error, own.type_one_monte_carlo_error))
+    assert not any("type I error" in each for each in sized.warnings)
+    assert "% ± " in sized.to_text()
+
+
 def test_a_papers_mean_is_simulated_with_its_standard_error():
     source = {"published": COUNTS | {"Time": OF_TIME}}
     result = operating(source, STUDIES, protocol={"endpoints": [AUC, TIME]})

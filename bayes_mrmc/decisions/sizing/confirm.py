@@ -1,4 +1,4 @@
-"""Simulate whole studies of a design, to calibrate the power formula or to confirm its answer."""
+"""Simulate whole studies of a design, to calibrate the power formula, confirm it or replace it."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from scipy import optimize
 from bayes_mrmc.decisions import trial
 from bayes_mrmc.decisions.sizing.configured import with_own_algorithms
 from bayes_mrmc.decisions.sizing.matching import SIMULATORS, matched, stand_in
-from bayes_mrmc.decisions.sizing.power import RULES, Calibration, SizingProblem
+from bayes_mrmc.decisions.sizing.power import RULES, Calibration, SizingProblem, make_problem
 from bayes_mrmc.decisions.sizing.resampling import resampled_size, resampled_studies
 from bayes_mrmc.decisions.sizing.search import Request, choose
 from bayes_mrmc.decisions.sizing.sizes import SOURCES, Sampling, Sizes
@@ -18,7 +18,7 @@ from bayes_mrmc.decisions.sizing.variability import Series
 from bayes_mrmc.estimators.endpoints import Auc, Endpoint
 from bayes_mrmc.estimators.proportions import Sensitivity
 from bayes_mrmc.runtime import progress_bar
-from bayes_mrmc.simulation import Design, Execution, Simulator, make_design, run_studies
+from bayes_mrmc.simulation import Design, Execution, RoeMetz, Simulator, make_design, run_studies
 from bayes_mrmc.simulation.standalone import design_with_algorithms
 
 _ROUNDS, _RESAMPLED_ROUNDS = 4, 2
@@ -26,6 +26,7 @@ _SIMILAR = 0.04
 """A design whose variance is within this share of a calibrated one's is not simulated."""
 _FACTORS = 0.25, 4.0
 _FEWEST, _FEWEST_RESAMPLED, _MOST = 1500, 4096, 20_000
+_AT_BOUNDARY = 10_000
 _WORK, _RESAMPLING_WORK = 3e8, 2e6
 """What one round may cost, in simulated readings or in numbers drawn from a pilot."""
 _PAIRS_PER_READING, _READINGS_PER_CALL, _CURVE_OVER_AUC = 100, 5000, 1.4
@@ -89,6 +90,31 @@ def confirm(
     return Confirmation(studies, share, error, computed, of_simulators, words, is_stand_in)
 
 
+def type_one_error(problem: SizingProblem, sizes: Sizes, progress: bool) -> tuple[float, float]:
+    """The chance of success at the claim's boundary, and its Monte Carlo error if it is simulated.
+
+    The formula serves Roe-Metz scores. It lacks the posterior's term for readers' unequal trust in
+    an aid, so other configurations simulate their own studies where that is affordable.
+    """
+    source, studies = problem.variability, 0
+    if (own := source.configured) and not isinstance(own.simulator, RoeMetz):
+        studies = 0 if problem.procedure.fixed else min(_affordable(problem, sizes), _AT_BOUNDARY)
+
+    def at(boundary: float) -> tuple[float, float]:
+        null = make_problem(source, problem.procedure, problem.rule, boundary, seed=problem.seed)
+        if own is not None and studies >= _FEWEST:
+            # An aid that only lifts scores cannot lose sensitivity, so a shift takes it there.
+            for shift in False, True:
+                if (effects := own.effects(shift=shift)).reaches(boundary):
+                    moved = replace(source, configured=own._replace(simulator=effects.at(boundary)))
+                    null = replace(null, variability=moved, device=problem.device)
+                    share, _ = _own_studies(null, sizes, _calibrating(problem, studies, progress))
+                    return share, _error(share, studies)
+        return float(null.assurance(sizes)), 0.0
+
+    return max(map(at, problem.claim.boundaries))
+
+
 def calibrated(problem: SizingProblem, request: Request, progress: bool) -> SizingProblem:
     """Tie the formula to the source's own studies, if it has any, at the design that it chooses.
 
@@ -103,10 +129,13 @@ def calibrated(problem: SizingProblem, request: Request, progress: bool) -> Sizi
         gaps = (abs(each.variance - variance) for each in problem.calibrations)
         if studies < _FEWEST or any(gap <= _SIMILAR * variance for gap in gaps):
             break
-        # These random numbers are not those of a confirmation, which is thus a fair check.
-        batch = _Batch(studies, (problem.seed + 2**31) % 2**32, progress, keep=True)
-        problem = _calibrated_at(problem, sizes, batch)
+        problem = _calibrated_at(problem, sizes, _calibrating(problem, studies, progress))
     return problem
+
+
+def _calibrating(problem: SizingProblem, studies: int, progress: bool) -> _Batch:
+    """Its random numbers are not those of a confirmation or of `operating`, which thus check it."""
+    return _Batch(studies, (problem.seed + 2**31) % 2**32, progress, keep=True)
 
 
 def _calibrated_at(problem: SizingProblem, sizes: Sizes, batch: _Batch) -> SizingProblem:

@@ -1,4 +1,4 @@
-"""Several endpoints in one planned study: the chance that all succeed, and each one's error."""
+"""Several endpoints in one planned study: the chance that all succeed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bayes_mrmc.decisions.sequence import chance_of_all
-from bayes_mrmc.decisions.sizing.power import SizingProblem, make_problem
+from bayes_mrmc.decisions.sizing.power import SizingProblem
 from bayes_mrmc.decisions.sizing.sizes import Count, Sizes
 from bayes_mrmc.estimators.cells import measure
 from bayes_mrmc.estimators.correlation import Contributions, contributions, error_correlation
@@ -39,13 +39,6 @@ class JointProblem:
 
     def thinned(self, draws: int) -> Self:
         return replace(self, problems=tuple(each.thinned(draws) for each in self.problems))
-
-
-def type_one_error(problem: SizingProblem, sizes: Sizes) -> float:
-    """The chance of success where the effect is at the claim's boundary."""
-    given = problem.variability, problem.procedure, problem.rule
-    nulls = (make_problem(*given, each, seed=problem.seed) for each in problem.claim.boundaries)
-    return max(float(each.assurance(sizes)) for each in nulls)
 
 
 def errors_in(study: Study, endpoint: Endpoint, labels: Sequence[str]) -> Contributions:

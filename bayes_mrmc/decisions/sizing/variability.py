@@ -54,7 +54,8 @@ class Configured(NamedTuple):
 
     simulator: "Simulator"
     pair: tuple[int, int | None]
-    effects: Callable[[], "Effects"]
+    effects: Callable[..., "Effects"]
+    """With `shift=True`, the test modality's scores are shifted whatever the simulator."""
     measure: Callable[["Design"], Endpoint]
 
 

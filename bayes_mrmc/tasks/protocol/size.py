@@ -23,8 +23,9 @@ from bayes_mrmc.tasks.result import pick
 from bayes_mrmc.tasks.size.findings import Answer, answer_of
 from bayes_mrmc.tasks.size.result import ChosenDesign, Sizing
 
-_TOLERATED = 1.2
-"""A type I error of over 3% where 2.5% is planned gives a warning."""
+_TOLERATED, _CLEAR = 1.2, 3
+"""A type I error of over 3% where 2.5% is planned gives a warning, if it is also so many Monte
+Carlo errors above the plan."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class EndpointChances:
     claimed: float
     """It is the chance that its step and all before it succeed."""
     type_one_error: float
+    type_one_monte_carlo_error: float
+    """It is 0 where the type I error is computed, and not simulated."""
     confirmation: confirming.Confirmation | None
 
 
@@ -92,6 +95,7 @@ class ProtocolSizing(PlanningResult, ChosenDesign):
             f"`operating`, where {option('type_one_error')} finds a cut-off that holds it."
             for planned, each in pairs
             if each.type_one_error > _TOLERATED * (1 - planned.cutoff)
+            and each.type_one_error - _CLEAR * each.type_one_monte_carlo_error > 1 - planned.cutoff
         ]
         levels = [each.variability.reference_level for each in self.scenario.problems]
         return [*self.gaps(levels), *self.run.cautions("interim"), *own]
@@ -146,9 +150,9 @@ def follow(run: ProtocolRun) -> ProtocolSizing:
         count = sum(each <= step for each in steps)
         claimed = chance_of_all(chances[:count], scenario.correlation[:count, :count])
         check = studies and confirming.confirm(problem, sizes, studies, progress)
-        error = joint.type_one_error(problem, sizes)
+        error = confirming.type_one_error(problem, sizes, progress)
         endpoints.append(
-            EndpointChances(problem.effect, float(chance), float(claimed), error, check)
+            EndpointChances(problem.effect, float(chance), float(claimed), *error, check)
         )
     return ProtocolSizing(run, sources, alone, scenario, request, solution, tuple(endpoints))
 

@@ -39,7 +39,8 @@ def size_document(result: ProtocolSizing) -> Document:
         rows.append(row := {"Step": str(planned.step), "Endpoint": planned.name})
         row |= {"Claim": planned.claim.name, "Effect": significant(each.effect)}
         row |= {"Alone": share(each.assurance), "Claimed": share(each.claimed)}
-        row["Type I error"] = share(each.type_one_error)
+        wrong, error = each.type_one_error, each.type_one_monte_carlo_error
+        row["Type I error"] = rate((wrong, error)) if error else share(wrong)
         if check := each.confirmation:
             row["Alone, simulated"] = rate((check.simulated, check.error))
         if (free := result.request.free) and free != "cost" and own.request.free:
@@ -72,7 +73,8 @@ def size_document(result: ProtocolSizing) -> Document:
             f"With {sizes.readers:,} readers and {sizes.cases:,} cases, each endpoint's assurance "
             "is computed as for that endpoint alone. A normal copula joins them, with these "
             "correlations of the estimates' errors. Each type I error is the same computation at "
-            "the claim's boundary. Each chapter below sizes one endpoint by itself."
+            "the claim's boundary or, where a Monte Carlo error is shown, is simulated there. Each "
+            "chapter below sizes one endpoint by itself."
         )
         yield Section("How the endpoints go together", [method, Table(["", *names], rows)])
         yield from _rest(result, [each.document() for each in result.alone])
