@@ -24,6 +24,8 @@ readers those coordinates gain nothing, and more trajectories diverge.
 """
 INFORMATION = 0.5
 """A category tells about this share of what the latent score would."""
+FEW_SLOTS = 2000
+"""In a larger block, repeating work for each slot costs a GPU traffic, and saves little."""
 
 type ByTruth = Float[Array, "modality truth"]
 
@@ -106,7 +108,7 @@ def case_effects(
     # Broadcasts are products here, since their gradients are sums that XLA's CPU code does slowly.
     to_slots = np.eye(rows).repeat(columns, axis=0)
     # What a row's slots share is found once, unless doing so for each saves a GPU two kernels.
-    by_row = runtime.for_cpu() or many or clusters is not None
+    by_row = runtime.for_cpu() or many or clusters is not None or jnp.size(block.cell) > FEW_SLOTS
 
     def in_slots(values: Array) -> Array:
         return product(to_slots, values) if by_row else values
