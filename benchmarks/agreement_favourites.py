@@ -97,7 +97,7 @@ PATTERNS = {
         QUARTERS, "85% go to 0, 10, 25, 50, 75, 90 or 100; 8 readers, 120 cases", Plan(8, 120)
     ),
 }
-DECILES, SEED, OTHER_STUDIES = np.arange(1, 10) / 10, 2027, 100
+DECILES, SEED, OTHER_STUDIES = np.arange(1, 10) / 10, 2027, 50
 
 
 def as_released(pairs: Float[np.ndarray, "2 comparison pair"]) -> tuple[np.ndarray, np.ndarray]:
