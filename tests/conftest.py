@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,3 +13,5 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
+# As in the command: tracing makes many objects, and a full collection visits all that is cached.
+gc.set_threshold(50_000, 100)

@@ -24,6 +24,15 @@ FALSE_ALARM = 1e-4
 """The chance that one statistical assertion fails although the code is right."""
 
 
+def slow_but_for(quick, settings):
+    """Parameters from a dict of named settings, of which `make test` runs only those in `quick`."""
+    assert set(quick) <= set(settings)
+    return [
+        pytest.param(setting, id=name, marks=() if name in quick else pytest.mark.slow)
+        for name, setting in settings.items()
+    ]
+
+
 def public_file(name):
     """A file of the public studies, which may not be shipped. Skips the test where it is absent."""
     folder = os.environ.get("BAYES_MRMC_DATA")

@@ -59,6 +59,7 @@ def test_a_folder_that_is_not_safe_is_not_used(cache, obstacle):
 
 
 @posix_only
+@pytest.mark.slow
 def test_the_cache_holds_no_readings_and_damage_to_it_is_harmless(tmp_path, monkeypatch):
     for name in [name for name in os.environ if "CACHE" in name]:
         monkeypatch.delenv(name)

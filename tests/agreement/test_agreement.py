@@ -23,6 +23,7 @@ from tests.support import assert_within_error, run_command, study_file
 TABLE = study_file("quantitative_replicates")
 
 
+@pytest.mark.slow
 def test_a_constant_spread_gives_constant_limits_near_the_classical_ones(replicated):
     assert replicated.fit.diagnostics.converged
     assert not replicated.fit.follows_level

@@ -32,6 +32,7 @@ def unusual(cutpoints):
     return sim.make_search(base, *counts, 0.8, [0.6, 0.9], (0.5, 0.3), cutpoints)
 
 
+@pytest.mark.slow
 def test_true_values_are_the_means_over_simulated_readers():
     design = sim.make_design(1, 3, 3)
     endpoints = [*ENDPOINTS, make_endpoint("auc"), make_endpoint("accuracy", positive_from=2)]

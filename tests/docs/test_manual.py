@@ -12,7 +12,7 @@ import pytest
 import bayes_mrmc
 from bayes_mrmc import simulation as sim
 from bayes_mrmc.study.text import write_csv
-from tests.support import ROOT, public_file, run_here
+from tests.support import ROOT, public_file, run_here, slow_but_for
 
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
 BLOCKS = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -31,6 +31,8 @@ EXAMPLES = {
     "split_plot_efficiency.py": ["200"],
     "viper.py": [Public("as_published/viperObs.csv")],
 }
+SCRIPTS = {path.name: path.name for path in sorted((ROOT / "examples").glob("*.py"))}
+LONG = {"project.py", "split_plot_efficiency.py"}
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +73,7 @@ def test_the_pages_run(page):
 
 
 @pytest.mark.usefixtures("workplace")
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
+@pytest.mark.parametrize("name", slow_but_for(SCRIPTS.keys() - LONG, SCRIPTS))
 def test_the_examples_run(name, monkeypatch, capsys):
     arguments = [str(public_file(a)) if isinstance(a, Public) else a for a in EXAMPLES[name]]
     monkeypatch.setattr(sys, "argv", [name, *arguments])

@@ -175,6 +175,7 @@ def test_it_recovers_simulated_parameters():
     assert fit.predictive_check().passed
 
 
+@pytest.mark.slow
 def test_a_modality_in_which_readers_only_agree_better_is_not_found_better():
     terms = {"reader": 0, "modality_reader": 0, "case": 0.3, "reader_case": 0.1}
     truth = make_roe_metz(
@@ -313,6 +314,7 @@ def clustered_table(seed, readers=3):
     return simulate_table(model, design, seed=seed), np.asarray(base.auc())
 
 
+@pytest.mark.slow
 def test_clusters_widen_the_interval_to_what_the_patients_support(tmp_path):
     readings, _ = clustered_table(0)
     fit = light_fit(readings)

@@ -95,6 +95,7 @@ def assert_agrees_with_a_users_fit(study, model, **execution):
         assert_within_error(ours.mean(axis=0), expected, 1.3 * error + 1e-9)  # t(15), not normal
 
 
+@pytest.mark.slow
 def test_it_agrees_with_a_users_fit():
     model = make_ratings(preset("HH-1.5"), [0, 1, 2, 3])
     assert_agrees_with_a_users_fit(read_study(study_file("crossed_ratings")), model, batch=1)

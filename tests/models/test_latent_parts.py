@@ -174,6 +174,7 @@ def test_float32_keeps_energy_differences(cases):
     assert error < 0.1
 
 
+@pytest.mark.slow
 def test_the_model_draws_from_its_stated_priors_in_the_coordinates_for_many_readers():
     priors = LatentPriors(
         skill_mean=0.2, skill_sd=0.3, skill_correlation=0.4, reader_scale=0.9, share_concentration=3

@@ -36,6 +36,7 @@ def run(command, *arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_borrowing_inflates_the_error_and_the_cutoff_that_is_found_holds_it(tmp_path):
     common = ["HH-1.5", "--studies=4000", "--margin=0.1", "--effects=0,0.05", "--json"]
     common += [*(f"--{name}={size}" for name, size in SIZES.items()), "--prior-difference", 0, 0.03]

@@ -74,6 +74,7 @@ def test_final_statistics_are_those_of_weighted_whole_studies(prior):
     assert_within_error(found.mean(axis=0), mean, np.sqrt(variance))
 
 
+@pytest.mark.slow
 def test_final_evidence_of_simulated_scores_falls_where_it_was_predicted():
     """The model is an approximation, and these studies come from one reader variance, not from
     its prior; so each tail may be out by 4 in 100.

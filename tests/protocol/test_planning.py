@@ -69,6 +69,7 @@ def test_the_family_wise_error_is_held(simulated):
     assert read_protocol(PROTOCOL).sha256 in simulated.to_text(details=True)
 
 
+@pytest.mark.slow
 def test_sizing_agrees_with_simulation_where_independence_would_not(simulated):
     sized, (plan,) = size(MODEL, protocol=PROTOCOL, draws=1024), simulated.plans
     # The computed figure is calibrated on studies of its own, and so has as large an error.

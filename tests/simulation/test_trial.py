@@ -40,6 +40,7 @@ from bayes_mrmc.simulation import (
 )
 from bayes_mrmc.simulation.standalone import design_with_algorithms, with_algorithms
 from bayes_mrmc.tasks.analyze import analyze
+from tests.support import slow_but_for
 
 TWO = preset("HH-1.5-unequal")._replace(separation=np.array([1.2, 2.0]))
 THREE = make_roe_metz(
@@ -144,9 +145,14 @@ SETTINGS = {
         Sensitivity(**OWN),
     ),
 }
+QUICK = """
+    crossed ragged-ratings partial-auc-borrowing algorithm-at-specificity clustered-unequal-groups
+    unpaired-negatives nothing-paired aided perfect sensitivity accuracy-algorithm mean ragged-ppv
+""".split()  # noqa: SIM905
+"""Each setting takes seconds to compile. These have every family of endpoint and of design."""
 
 
-@pytest.mark.parametrize("setting", SETTINGS.values(), ids=SETTINGS)
+@pytest.mark.parametrize("setting", slow_but_for(QUICK, SETTINGS))
 def test_each_study_is_analysed_as_analyze_would(setting):
     model, design, endpoint, options = (*setting, {})[:4]
     options = {"model": "summary", "level": 0.9, "margin": MARGIN, "endpoint": endpoint} | options

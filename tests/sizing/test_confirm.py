@@ -52,6 +52,7 @@ def test_assurance_is_the_mean_of_power_and_that_of_simulated_studies(fit):
     assert "disagree" in replace(result, confirmation=apart).warnings[0]
 
 
+@pytest.mark.slow
 def test_a_fits_priors_reach_the_computed_power_and_the_simulated_studies(fit):
     wide = analyze(fit.study, model="summary", summary_priors=SummaryPriors(0.3, 0.3))
     result = size(wide, readers=3, cases=200, effect=0.12, rule="posterior", confirm=5000)

@@ -65,6 +65,7 @@ def test_a_time_that_should_fall_is_sized_as_its_negative_would_be(claim):
     assert falling.claim_text == rising.claim_text
 
 
+@pytest.mark.slow
 def test_power_against_a_goal_is_that_of_simulated_studies():
     sizes = {"readers": 6, "negatives": 30, "positives": 30}
     found = operating("HH-1.5", 2000, goal=0.75, effects=0.1, **sizes, progress=False)

@@ -8,7 +8,7 @@ from summary_settings import SENSITIVITY, Aid, Family, false_calls, structures
 
 from bayes_mrmc import Sensitivity
 from bayes_mrmc.simulation import make_design, preset
-from tests.support import FALSE_ALARM
+from tests.support import FALSE_ALARM, slow_but_for
 
 STUDIES = 20_000
 AIDS = {"flags": Aid(flag=1.0), "rare harm": Aid(harm=1.0)}
@@ -21,7 +21,7 @@ FAMILIES = [
 ]
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.label)
+@pytest.mark.parametrize("family", slow_but_for(["aided"], {x.label: x for x in FAMILIES}))
 def test_no_side_misses_too_often_and_power_is_the_classical_tests(family):
     for found in rates(family, STUDIES, seed=5):
         most = stats.binom.isf(FALSE_ALARM / 6, STUDIES, found.limits) / STUDIES

@@ -37,6 +37,7 @@ def tried(folder):
     return validation.try_settings(THREE, STUDIES, FITS, folder)
 
 
+@pytest.mark.slow
 def test_posterior_intervals_cover_over_the_twelve_structures_with_three_readers(tried):
     keys = [key for key in tried[0].outcomes if key[0] not in CLASSICAL]
     assert len(keys) == 2 * 4 + 2 + 1 + 6 + 14
@@ -49,6 +50,7 @@ def test_posterior_intervals_cover_over_the_twelve_structures_with_three_readers
             assert pooled([each], ("Summary", kind)).miss <= most, each.name
 
 
+@pytest.mark.slow
 def test_the_reader_sds_cover_near_the_ceiling(folder):
     hard = [s for s in settings() if (s.group, s.name) == ("Roe-Metz, 10 readers", "HH-2.5")]
     found = validation.try_settings(hard, STUDIES, 0, folder)
@@ -57,6 +59,7 @@ def test_the_reader_sds_cover_near_the_ceiling(folder):
         assert pooled(found, ("Summary", name)).miss <= most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["difference", "modality"])
 def test_latent_intervals_are_centred_and_as_wide_as_the_summary_models(tried, kind):
     """So few fits can show only a gross miss rate, but they measure centres and widths well.
@@ -78,12 +81,14 @@ def test_latent_intervals_are_centred_and_as_wide_as_the_summary_models(tried, k
     assert abs(gap) - margin < 0.1 * yardstick
 
 
+@pytest.mark.slow
 def test_coverage_is_not_bought_with_width(tried):
     classical = pooled(tried, ("Obuchowski-Rockette", "difference")).width
     for method in "Summary", "Latent":
         assert pooled(tried, (method, "difference")).width < 1.1 * classical
 
 
+@pytest.mark.slow
 def test_the_command_resumes_and_rewrites_only_the_results(tried, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "settings", lambda: THREE)
     monkeypatch.setattr("harness.DOCS", tmp_path)
