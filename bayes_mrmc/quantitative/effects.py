@@ -9,7 +9,7 @@ from jaxtyping import Array, ArrayLike, Float
 from scipy.linalg import helmert
 
 from bayes_mrmc.models.device_forms import product
-from bayes_mrmc.quantitative.packing import Groups
+from bayes_mrmc.quantitative.packing import Groups, Shared
 
 type ByMember = Float[Array, " member"]
 
@@ -49,46 +49,63 @@ def split_sd(name: str) -> tuple[Array, Array]:
 
 
 def standard(
-    name: str, sd: ArrayLike, estimate: ArrayLike, precision: ArrayLike, peers: Groups | None
+    name: str,
+    sd: ArrayLike,
+    estimate: ArrayLike,
+    precision: ArrayLike,
+    peers: Groups,
+    present: ArrayLike = 1.0,
 ) -> ByMember:
     """Standard normal variables, to be multiplied by `sd`.
 
-    The sampler's coordinates are their departures from what a rough `estimate` of this `precision`
-    implies, which blends the centred and non-centred forms. The data say little about the mean of
-    `peers`, as another term can take it up, so that is left as it is. The change of variables is
-    exact, whatever the estimate.
+    The sampler's coordinates would be standard normal given a rough `estimate` of this `precision`,
+    which blends the centred and non-centred forms. The estimates of `peers` share an unknown
+    offset, as another term can take it up. Where only a share of them is `present` here, the rest
+    help to fix it. The change of variables is exact, whatever the estimate.
     """
-    size = jnp.size(estimate)
-    peers = peers or Groups(jnp.zeros(size, int), jnp.full(1, size))
-    coordinates = free(name, size)
+    coordinates = free(name, jnp.size(estimate))
     tightness = jnp.sqrt(1 + sd**2 * precision)
-    effects = (sd * precision * estimate / tightness + coordinates) / tightness
-    effects += peers.spread(peers.total(coordinates - effects) / peers.size)
-    jacobian = jnp.log(peers.total(tightness) / peers.size).sum() - jnp.log(tightness).sum()
+    pull, weight = sd * precision / tightness, precision / tightness**2
+    terms = weight, pull**2, weight * estimate, pull * coordinates
+    weights, pulls, estimates, moves = peers.totals(*terms)
+    # These are the offset's precision with the effects unknown, and with them known.
+    loose = weights / present + 1e-6
+    tight = loose + pulls
+    offset, swing = estimates / loose, moves / (loose + jnp.sqrt(loose * tight))
+    effects = (coordinates + pull * (estimate + peers.spread(swing - offset))) / tightness
+    jacobian = jnp.log(tight / loose).sum() / 2 - jnp.log(tightness).sum()
     numpyro.factor(f"{name}_prior", jacobian - jnp.sum(effects**2) / 2)
     return jnp.asarray(effects)
 
 
 def nested(
     name: str,
-    parents: Groups,
-    sds: tuple[ArrayLike, ArrayLike | None],
+    parents: Shared | None,
+    sds: tuple[ArrayLike, ArrayLike],
     estimate: ArrayLike,
     variance: ArrayLike,
     loading: ByMember,
-    peers: tuple[Groups | None, Groups],
+    peers: Groups,
 ) -> ByMember:
-    """Each member's `loading` times its parent's effect plus its own, if the second SD is given."""
-    parent_sd, own_sd = sds
-    weight = loading / (variance + (0 if own_sd is None else (loading * own_sd) ** 2))
-    precision = parents.total(weight * loading)
-    pooled = parents.total(weight * estimate) / (precision + 1e-6)
-    shared = parent_sd * standard(name, parent_sd, pooled, precision, peers[0])
-    effects = loading * parents.spread(shared)
-    if own_sd is not None:
-        sd, left = loading * own_sd, estimate - effects
-        effects += sd * standard(f"modality_{name}", sd, left, 1 / variance, peers[1])
-    return effects
+    """Each member's `loading` times the sum of its parent's effect and its own.
+
+    Where a parent has one member, one effect stands for both. Sampled apart, they would tie the
+    split of the variance to coordinates that the data say nothing about.
+    """
+    (parent_sd, own_sd), effects = sds, jnp.zeros_like(loading)
+    # An SD that stands alone keeps its sign.
+    sd = jnp.where(own_sd, jnp.hypot(parent_sd, own_sd), parent_sd)
+    if parents is not None:
+        groups, weight = parents.groups, loading / (variance + (loading * own_sd) ** 2)
+        precision, pooled = groups.totals(
+            parents.pick(weight * loading), parents.pick(weight * estimate)
+        )
+        pooled /= precision + 1e-6
+        shared = standard(name, parent_sd, pooled, precision, parents.peers, parents.present)
+        effects = loading * parent_sd * parents.put_back(groups.spread(shared))
+        sd = jnp.where(parents.places.size, own_sd, sd)
+    sd, left = loading * sd, estimate - effects
+    return effects + sd * standard(f"modality_{name}", sd, left, 1 / variance, peers)
 
 
 def collapse(

@@ -22,13 +22,14 @@ from jaxtyping import Array, Float
 from bayes_mrmc.models.device_forms import look_up
 from bayes_mrmc.quantitative import effects
 from bayes_mrmc.quantitative.effects import collapse, contrasts, free, signed_sd
-from bayes_mrmc.quantitative.packing import ClusterGroups, Data
+from bayes_mrmc.quantitative.packing import ClusterGroups, Data, Shared
 
 MOST_CARRIED = 0.999
 LEAST_FRESH = 1e-4
 """Copied scores would drive what is left of the noise to zero, where no sampler works."""
 
 type Sds = dict[str, Array]
+type ByRow = Float[Array, " row"]
 
 
 def quantitative_model(data: Data) -> None:
@@ -41,30 +42,25 @@ def quantitative_model(data: Data) -> None:
     slope = numpyro.deterministic("slope", 1 + stretch)
 
     bias, bias_mean = _bias(data, sds)
-    sampled = rows.spread(bias)
-    if data.clusters is not None:
-        sampled += _cluster_effects(data, data.clusters, sds, stretch)
+    if data.clusters is None:
+        sampled = rows.spread(bias)
+    else:
+        by_block = _cluster_effects(data, data.clusters, sds, stretch)
+        by_block += data.clusters.cell_of_block.spread(bias)
+        sampled = data.clusters.block_of_row.spread(by_block)
     mean, residual = _means(data, sds, bias_mean, slope), data.score - sampled
 
-    row_noise, row_carried = rows.spread(noise), rows.spread(cells.modality.spread(carried * human))
-    share = 1 - row_carried
+    variance, carried = rows.spread(noise**2), cells.modality.spread(carried * human)
+    recurring = carried * noise**2
     if data.replicates is not None:
         readings, squares, df = data.replicates
-        share *= 1 - rows.spread(cells.modality.spread(fresh)) * (1 - 1 / readings)
-        again = noise**2 * cells.modality.spread((1 - carried * human) * fresh)
+        again = noise**2 * (1 - carried) * cells.modality.spread(fresh)
+        variance -= rows.spread(again) * (1 - 1 / readings)
         numpyro.factor("replicates", -jnp.sum(squares / again + df * jnp.log(again)) / 2)
     if data.recurrences is not None:
-        # The part of a row's error that other modalities share is sampled, where there are any.
-        (recurring, cases), rough = data.recurrences, (residual - data.view_estimate) / row_noise
-        loading = rows.spread(cells.modality.spread(jnp.sqrt(carried) * human))
-        weight = loading / (1 - loading**2)
-        precision = recurring.total(weight * loading)
-        estimate = recurring.total(weight * rough) / (precision + 1e-6)
-        errors = effects.standard("reader_case", 1.0, estimate, precision, cases)
-        residual -= row_noise * (loading * recurring.spread(jnp.append(errors, 0)))
-        share += jnp.where(jnp.less(recurring.of, errors.size), 0, row_carried)
+        residual, variance = _less_recurring(data, data.recurrences, recurring, residual, variance)
 
-    value, variance = collapse("rows", data.view_of_row, residual, row_noise**2 * share)
+    value, variance = collapse("rows", data.view_of_row, residual, variance)
     modality = data.modality_of_view
     value -= look_up(mean, modality)
     value -= look_up(stretch, modality) * data.case_of_view.spread(data.case_mean)
@@ -128,8 +124,8 @@ def _noise(data: Data, present: Array) -> Float[Array, " cell"]:
     own_sd = signed_sd("noise_modality_reader", scale, several)
     estimate, variance = jnp.log(cells.noise_estimate), 1 / (1.5 * data.cell_of_row.size)
     rough = cells.modality.total(cells.share * estimate)
-    sds, left = (reader_sd, own_sd if several else None), estimate - cells.modality.spread(rough)
-    peers = None, cells.modality
+    sds, left = (reader_sd, own_sd), estimate - cells.modality.spread(rough)
+    peers = cells.modality
     own = effects.nested("reader_log_noise", cells.reader, sds, left, variance, present, peers)
     median = rough + free("log_noise", rough.size) - cells.modality.total(cells.share * own)
     prior = dist.Normal(jnp.log(priors["noise_median"]), priors["noise_sd"])
@@ -151,6 +147,29 @@ def _shares(data: Data) -> tuple[Float[Array, " modality"], Float[Array, " modal
     return numpyro.deterministic("carried", carried), numpyro.deterministic("fresh", fresh)
 
 
+def _less_recurring(
+    data: Data, shared: Shared, recurring: Float[Array, " cell"], residual: ByRow, variance: ByRow
+) -> tuple[ByRow, ByRow]:
+    """Sample the part of a row's error that other modalities share; return what is left of both.
+
+    Two rows tell only the product of their shares, so each takes its root where modalities have
+    their own. The posterior is the same, and the sampled errors need not follow that ridge.
+    """
+    groups, whole = shared.groups, shared.pick(variance)
+    # An algorithm shares nothing, and a root has no gradient at zero.
+    loading = look_up(jnp.sqrt(recurring + 1e-30), jnp.take(data.cell_of_row.of, shared.places.of))
+    if jnp.size(data.human) > 2:
+        root = loading * whole**-0.5
+        loading *= jnp.sqrt(look_up(root, shared.partner)) / jnp.sqrt(root)
+    weight = loading / (whole - loading**2)
+    precision = groups.total(weight * loading)
+    rough = shared.pick(residual - data.view_estimate)
+    estimate = groups.total(weight * rough) / (precision + 1e-6)
+    errors = effects.standard("reader_case", 1.0, estimate, precision, shared.peers, shared.present)
+    sampled = shared.put_back(loading * groups.spread(errors))
+    return residual - sampled, variance - shared.put_back(loading**2)
+
+
 def _bias(data: Data, sds: Sds) -> tuple[Array, Float[Array, " modality"]]:
     """Readers' biases about their mean in each modality, and that mean."""
     cells = data.cells
@@ -158,8 +177,8 @@ def _bias(data: Data, sds: Sds) -> tuple[Array, Float[Array, " modality"]]:
     if data.clusters is not None:
         by_cluster = sds["reader_cluster"] ** 2 + sds["modality_reader_cluster"] ** 2
         variance += by_cluster / data.clusters.cell_of_block.size
-    pair = sds["reader"], None if data.several is None else sds["modality_reader"]
-    loading, peers = cells.modality.spread(sds["loading"]), (None, cells.modality)
+    pair = sds["reader"], sds["modality_reader"]
+    loading, peers = cells.modality.spread(sds["loading"]), cells.modality
     bias = effects.nested("reader", cells.reader, pair, cells.estimate, variance, loading, peers)
     mean = cells.modality.total(cells.share * numpyro.deterministic("reader_bias", bias))
     return bias - cells.modality.spread(mean), mean
@@ -183,16 +202,16 @@ def _means(data: Data, sds: Sds, bias_mean: Array, slope: Array) -> Float[Array,
 
 def _cluster_effects(
     data: Data, clusters: ClusterGroups, sds: Sds, stretch: Array
-) -> Float[Array, " row"]:
+) -> Float[Array, " block"]:
     cells, cell_of_block = data.cells, clusters.cell_of_block
     by_block = effects.nested(
         "reader_cluster",
         clusters.visit_of_block,
-        (sds["reader_cluster"], None if data.several is None else sds["modality_reader_cluster"]),
+        (sds["reader_cluster"], sds["modality_reader_cluster"]),
         clusters.block_estimate,
         cell_of_block.spread(cells.noise_estimate**2) / clusters.block_of_row.size,
         cell_of_block.spread(cells.modality.spread(data.human)),
-        (clusters.cluster_of_visit, clusters.showing_of_block),
+        clusters.showing_of_block,
     )
     if jnp.size(data.human) > 1:
         modality, peers = clusters.modality_of_showing, clusters.cluster_of_showing
@@ -203,4 +222,4 @@ def _cluster_effects(
         sd = look_up(sds["modality_cluster"], modality)
         shown = effects.standard("modality_cluster", sd, estimate, 1 / variance, peers)
         by_block += clusters.showing_of_block.spread(sd * shown)
-    return clusters.block_of_row.spread(by_block)
+    return by_block

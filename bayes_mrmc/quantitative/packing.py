@@ -36,6 +36,12 @@ class Groups(NamedTuple):
             return jax.ops.segment_sum(jnp.asarray(values), self.of, jnp.size(self.size))
         return _repeatable_total(jnp.asarray(values), self)
 
+    def totals(self, *terms: Float[ArrayLike, " member"]) -> list[Float[Array, " group"]]:
+        """The total of each term, in one kernel."""
+        starts = jnp.size(self.size) * np.arange(len(terms), dtype=np.int32)
+        tiled = Groups(jnp.ravel(starts[:, None] + self.of), jnp.tile(self.size, len(terms)))
+        return jnp.split(tiled.total(jnp.concatenate(terms)), len(terms))
+
 
 @jax.custom_vjp
 def _repeatable_total(values: Float[Array, " member"], groups: Groups) -> Float[Array, " group"]:
@@ -56,11 +62,36 @@ _repeatable_total.defvjp(
 )
 
 
+class Shared(NamedTuple):
+    """The groups that have several members."""
+
+    places: Groups
+    """Each of their members' place among all members. The place of one alone has size zero."""
+    groups: Groups
+    peers: Groups
+    present: Float[Any, " peer"]
+    """The share of the groups in each set of peers that are here, having several members."""
+    partner: Int[Any, " member"]
+    """The other member of a group of two. In a larger group, the member itself."""
+
+    def pick(self, values: Float[ArrayLike, " place"]) -> Float[Array, " member"]:
+        """Leave out the values of those that are alone."""
+        return jnp.asarray(values) if self._complete else self.places.spread(values)
+
+    def put_back(self, values: Float[Array, " member"]) -> Float[Array, " place"]:
+        """Those that are alone get zero."""
+        return values if self._complete else self.places.total(values)
+
+    @property
+    def _complete(self) -> bool:
+        return jnp.size(self.places.of) == jnp.size(self.places.size)
+
+
 class ReaderCells(NamedTuple):
     """A cell is a reader in a modality."""
 
     modality: Groups
-    reader: Groups
+    reader: Shared | None
     share: Float[Any, " cell"]
     """This is the cell's share of its modality's rows."""
     estimate: Float[Any, " cell"]
@@ -73,9 +104,8 @@ class ClusterGroups(NamedTuple):
     of_case: Groups
     block_of_row: Groups
     cell_of_block: Groups
-    visit_of_block: Groups
+    visit_of_block: Shared | None
     showing_of_block: Groups
-    cluster_of_visit: Groups
     cluster_of_showing: Groups
     modality_of_showing: Int[Any, " showing"]
     cases_of_showing: Float[Any, " showing"]
@@ -105,8 +135,8 @@ class Data(NamedTuple):
     several: Float[Any, ""] | None
     """It is None unless readers used several modalities."""
     clusters: ClusterGroups | None
-    recurrences: tuple[Groups, Groups] | None
-    """The rows of a reader on a case in several modalities, and the cases of those groups."""
+    recurrences: Shared | None
+    """The rows of a reader on a case in several modalities. Its peers are those of the case."""
     replicates: tuple[Float[Any, " row"], Float[Any, " cell"], Float[Any, " cell"]] | None
     """The readings of each row, and each cell's sum of squares within rows, with its df."""
     total: Float[Any, ""]
@@ -136,6 +166,7 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
     level = (case_estimate - case_estimate.mean())[case]
     share = np.bincount(cell) / np.bincount(modality)[modality_of_cell]
     bias = effect - mean_estimate[modality_of_cell]
+    reader_of_cell = _shared(_parent(cell, reader), 0 * modality_of_cell)
     within_rows = np.bincount(cell[row], (z - score[row]) ** 2), np.bincount(cell[row], ~first)
     data = Data(
         score=centred(score, case),
@@ -147,10 +178,10 @@ def pack(panel: Panel, scale: Scale, priors: QuantitativePriors) -> Data:
         view_of_row=_groups(view),
         case_of_view=_nest(view, case),
         modality_of_view=_parent(view, modality),
-        cells=ReaderCells(_nest(cell, modality), _nest(cell, reader), share, bias, noise),
+        cells=ReaderCells(_nest(cell, modality), reader_of_cell, share, bias, noise),
         several=np.ones(()) if panel.human.sum() > 1 else None,
         clusters=_clusters(panel, level, within_case, residual) if panel.clustered else None,
-        recurrences=_recurrences(reader, case),
+        recurrences=_shared(combine(reader, case), case),
         replicates=None if first.all() else (_groups(row).size, *within_rows),
         total=np.array(scale.total / scale.disagreement),
         priors={name: np.array(float(value)) for name, value in asdict(priors).items()},
@@ -171,9 +202,8 @@ def _clusters(
         of_case=_groups(study.cluster),
         block_of_row=_groups(block),
         cell_of_block=_nest(block, combine(modality, reader)),
-        visit_of_block=_nest(block, visit),
+        visit_of_block=_shared(_parent(block, visit), _parent(block, cluster)),
         showing_of_block=_nest(block, showing),
-        cluster_of_visit=_nest(visit, cluster),
         cluster_of_showing=_nest(showing, cluster),
         modality_of_showing=_parent(showing, modality),
         cases_of_showing=np.bincount(_parent(combine(modality, case), showing)).astype(float),
@@ -184,14 +214,22 @@ def _clusters(
     )
 
 
-def _recurrences(reader: Codes, case: Codes) -> tuple[Groups, Groups] | None:
-    """Rows that do not recur point past the last group."""
-    pair, size = _groups(combine(reader, case))
-    recurs = size > 1
-    if not recurs.any():
+def _shared(group: Codes, peer: Codes) -> Shared | None:
+    """It is None if every member is alone."""
+    several = np.bincount(group)[group] > 1
+    if not several.any():
         return None
-    place = np.where(recurs, np.cumsum(recurs) - 1, recurs.sum())
-    return Groups(place[pair], size[recurs]), _groups(combine(_parent(pair, case)[recurs]))
+    places, sizes = np.flatnonzero(several), _nest(group, peer).size
+    groups, (used, peer) = _groups(combine(group[places])), np.unique_inverse(peer[places])
+    peers, member = _nest(groups.of, peer), np.arange(len(places))
+    other = np.bincount(groups.of, member).astype(int)[groups.of] - member
+    return Shared(
+        places=Groups(places, several.astype(float)),
+        groups=groups,
+        peers=peers,
+        present=peers.size / sizes[used],
+        partner=np.where(groups.size[groups.of] == 2, other, member),
+    )
 
 
 def _groups(codes: Codes) -> Groups:

@@ -12,11 +12,12 @@ from scipy import stats
 from bayes_mrmc import runtime
 from bayes_mrmc.errors import InputError
 from bayes_mrmc.models.sampler_target import flatten_model
+from bayes_mrmc.quantitative.anova import combine
 from bayes_mrmc.quantitative.effects import collapse, contrasts, standard
 from bayes_mrmc.quantitative.model import quantitative_model
 from bayes_mrmc.quantitative.packing import Groups, pack
 from bayes_mrmc.quantitative.pairs import make_panel
-from bayes_mrmc.quantitative.parameters import QuantitativePriors
+from bayes_mrmc.quantitative.parameters import Parameters, QuantitativePriors
 from bayes_mrmc.quantitative.released import ReleasedLimits
 from bayes_mrmc.quantitative.spread import Profile, Scale, choose_scale
 from bayes_mrmc.quantitative.units import possible_scores
@@ -24,6 +25,7 @@ from bayes_mrmc.study import read_study
 from tests.support import assert_rate_at_most, assert_unbiased, assert_within_error
 
 GROUPS = Groups(np.array([0, 0, 0, 1, 2, 2]), np.array([3.0, 1.0, 2.0]))
+PEERS = GROUPS.of[:, None] == GROUPS.of
 
 
 def test_the_samplers_coordinates_leave_effects_standard_normal():
@@ -31,12 +33,26 @@ def test_the_samplers_coordinates_leave_effects_standard_normal():
 
     def moved(free):
         with handlers.trace() as trace, handlers.substitute(data={"x": free}):
-            effects = standard("x", -1.7, estimate, 9 * precision, GROUPS)
+            effects = standard("x", -1.7, estimate, 9 * precision, GROUPS, np.array([1, 0.2, 0.5]))
         return effects, (effects, trace["x_prior"]["fn"].log_factor)
 
     jacobian, (effects, density) = jax.jit(jax.jacfwd(moved, has_aux=True))(coordinates)
     expected = np.linalg.slogdet(np.asarray(jacobian))[1] - np.sum(np.square(effects)) / 2
     assert float(density) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_samplers_coordinates_are_standard_normal_given_a_right_estimate():
+    sd, estimate, precision = 3 * np.random.default_rng(0).exponential(size=(3, 6))
+    weights = np.diag(precision)
+    weights -= np.outer(precision, precision / GROUPS.spread(GROUPS.total(precision))) * PEERS
+
+    def density(free):
+        with handlers.trace() as trace, handlers.substitute(data={"x": free}):
+            misfit = estimate - sd * standard("x", sd, estimate, precision, GROUPS)
+        return trace["x_prior"]["fn"].log_factor - misfit @ weights @ misfit / 2
+
+    point = np.arange(-2.0, 4)
+    assert np.asarray(jax.jit(jax.grad(density))(point)) == pytest.approx(-point, abs=1e-3)
 
 
 def test_contrasts_have_the_covariance_of_standard_normals_less_their_mean():
@@ -54,11 +70,62 @@ def test_collapsing_integrates_a_shared_effect_out():
         rest = jnp.sum(mean**2 / (spread + 2) + jnp.log(spread + 2))
         return trace["x"]["fn"].log_factor - rest / 2 - 3 * np.log(2 * np.pi)
 
-    covariance = np.diag(variance) + 2 * np.outer(loading, loading) * (
-        GROUPS.of[:, None] == GROUPS.of
-    )
+    covariance = np.diag(variance) + 2 * np.outer(loading, loading) * PEERS
     expected = stats.multivariate_normal(cov=covariance).logpdf(value)
     assert float(density(value, variance)) == pytest.approx(expected, abs=1e-4)
+
+
+def covariance_of_readings(study, p):
+    """The model as its module states it, with nothing integrated out or merged."""
+    m, cluster = study.modality, study.cluster[study.case]
+    modality, reader, case, cluster = (
+        x[:, None] == x for x in (m, study.reader, study.case, cluster)
+    )
+    noise = p.reader_noise[combine(m, study.reader)]
+    rest = noise * np.sqrt(1 - p.carried[m])
+    terms = [
+        (p.slope[m] * p.sd_cluster, cluster),
+        (p.slope[m] * p.sd_case, case),
+        (p.sd_reader[m], reader),
+        (p.sd_modality_reader[m], modality & reader),
+        (p.sd_modality_case[m], modality & case),
+        (p.sd_modality_cluster[m], modality & cluster),
+        (p.sd_reader_cluster, reader & cluster),
+        (p.sd_modality_reader_cluster, modality & reader & cluster),
+        (noise * np.sqrt(p.carried[m]), reader & case),
+        (rest * np.sqrt(1 - p.fresh[m]), modality & reader & case),
+        (rest * np.sqrt(p.fresh[m]), np.eye(len(m))),
+    ]
+    return sum(np.outer(sd, sd) * same for sd, same in terms)
+
+
+@pytest.mark.slow
+def test_an_irregular_study_has_the_means_of_generalised_least_squares():
+    """Readers meet a case or a cluster in one, two or three modalities, and some use only one."""
+    generator, names = np.random.default_rng(0), ["modality", "reader", "case", "replicate"]
+    table = pd.DataFrame(np.indices((3, 5, 8, 2)).reshape(4, -1).T, columns=names)
+    table = table.assign(cluster=table.case // 2, score=generator.normal(table.case))
+    table = table.query("reader > 1 or reader == modality").sample(frac=0.5, random_state=0)
+    panel = make_panel(read_study(table))
+    scale, priors = choose_scale(panel, may_bend=False), QuantitativePriors()
+    data = pack(panel, scale, priors)
+    target = flatten_model(quantitative_model, data, Parameters._fields)
+    normal = r"(modality_)?(reader|reader_cluster)|modality_cluster|reader_case|means"
+    moved = [[bool(re.fullmatch(normal, name))] * int(np.prod(size)) for name, size in target.sites]
+    moved, point = np.concatenate(moved), generator.uniform(-1, 1, target.size)
+    with jax.enable_x64():
+        step = jax.jit(jax.grad(lambda x: target.evaluate(x, data), has_aux=True))
+        # Given the rest, these coordinates are normal, so one Newton step finds their mean.
+        slope = np.asarray(step(point)[0])
+        curvature = np.array([slope - step(point + x)[0] for x in np.eye(target.size)[moved]])
+        point[moved] += np.linalg.solve(curvature[:, moved], slope[moved])
+        found = Parameters(**target.unpack(np.asarray(step(point)[1])))
+
+    design = np.eye(3)[panel.study.modality]
+    weights = np.linalg.solve(covariance_of_readings(panel.study, found), design).T
+    precision = weights @ design + np.eye(3) / (priors.mean_sd * data.total) ** 2
+    total = weights @ scale.forward(panel.study.score) / scale.disagreement
+    assert found.mean == pytest.approx(np.linalg.solve(precision, total), abs=1e-5)
 
 
 def panel_of(scores):
