@@ -84,6 +84,14 @@ class Slider(NamedTuple):
         return jnp.where(left, 50, scores)
 
 
+class Weeks(NamedTuple):
+    """Ages in days, which are often given in whole weeks."""
+
+    def draw(self, key: jax.Array, plan: Plan) -> jax.Array:
+        latent_key, habit_key = jax.random.split(key)
+        return heaped(habit_key, 140 + 5 * NORMAL.draw(latent_key, plan), 7, 0.7)
+
+
 QUARTERS = make_bounded(
     favouring=0.85, favourites=(0, 10, 25, 50, 75, 90, 100), mean=(0.3, 0.5), faint=3
 )
@@ -93,11 +101,12 @@ PATTERNS = {
     "last-digit": Scenario(LastDigit(), "even numbers; each reader takes 0% to 100% to tens"),
     "hard-cases": Scenario(HardCases(), "90% go to tens on two cases in five, 10% on the rest"),
     "slider": Scenario(Slider(), "40% of the scores from 40 to 60 are left at 50"),
+    "weeks": Scenario(Weeks(), "days; 70% go to whole weeks"),
     "quarters": Scenario(
         QUARTERS, "85% go to 0, 10, 25, 50, 75, 90 or 100; 8 readers, 120 cases", Plan(8, 120)
     ),
 }
-DECILES, SEED, OTHER_STUDIES = np.arange(1, 10) / 10, 2027, 50
+DECILES, SEED = np.arange(1, 10) / 10, 2027
 
 
 def as_released(pairs: Float[np.ndarray, "2 comparison pair"]) -> tuple[np.ndarray, np.ndarray]:
@@ -133,8 +142,8 @@ def measure(name: str, studies: int) -> dict[str, str]:
     held, size = holds(at, truth), np.diff(truth, axis=1).mean()
     return {
         "Pattern": f"`{name}`: {description}" if description else f"`{name}`",
-        "Studies": str(studies),
         "Overall": rate(holds(overall, true_overall)),
+        "Its worst": f"{100 * holds(overall, true_overall).mean(axis=0).min():.0f}",
         "Its width": width(overall, true_overall),
         "At a level": rate(held),
         "Worst level": f"{100 * held.mean(axis=(0, 1, 2)).min():.1f}",
@@ -150,5 +159,4 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         show([resumed(measure, name, int(sys.argv[1])) for name in sys.argv[2:] or PATTERNS])
     else:
-        counts = dict.fromkeys(PATTERNS, OTHER_STUDIES) | {"bounded": STUDIES}
-        show([resumed(measure, *each) for each in counts.items()], slice(None))
+        show([resumed(measure, name, STUDIES) for name in PATTERNS], slice(None))

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 
 from bayes_mrmc.quantitative.curves import ByKnot, fit_curves, interpolation
 from bayes_mrmc.quantitative.favourites import fit_rounded
+from bayes_mrmc.quantitative.heaps import heaped
 from bayes_mrmc.quantitative.moments import correlation_draws
 from bayes_mrmc.quantitative.pairs import PairedScores, Pairs
 from bayes_mrmc.quantitative.parameters import Each, QuantitativePriors
@@ -133,6 +134,8 @@ def fit_limits(
 
     residuals = fitted(gap)
     overall = residuals.overall()
+    if lattice.step:
+        overall = heaped(overall, gap, residuals, lattice.step)
     if np.isfinite(lattice.room(level)).any() and not constant:
         residuals = fitted(lattice.unbounded(gap, level))
     knots, smooth = residuals.curves.knots, residuals.at_knots(inside)

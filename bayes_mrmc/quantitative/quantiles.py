@@ -25,14 +25,14 @@ _SIDES = np.array([[-1], [1]])
 _GRID_SHARES = ndtr(np.linspace(-3, 3, 25))
 
 
-class _QuantileTable(NamedTuple):
+class QuantileTable(NamedTuple):
     """Quantiles of the differences that are not tied outright, by their normal scores."""
 
     normal_scores: Float[np.ndarray, " point"]
     quantiles: Float[np.ndarray, " point"]
 
     @classmethod
-    def of(cls, weight: ByPair, centre: ByPair, sd: ByPair) -> "_QuantileTable":
+    def of(cls, weight: ByPair, centre: ByPair, sd: ByPair) -> "QuantileTable":
         """From a normal kernel for each pair."""
         weight, centre, sd = (each[weight > 0] for each in (weight, centre, sd))
         inner = np.quantile([centre - sd, centre + sd], _GRID_SHARES)
@@ -40,6 +40,10 @@ class _QuantileTable(NamedTuple):
         grid = np.r_[np.linspace(ends[0], inner[0], 6), inner, np.linspace(inner[-1], ends[1], 6)]
         below = ndtr((grid[:, None] - centre) / sd) @ weight / weight.sum()
         return cls(ndtri(np.clip(below, 1e-12, 1 - 1e-12)), grid)
+
+    def below(self, values: np.ndarray) -> np.ndarray:
+        """The distribution function."""
+        return ndtr(np.interp(values, self.quantiles, self.normal_scores))
 
     def point(
         self,
@@ -66,7 +70,7 @@ class _QuantileTable(NamedTuple):
 
 
 class SmoothDifferences(NamedTuple):
-    """Draws of the distribution at each knot, before rounding. See `_QuantileTable.point`."""
+    """Draws of the distribution at each knot, before rounding. See `QuantileTable.point`."""
 
     normal_scores: Float[np.ndarray, " point"]
     quantiles: Float[np.ndarray, " point"]
@@ -79,12 +83,12 @@ class SmoothDifferences(NamedTuple):
 
     def points(self) -> Float[np.ndarray, "3 draw knot"]:
         """The lower limit, median and upper limit."""
-        table, sides = _QuantileTable(*self[:2]), np.reshape([-1, 1, 1], (3, 1, 1))
+        table, sides = QuantileTable(*self[:2]), np.reshape([-1, 1, 1], (3, 1, 1))
         return table.point(sides, np.insert(self.tails, 1, 0.5, axis=0)[..., None], *self.curves)
 
     def below(self, standard: np.ndarray) -> np.ndarray:
         """The distribution function of the differences that are not tied, in their own SDs."""
-        return ndtr(np.interp(standard, self.quantiles, self.normal_scores))
+        return QuantileTable(*self[:2]).below(standard)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,16 +153,21 @@ class Residuals:
             fitted[0] = expit(curves.log_odds.values)
         return SmoothDifferences(*table, fitted, tails, np.array([free, shift, factor]))
 
+    def kernels(self, mean: ByPair, sd: ByPair) -> tuple[ByPair, ByPair]:
+        """The centre and SD of each pair's kernel, for residuals with this mean and SD."""
+        variance = np.average(self.bounded**2, weights=self.curves.free)
+        centre = mean + sd * (self.kept * self.bounded + self.beyond)
+        return centre, sd * np.sqrt(1 - self.kept**2 * min(variance, 1))
+
     def _tails(
         self, mean: ByPair, sd: ByPair, zero: float, counted: Bool[np.ndarray, " pair"]
-    ) -> tuple[_QuantileTable, Float[np.ndarray, "2 draw"], Each]:
+    ) -> tuple[QuantileTable, Float[np.ndarray, "2 draw"], Each]:
         """For residuals with this mean and SD, and ties at `zero`: their table, the study's share
         beyond each true limit, and the readers' factor on the spread."""
         free, design, residual, kept = self.curves.free, self.design, self.bounded, self.kept
         variance = np.average(residual**2, weights=free)
-        centre = mean + sd * (kept * residual + self.beyond)
-        width = sd * np.sqrt(1 - kept**2 * min(variance, 1))
-        table = _QuantileTable.of(free, centre, width)
+        centre, width = self.kernels(mean, sd)
+        table = QuantileTable.of(free, centre, width)
         limits = table.point(_SIDES, np.array(TAIL), free.sum() / counted.sum(), -zero, 1) + zero
 
         # A pair counts by its own kernel, and by its part in the mean and variance of all kernels.

@@ -44,6 +44,34 @@ def test_limits_jump_with_the_level_as_those_of_many_pairs_do(units):
     assert not (found.rounded.favourites() % 10).any()
 
 
+@pytest.mark.parametrize(("unit", "step"), [(10, 1), (12, 0.25)])
+def test_an_overall_limit_that_is_a_heap_of_differences_is_covered(unit, step):
+    generator = np.random.default_rng(0)
+
+    def scores(readers, cases):
+        exact = generator.uniform(25, 75, cases) + 2.7 * generator.normal(size=(readers, cases))
+        units = np.where(generator.random(cases) < 0.7, unit, 1)
+        return step * units * np.round(exact / units)
+
+    truth = np.quantile(np.subtract(*scores(2, 500_000)), 0.975)
+    assert truth == unit * step
+    panels = (panel_of(scores(5, 60)) for _ in range(40))
+    draws = [fit_limits(Pairs(x, IN_A), favourites=False).limits()[1] for x in panels]
+    low, high = np.quantile(draws, [0.025, 0.975], axis=1)
+    assert_rate_at_most((truth < low) | (high < truth), 0.05)
+    assert np.median(draws) == truth
+
+
+def test_rounding_finely_leaves_the_overall_limits_where_they_are():
+    generator = np.random.default_rng(0)
+    exact = generator.normal(size=80) + generator.normal(size=(2, 5, 80))
+    smooth, rounded = (
+        fit_limits(Pairs(panel_of(*x), WITHIN), favourites=False).limits()
+        for x in (exact, exact.round(2))
+    )
+    np.testing.assert_allclose(rounded, smooth, atol=0.1 * smooth.std(axis=1).min() + 0.01)
+
+
 def test_copies_tie_only_at_the_levels_that_are_scores():
     generator = np.random.default_rng(0)
     first, other = heaped(generator, (2, 6, 500), share=0)
