@@ -92,6 +92,16 @@ class Weeks(NamedTuple):
         return heaped(habit_key, 140 + 5 * NORMAL.draw(latent_key, plan), 7, 0.7)
 
 
+class Corrected(NamedTuple):
+    """An aid makes one fixed correction to some whole scores, and the rest are read again."""
+
+    def draw(self, key: jax.Array, plan: Plan) -> jax.Array:
+        latent_key, aid_key = jax.random.split(key)
+        scores = jnp.round(60 + 3 * NORMAL.draw(latent_key, plan))
+        changed = jax.random.bernoulli(aid_key, 0.25, scores[:, 1].shape)
+        return scores.at[:, 1].set(jnp.where(changed, scores[:, 0] + 6, scores[:, 1]))
+
+
 QUARTERS = make_bounded(
     favouring=0.85, favourites=(0, 10, 25, 50, 75, 90, 100), mean=(0.3, 0.5), faint=3
 )
@@ -102,6 +112,7 @@ PATTERNS = {
     "hard-cases": Scenario(HardCases(), "90% go to tens on two cases in five, 10% on the rest"),
     "slider": Scenario(Slider(), "40% of the scores from 40 to 60 are left at 50"),
     "weeks": Scenario(Weeks(), "days; 70% go to whole weeks"),
+    "corrected": Scenario(Corrected(), "B is A plus 6 in a quarter of the readings"),
     "quarters": Scenario(
         QUARTERS, "85% go to 0, 10, 25, 50, 75, 90 or 100; 8 readers, 120 cases", Plan(8, 120)
     ),

@@ -1,68 +1,48 @@
-"""The heaps that favourite scores leave in the differences of all levels taken together.
+"""The heaps of equal differences that favourite scores leave, or an aid's fixed corrections.
 
-As in Heitjan and Rubin's coarse data, each difference is rounded to one of several units, and it
-is not known to which. The kernel estimate smooths these heaps away, so each kernel is rounded again
-to the units that its own difference may have had.
+A limit often lies on a heap, and a kernel estimate would spread that heap to both sides of it.
 """
 
-import numpy as np
-from jaxtyping import Float, Int
+from collections.abc import Callable
+from typing import NamedTuple
 
-from bayes_mrmc.quantitative.quantiles import QuantileTable, Residuals
+import numpy as np
+from jaxtyping import Float
+
 from bayes_mrmc.quantitative.uncertainty import ByPair
 
-MOST_HEAPS, LEAST_EXCESS = 6, 4
-"""A heap is a size of difference that exceeds its smooth frequency by so many standard errors."""
-_EM_STEPS = 50
+LEAST_EXCESS = 3
+"""A heap's count exceeds the mean of its two neighbours' by so many standard errors."""
 
 
-def heaped(
-    limits: Float[np.ndarray, "2 draw"], gap: ByPair, residuals: Residuals, step: float
-) -> Float[np.ndarray, "2 draw"]:
-    """Move each smooth limit to the heaped difference that has the same share below it."""
-    curves, steps = residuals.curves, np.rint(gap / step).astype(int)
-    centre, width = (x / step for x in residuals.kernels(curves.pair_mean, curves.pair_sd))
-    smooth = QuantileTable.of(curves.free, centre, width)
-    units = _units(steps[steps != 0], smooth, curves.free.sum())
-    if len(units) == 1:
-        return limits
-    weights = curves.free * _unit_probabilities(steps, units[:, None], smooth)
-    values = np.arange(np.floor(smooth.quantiles[0]), smooth.quantiles[-1] + 1)
-    below = sum(
-        weight.sum() * QuantileTable.of(weight, centre, width).below((values // unit + 0.5) * unit)
-        for unit, weight in zip(units, weights, strict=True)
-    )
-    places = np.searchsorted(below / weights.sum(), smooth.below(limits / step))
-    moved = step * values[places.clip(max=len(values) - 1)]
-    # Outright ties, and draws beyond every kernel, are not part of these distributions.
-    tabled = (limits != 0) & (values[0] < limits / step) & (limits / step < values[-1])
-    return np.where(tabled, np.where(moved * limits > 0, moved, 0), limits)
+class Heaps(NamedTuple):
+    gap: ByPair
+    step: float
+    share: ByPair
+    """The part of each pair that belongs to a heap, and so is not smoothed."""
 
+    @classmethod
+    def of(cls, gap: ByPair, step: float) -> "Heaps":
+        """Ties have a model of their own, so they are neither a heap nor a neighbour."""
+        if not step:
+            return cls(gap, step, np.zeros(len(gap)))
+        values, place, counts = np.unique(np.rint(gap / step), False, True, True)
+        adjacent = np.diff(values) == 1
+        lower, higher = np.r_[0, counts[:-1] * adjacent], np.r_[counts[1:] * adjacent, 0]
+        around = np.select([values == 1, values == -1], [higher, lower], (lower + higher) / 2)
+        # The square root of a count has a standard error of about a half.
+        heap = (2 * (np.sqrt(counts) - np.sqrt(around)) > LEAST_EXCESS) & (values != 0)
+        return cls(gap, step, (heap * (1 - around / counts))[place])
 
-def _units(
-    steps: Int[np.ndarray, " pair"], smooth: QuantileTable, pairs: float
-) -> Int[np.ndarray, " unit"]:
-    """One step, and the largest heaps. On the counts' square roots a lone outlier is no heap."""
-    sizes, counts = np.unique(abs(steps), return_counts=True)
-    expected = pairs * (_mass(smooth, sizes, 1) + _mass(smooth, -sizes, 1))
-    excess = 2 * (np.sqrt(counts) - np.sqrt(expected))
-    largest = np.argsort(-excess)[:MOST_HEAPS]
-    return np.union1d(1, sizes[largest[excess[largest] > LEAST_EXCESS]])
-
-
-def _unit_probabilities(
-    steps: Int[np.ndarray, " pair"], units: Int[np.ndarray, "unit 1"], smooth: QuantileTable
-) -> Float[np.ndarray, "unit pair"]:
-    """EM for the units' shares. Ties are left out, since a copied score is no sign of rounding."""
-    values, place, counts = np.unique(steps, return_inverse=True, return_counts=True)
-    possible = np.where(values, values % units == 0, units == 1)
-    untied = np.maximum(1 - _mass(smooth, np.zeros(1), units), 1e-3)
-    likelihood, shares = possible * _mass(smooth, values, units) / untied, np.ones(len(units))
-    for _ in range(_EM_STEPS):
-        probabilities = shares[:, None] * likelihood / (shares @ likelihood)
-        shares = probabilities @ np.where(values, counts, 0) + 1e-12
-    return probabilities[:, place]
-
-
-def _mass(smooth: QuantileTable, values: np.ndarray, unit: np.ndarray | int) -> np.ndarray:
-    return np.maximum(smooth.below(values + unit / 2) - smooth.below(values - unit / 2), 1e-12)
+    def quantiles(
+        self,
+        pairs: Float[np.ndarray, "2 draw"],
+        others_below: Callable[[np.ndarray], np.ndarray],
+        span: Float[np.ndarray, " 2"],
+    ) -> Float[np.ndarray, "2 draw"]:
+        """The differences with so many pairs below them, of the heaps and the others together."""
+        steps = np.rint(np.r_[self.gap, span] / self.step).astype(int)
+        values = self.step * np.arange(steps.min(), steps.max() + 1)
+        heaped = np.bincount(steps[:-2] - steps.min(), self.share, len(values)).cumsum()
+        below = heaped + others_below(values + self.step / 2)
+        return values[np.searchsorted(below[:-1], pairs)]

@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float
 
 from bayes_mrmc.quantitative.curves import ByKnot, fit_curves, interpolation
 from bayes_mrmc.quantitative.favourites import fit_rounded
-from bayes_mrmc.quantitative.heaps import heaped
+from bayes_mrmc.quantitative.heaps import Heaps
 from bayes_mrmc.quantitative.moments import correlation_draws
 from bayes_mrmc.quantitative.pairs import PairedScores, Pairs
 from bayes_mrmc.quantitative.parameters import Each, QuantitativePriors
@@ -133,9 +133,7 @@ def fit_limits(
         return Residuals.of(gap, curves, design, pairs.comparison.kind, priors)
 
     residuals = fitted(gap)
-    overall = residuals.overall()
-    if lattice.step:
-        overall = heaped(overall, gap, residuals, lattice.step)
+    overall = residuals.overall(Heaps.of(gap, lattice.step))
     if np.isfinite(lattice.room(level)).any() and not constant:
         residuals = fitted(lattice.unbounded(gap, level))
     knots, smooth = residuals.curves.knots, residuals.at_knots(inside)

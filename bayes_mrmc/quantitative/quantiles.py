@@ -14,6 +14,7 @@ from jaxtyping import ArrayLike, Bool, Float
 from scipy.special import expit, ndtr, ndtri
 
 from bayes_mrmc.quantitative.curves import HUBER, Curves
+from bayes_mrmc.quantitative.heaps import Heaps
 from bayes_mrmc.quantitative.pairs import PairKind
 from bayes_mrmc.quantitative.parameters import Each, QuantitativePriors
 from bayes_mrmc.quantitative.uncertainty import DRAWS, ByPair, PairDesign
@@ -25,14 +26,14 @@ _SIDES = np.array([[-1], [1]])
 _GRID_SHARES = ndtr(np.linspace(-3, 3, 25))
 
 
-class QuantileTable(NamedTuple):
+class _QuantileTable(NamedTuple):
     """Quantiles of the differences that are not tied outright, by their normal scores."""
 
     normal_scores: Float[np.ndarray, " point"]
     quantiles: Float[np.ndarray, " point"]
 
     @classmethod
-    def of(cls, weight: ByPair, centre: ByPair, sd: ByPair) -> "QuantileTable":
+    def of(cls, weight: ByPair, centre: ByPair, sd: ByPair) -> "_QuantileTable":
         """From a normal kernel for each pair."""
         weight, centre, sd = (each[weight > 0] for each in (weight, centre, sd))
         inner = np.quantile([centre - sd, centre + sd], _GRID_SHARES)
@@ -70,7 +71,7 @@ class QuantileTable(NamedTuple):
 
 
 class SmoothDifferences(NamedTuple):
-    """Draws of the distribution at each knot, before rounding. See `QuantileTable.point`."""
+    """Draws of the distribution at each knot, before rounding. See `_QuantileTable.point`."""
 
     normal_scores: Float[np.ndarray, " point"]
     quantiles: Float[np.ndarray, " point"]
@@ -83,12 +84,12 @@ class SmoothDifferences(NamedTuple):
 
     def points(self) -> Float[np.ndarray, "3 draw knot"]:
         """The lower limit, median and upper limit."""
-        table, sides = QuantileTable(*self[:2]), np.reshape([-1, 1, 1], (3, 1, 1))
+        table, sides = _QuantileTable(*self[:2]), np.reshape([-1, 1, 1], (3, 1, 1))
         return table.point(sides, np.insert(self.tails, 1, 0.5, axis=0)[..., None], *self.curves)
 
     def below(self, standard: np.ndarray) -> np.ndarray:
         """The distribution function of the differences that are not tied, in their own SDs."""
-        return QuantileTable(*self[:2]).below(standard)
+        return _QuantileTable(*self[:2]).below(standard)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +128,24 @@ class Residuals:
         kept = np.sqrt(max(1 - bandwidth**2, 0))
         return cls(curves, design, priors, bounded, beyond, kept, bias, variance.clip(0.01) ** 0.5)
 
-    def overall(self) -> Float[np.ndarray, "2 draw"]:
+    def overall(self, heaps: Heaps) -> Float[np.ndarray, "2 draw"]:
         """Each pair's kernel lies at its own level, so these hardly rest on the curves."""
         free, mean, sd = self.curves.free, self.curves.pair_mean, self.curves.pair_sd
-        table, tails, factor = self._tails(mean, sd, 0.0, np.ones(len(free), bool))
+        table, tails, factor = self._tails(mean, sd, 0.0, np.ones(len(free), bool), heaps)
         centre, square = (np.average(x, weights=free) for x in (mean, sd**2))
         at_a_level = square / (square + np.average((mean - centre) ** 2, weights=free))
         factor = np.sqrt(1 + at_a_level * (factor**2 - 1))
         shift = centre * (1 - factor) + self.bias * np.sqrt(square)
-        return table.point(_SIDES, tails, free.mean(), shift, factor)
+        smooth = table.point(_SIDES, tails, free.mean(), shift, factor)
+        if not heaps.share.any():
+            return smooth
+        # Readers' biases change a heap's size and not its place, so a draw keeps only its share.
+        weight, span = free * (1 - heaps.share) + 1e-12, table.quantiles[[0, -1]]
+        others = _QuantileTable.of(weight, *self._kernels(mean, sd))
+        pairs = free.sum() * table.below(smooth)
+        moved = heaps.quantiles(pairs, lambda x: weight.sum() * others.below(x), span)
+        tabled = (smooth != 0) & (span[0] < smooth) & (smooth < span[1])
+        return np.where(tabled, np.where(moved * smooth > 0, moved, 0), smooth)
 
     def at_knots(self, inside: Bool[np.ndarray, " pair"]) -> SmoothDifferences:
         """The residuals have one shape at all levels."""
@@ -153,26 +163,34 @@ class Residuals:
             fitted[0] = expit(curves.log_odds.values)
         return SmoothDifferences(*table, fitted, tails, np.array([free, shift, factor]))
 
-    def kernels(self, mean: ByPair, sd: ByPair) -> tuple[ByPair, ByPair]:
+    def _kernels(self, mean: ByPair, sd: ByPair) -> tuple[ByPair, ByPair]:
         """The centre and SD of each pair's kernel, for residuals with this mean and SD."""
         variance = np.average(self.bounded**2, weights=self.curves.free)
         centre = mean + sd * (self.kept * self.bounded + self.beyond)
         return centre, sd * np.sqrt(1 - self.kept**2 * min(variance, 1))
 
     def _tails(
-        self, mean: ByPair, sd: ByPair, zero: float, counted: Bool[np.ndarray, " pair"]
-    ) -> tuple[QuantileTable, Float[np.ndarray, "2 draw"], Each]:
+        self,
+        mean: ByPair,
+        sd: ByPair,
+        zero: float,
+        counted: Bool[np.ndarray, " pair"],
+        heaps: Heaps | None = None,
+    ) -> tuple[_QuantileTable, Float[np.ndarray, "2 draw"], Each]:
         """For residuals with this mean and SD, and ties at `zero`: their table, the study's share
         beyond each true limit, and the readers' factor on the spread."""
         free, design, residual, kept = self.curves.free, self.design, self.bounded, self.kept
         variance = np.average(residual**2, weights=free)
-        centre, width = self.kernels(mean, sd)
-        table = QuantileTable.of(free, centre, width)
+        centre, width = self._kernels(mean, sd)
+        table = _QuantileTable.of(free, centre, width)
         limits = table.point(_SIDES, np.array(TAIL), free.sum() / counted.sum(), -zero, 1) + zero
 
         # A pair counts by its own kernel, and by its part in the mean and variance of all kernels.
         outside, z = free * ndtr(_SIDES * (centre - limits) / width), _SIDES * (limits - mean) / sd
         moments = (1 - kept) * _SIDES * residual + (1 - kept**2) * z * (residual**2 - variance) / 2
+        if heaps is not None:
+            outside += heaps.share * ((_SIDES * (heaps.gap - limits) > 0) - outside)
+            moments *= 1 - heaps.share
         found = np.maximum(outside.sum(axis=1, keepdims=True) / counted.sum(), 1e-12)
         influence = outside + free * moments * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) - found
         influence *= counted / counted.mean()

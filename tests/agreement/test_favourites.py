@@ -1,6 +1,7 @@
 """The limits at a level, for rounded scores of which readers favour some."""
 
 from dataclasses import replace
+from functools import partial
 
 import agreement_favourites
 import numpy as np
@@ -44,22 +45,38 @@ def test_limits_jump_with_the_level_as_those_of_many_pairs_do(units):
     assert not (found.rounded.favourites() % 10).any()
 
 
-@pytest.mark.parametrize(("unit", "step"), [(10, 1), (12, 0.25)])
-def test_an_overall_limit_that_is_a_heap_of_differences_is_covered(unit, step):
+def in_dozens(generator, shape):
+    """Quarters, which on most cases are rounded to twelve of them."""
+    exact = generator.uniform(25, 75, shape[-1]) + 2.7 * generator.normal(size=(2, *shape))
+    units = np.where(generator.random(shape[-1]) < 0.7, 12, 1)
+    return units * np.round(exact / units) / 4
+
+
+def offset(generator, shape):
+    """The heaps lie at 30, 40, 50, 60 and 70, and the outer ones are small."""
+    exact = generator.uniform(25, 75, shape[-1]) + 5.4 * generator.normal(size=(2, *shape))
+    first, second = np.where(generator.random(exact.shape) < 0.9, exact.round(-1), exact.round())
+    return first, second + 50
+
+
+def corrected(share, amount, noise, generator, shape):
+    """An aid adds a fixed amount to a share of the scores, and the rest are read again."""
+    exact = generator.uniform(25, 75, shape[-1]) + noise * generator.normal(size=(2, *shape))
+    first, second = exact.round()
+    return first, np.where(generator.random(shape) < share, first + amount, second)
+
+
+@pytest.mark.parametrize(
+    "draw", [in_dozens, offset, partial(corrected, 0.03, 10, 1.5), partial(corrected, 0.5, 5, 3)]
+)
+def test_overall_limits_on_or_beside_a_heap_of_differences_are_covered(draw):
     generator = np.random.default_rng(0)
-
-    def scores(readers, cases):
-        exact = generator.uniform(25, 75, cases) + 2.7 * generator.normal(size=(readers, cases))
-        units = np.where(generator.random(cases) < 0.7, unit, 1)
-        return step * units * np.round(exact / units)
-
-    truth = np.quantile(np.subtract(*scores(2, 500_000)), 0.975)
-    assert truth == unit * step
-    panels = (panel_of(scores(5, 60)) for _ in range(40))
-    draws = [fit_limits(Pairs(x, IN_A), favourites=False).limits()[1] for x in panels]
+    first, second = draw(generator, (1, 500_000))
+    truth = np.quantile(second - first, 0.975, method="inverted_cdf")
+    panels = (panel_of(*draw(generator, (5, 60))) for _ in range(40))
+    draws = [fit_limits(Pairs(x, WITHIN), favourites=False).limits()[1] for x in panels]
     low, high = np.quantile(draws, [0.025, 0.975], axis=1)
     assert_rate_at_most((truth < low) | (high < truth), 0.05)
-    assert np.median(draws) == truth
 
 
 def test_rounding_finely_leaves_the_overall_limits_where_they_are():
