@@ -1,6 +1,7 @@
 """Sizing against a performance goal, and for a mean on which lower is better."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -36,6 +37,23 @@ def test_at_the_pilots_own_size_power_against_a_goal_is_its_noncentral_t(lower):
     assert (design.plug_in_power, design.reads) == (pytest.approx(power), 200)
     assert set(result.reading_plan().readings.modality) == {"only"}
     assert result.to_dict()["reference"] is None
+
+
+def test_a_goal_near_a_bound_gets_the_cases_that_its_analysis_needs():
+    pilot = pd.DataFrame({"reader": np.arange(64) % 4, "case": range(64), "score": 1})
+    pilot.loc[:1, "score"] = 0
+    options = {"endpoint": "accuracy", "goal": 0.85}
+    planned = size(pilot, **options, readers=8, effect=62 / 64 - 0.85, **QUICK)
+    cases = planned.assurance.cases
+    # Readers who all miss the same cases count as one, so the binomial gives the exact power.
+    most_wrong = int(stats.binom.ppf(0.8, cases, 2 / 64))
+    assert stats.binom.cdf(most_wrong, cases, 0.15) < 0.025
+    reader, case = np.indices((8, cases)).reshape(2, -1)
+    study = pd.DataFrame({"reader": reader, "case": case, "score": 1 * (case >= most_wrong)})
+    (own,) = analyze(study, **options, model="summary").modalities.values()
+    assert own.goal.met
+    classical = size(pilot, **options, readers=8, rule="classical", **QUICK)
+    assert any("meets a goal too often" in each for each in classical.warnings)
 
 
 def test_a_goal_takes_one_modality_of_a_pilot():

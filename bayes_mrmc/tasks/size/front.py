@@ -46,7 +46,7 @@ def size(
     goal: float | None = None,
     target: float = 0.8,
     level: float = 0.95,
-    rule: Literal["classical", "posterior"] = "classical",
+    rule: Literal["classical", "posterior"] | None = None,
     fixed: Literal["readers", "cases"] | None = None,
     endpoint: str | Endpoint | None = None,
     positive_from: PositiveFrom | None = None,
@@ -105,7 +105,8 @@ def size(
         standalone: The label of a reader or modality that is an algorithm. There may be several.
         target: The assurance, and the plug-in power, to be reached.
         level: The probability of the two-sided interval that decides the claim.
-        rule: Whose interval decides: Obuchowski-Rockette's or the summary model's.
+        rule: Whose interval decides: Obuchowski-Rockette's or the summary model's. By default it
+            is the posterior for a goal, and otherwise the classical one.
         fixed: What the classical test takes as fixed. Default: readers and cases are both random.
         endpoint: As in `analyze`. Default: a saved fit's, or the AUC.
         positive_from: The score from which a case is called positive; or one by modality.
@@ -144,6 +145,8 @@ def size(
     draws = DRAWS if draws is None else draws
     require_count("draws", draws, 256, 2**16)
     claim, device = Claim(margin, equivalence, level, goal), device_name(device)
+    # Near a bound the classical test passes a goal far too often, and so asks for too few cases.
+    rule = rule or ("posterior" if goal is not None and fixed is None else "classical")
     require_choice("rule", rule, RULES)
     if not 0.5 <= level <= 0.9999:
         raise InputError(f"For sizing, the level must be from 0.5 to 0.9999; got {level}.")

@@ -210,6 +210,11 @@ def _warnings(result: Sizing) -> list[str]:
             "Power for this endpoint is rough when it comes from variance components alone, since "
             "it rests on few negatives. A configuration's power is calibrated by simulation."
         )
+    if scenario.claim.goal is not None and scenario.rule == "classical" and endpoint.is_bounded:
+        found.append(
+            "Near a bound the classical test meets a goal too often, and gives no answer if no "
+            "reading is wrong. An analysis judges a goal by the posterior, which needs more cases."
+        )
     if result.findings.splits and scenario.effect_source == "pilot":
         found.append(
             "The effect is taken from the paper, with its uncertainty. Published effects tend to "
