@@ -44,7 +44,7 @@ class _Table(NamedTuple):
 
     level: Int[np.ndarray, " cell"]
     mass: Float[np.ndarray, " cell"]
-    effects: Int[np.ndarray, "5 cell"]
+    effects: Int[np.ndarray, "6 cell"]
     cell_of_pair: Int[np.ndarray, " pair"]
 
     @classmethod
@@ -153,4 +153,6 @@ def _prior_parts(grid: Grid, symmetric: bool) -> PriorParts:
     shapes = np.kron(matern(DISTANCES / SHAPE_LENGTH), 1 + divisors)
     of_pairs = block_diag(divisors, 0 * shapes), block_diag(0 * divisors, shapes)
     padded = [np.pad(x, (0, PAIR_EFFECTS + 1)) for x in parts]
-    return np.array(padded + [np.pad(x, (3 * len(bins), 1)) for x in of_pairs])
+    padded += [np.pad(x, (3 * len(bins), 1)) for x in of_pairs]
+    of_heaps = np.pad(np.eye(grid.heaps.size), (len(padded[0]), 0))
+    return np.array([*(np.pad(x, (0, grid.heaps.size)) for x in padded), of_heaps])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from bayes_mrmc.quantitative.uncertainty import ByPair
 
@@ -33,6 +33,10 @@ class Heaps(NamedTuple):
         # The square root of a count has a standard error of about a half.
         heap = (2 * (np.sqrt(counts) - np.sqrt(around)) > LEAST_EXCESS) & (values != 0)
         return cls(gap, step, (heap * (1 - around / counts))[place])
+
+    @property
+    def steps(self) -> Int[np.ndarray, " heap"]:
+        return np.unique(np.rint(self.gap[self.share > 0] / self.step)).astype(int)
 
     def quantiles(
         self,

@@ -132,8 +132,8 @@ def fit_limits(
         curves = fit_curves(gap, level, inside, lattice.step, design, symmetric, constant)
         return Residuals.of(gap, curves, design, pairs.comparison.kind, priors)
 
-    residuals = fitted(gap)
-    overall = residuals.overall(Heaps.of(gap, lattice.step))
+    residuals, heaps = fitted(gap), Heaps.of(gap, lattice.step)
+    overall = residuals.overall(heaps)
     if np.isfinite(lattice.room(level)).any() and not constant:
         residuals = fitted(lattice.unbounded(gap, level))
     knots, smooth = residuals.curves.knots, residuals.at_knots(inside)
@@ -143,7 +143,8 @@ def fit_limits(
     if constant:  # The same limits hold at every level, even where scores have less room.
         overall, of_scores = lattice.rounded(overall), Lattice()
         at_knots[::2, :, 0] = overall
-    if favourites and (grid := Grid.of(scores, of_scores, units, knots)):
+    if favourites and (grid := Grid.of(scores, of_scores, units, knots, heaps)):
+        smooth = residuals.without_heaps(smooth, heaps)
         rounded = fit_rounded(scores, len(readings), grid, smooth, residuals, symmetric)
     typical = () if constant else _typical_levels(level[inside], of_scores)
     draws = mean, overall, at_knots, correlation, rounded

@@ -22,6 +22,8 @@ from bayes_mrmc.quantitative.uncertainty import DRAWS, ByPair, PairDesign
 TAIL = 0.025
 BANDWIDTH = 2.0
 """Times the number of cases to the power -1/3, this is the kernel's SD over the residuals'."""
+TAKEN_OUT = 0.8
+"""The rest of a heap stays in the smooth shape, so that its popularity has a mass to multiply."""
 _SIDES = np.array([[-1], [1]])
 _GRID_SHARES = ndtr(np.linspace(-3, 3, 25))
 
@@ -162,6 +164,13 @@ class Residuals:
             free = expit(curves.log_odds.values + curves.log_odds.errors(average, generator))
             fitted[0] = expit(curves.log_odds.values)
         return SmoothDifferences(*table, fitted, tails, np.array([free, shift, factor]))
+
+    def without_heaps(self, smooth: SmoothDifferences, heaps: Heaps) -> SmoothDifferences:
+        """For a model that gives each heap a popularity of its own, which puts it back."""
+        weight, ones = self.curves.free * (1 - TAKEN_OUT * heaps.share), np.ones(len(heaps.share))
+        return smooth._replace(
+            **_QuantileTable.of(weight, *self._kernels(0 * ones, ones))._asdict()
+        )
 
     def _kernels(self, mean: ByPair, sd: ByPair) -> tuple[ByPair, ByPair]:
         """The centre and SD of each pair's kernel, for residuals with this mean and SD."""

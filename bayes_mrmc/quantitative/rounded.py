@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from bayes_mrmc.quantitative.curves import ByKnot
+from bayes_mrmc.quantitative.heaps import Heaps
 from bayes_mrmc.quantitative.pairs import PairedScores
 from bayes_mrmc.quantitative.quantiles import SmoothDifferences
 from bayes_mrmc.quantitative.units import Lattice, Units
@@ -39,10 +40,12 @@ class Grid(NamedTuple):
     values: Float[np.ndarray, " value"]
     kinds: Int[np.ndarray, " value"]
     """The bin times the number of roundnesses, plus the roundness."""
+    heaps: Int[np.ndarray, " heap"]
+    """These differences, in steps, have a popularity of their own."""
 
     @classmethod
     def of(
-        cls, scores: PairedScores, lattice: Lattice, units: Units, knots: ByKnot
+        cls, scores: PairedScores, lattice: Lattice, units: Units, knots: ByKnot, heaps: Heaps
     ) -> "Grid | None":
         """It reaches beyond the scores. Where they are dense, each value has a bin of its own."""
         _, step, floor, ceiling = lattice
@@ -55,7 +58,7 @@ class Grid(NamedTuple):
         values = values[(low - step / 100 < values) & (values < high + step / 100)]
         values = values[values > 0] if units == Units.RATIO else values
         bins = np.interp(values, knots, BINS_PER_KNOT * np.arange(len(knots))).astype(int)
-        grid = cls(lattice, units, values, bins * len(ROUNDNESSES))
+        grid = cls(lattice, units, values, bins * len(ROUNDNESSES), heaps.steps)
         return grid._replace(kinds=grid.kinds + _ROUNDNESS[grid.steps % PERIOD])
 
     @property
@@ -75,20 +78,22 @@ class Grid(NamedTuple):
 
     def effects_of(
         self, cells: GridPairs, fitted: Float[np.ndarray, "3 #cell"]
-    ) -> Int[np.ndarray, "5 cell"]:
+    ) -> Int[np.ndarray, "6 cell"]:
         """The places of the effects that sum to each pair's log popularity.
 
         The effects are those of each kind as the test, as the reference and as a tie; of the
         roundness that both scores have; of the rounder one's at each distance from the mean
-        difference; and last a zero for the pairs that are no tie.
+        difference; a zero for the pairs that are no tie or on no heap; and last of each heap.
         """
         kind, (_, mean, sd), steps = self.ranks, fitted, self.steps[cells]
         count, (test, reference) = kind.max() + 1, kind[cells]
-        tie = np.where(np.equal(*cells), 2 * count + test, 3 * count + PAIR_EFFECTS)
+        zero, apart = 3 * count + PAIR_EFFECTS, cells[0] - cells[1]
+        tie = np.where(apart, zero, 2 * count + test)
+        heap = zero + np.isin(apart, self.heaps) * (1 + np.searchsorted(self.heaps, apart))
         both, rounder = _ROUNDNESS[np.gcd(*steps) % PERIOD], _ROUNDNESS[steps % PERIOD].max(axis=0)
         distance = np.searchsorted(DISTANCES[1:], abs(self._gaps(self.values[cells]) - mean) / sd)
         shape = len(ROUNDNESSES) * (1 + distance) + rounder
-        return np.array([test, count + reference, tie, 3 * count + both, 3 * count + shape])
+        return np.array([test, count + reference, tie, 3 * count + both, 3 * count + shape, heap])
 
     def masses(
         self, cells: GridPairs, smooth: SmoothDifferences, curves: Float[np.ndarray, "3 #cell draw"]

@@ -25,6 +25,7 @@ SAVED_KIND, FORMAT_VERSION = "fit of agreement", 3
 _ROUNDED_AXES = {
     "values": ("value",),
     "kinds": ("value",),
+    "heaps": ("heap",),
     "normal_scores": ("point",),
     "quantiles": ("point",),
     "fitted": ("curve", "knot"),
@@ -145,8 +146,8 @@ def _read_limits(tree: "DataTree") -> dict[Comparison, LimitDraws]:
         at_knots, rest = np.dsplit(rest, [len(knots)])
         key, units, lattice, rounded = Comparison(*key), Units(units), Lattice(*lattice), None
         if (group := f"rounded_limits_{row}") in tree:
-            values, kinds, *smooth, effects = (tree[group][x].to_numpy() for x in _ROUNDED_AXES)
-            parts = Grid(lattice, units, values, kinds), SmoothDifferences(*smooth), effects
+            *arrays, effects = (tree[group][x].to_numpy() for x in _ROUNDED_AXES)
+            parts = Grid(lattice, units, *arrays[:3]), SmoothDifferences(*arrays[3:]), effects
             rounded = RoundedDifferences(*parts, symmetric=not key.between_modalities)
         draws = mean[row], overall[row], at_knots, correlation[row], rounded
         found[key] = LimitDraws(units, lattice, tuple(levels), np.array(knots), *draws)

@@ -79,6 +79,19 @@ def test_overall_limits_on_or_beside_a_heap_of_differences_are_covered(draw):
     assert_rate_at_most((truth < low) | (high < truth), 0.05)
 
 
+@pytest.mark.parametrize(("share", "amount", "noise"), [(0.1, 10, 1.5), (0.3, -8, 3)])
+def test_a_fixed_correction_bears_only_on_the_levels_that_it_can_give(share, amount, noise):
+    generator, levels = np.random.default_rng(0), np.array([50, 50.5])
+    first, second = corrected(share, amount, noise, generator, (1, 1_000_000))
+    gaps = [(second - first)[(first + second) / 2 == each] for each in levels]
+    truth = np.transpose([np.quantile(x, [0.025, 0.975], method="inverted_cdf") for x in gaps])
+    panels = (panel_of(*corrected(share, amount, noise, generator, (5, 60))) for _ in range(12))
+    draws = [fit_limits(Pairs(x, WITHIN)).limits_at(levels)[::2] for x in panels]
+    low, high = np.quantile(draws, [0.025, 0.975], axis=2)
+    for missed in ((truth < low) | (high < truth)).reshape(-1, 4).T:
+        assert_rate_at_most(missed, 0.05)
+
+
 def test_rounding_finely_leaves_the_overall_limits_where_they_are():
     generator = np.random.default_rng(0)
     exact = generator.normal(size=80) + generator.normal(size=(2, 5, 80))
@@ -128,6 +141,9 @@ def test_a_result_names_draws_and_saves_its_favourites(tmp_path):
     old = load_agreement(REFERENCE / "saved" / "agreement-3.nc")
     panel = panel_of(*heaped(np.random.default_rng(0), (2, 4, 40)) - 20)
     limits = {x: fit_limits(Pairs(panel, x)) for x in old.panel.supported}
+    plain = panel_of(*heaped(np.random.default_rng(0), (2, 4, 40), share=0) - 20)
+    limits[WITHIN] = fit_limits(Pairs(plain, WITHIN))
+    assert limits[IN_A].rounded.grid.heaps.size > limits[WITHIN].rounded.grid.heaps.size == 0
     replace(old, fit=replace(old.fit, limits=limits)).save(tmp_path / "fit.nc")
     result = load_agreement(tmp_path / "fit.nc")
     for comparison, fitted in limits.items():
