@@ -44,14 +44,13 @@ def _comparison_covariances(model: RoeMetz) -> Float[Array, "modality modality 8
     shares_case = np.stack([ustat.HAS_NEGATIVE, ustat.HAS_POSITIVE], axis=-1)
     shares_reader = ustat.HAS_READER[:, None]
     shares_reading = shares_case & shares_reader
-    shared = (
-        shares_reader * reader[..., None, :]
-        + shares_case * case[..., None, :]
-        + shares_reading * reader_case[..., None, :]
-    ).sum(axis=-1)
+    terms = (shares_reader, reader), (shares_case, case), (shares_reading, reader_case)
+    shared = sum((shares * each[..., None, :]).sum(axis=-1) for shares, each in terms)
+    apart = sum((~shares * each[..., None, :]).sum(axis=-1) for shares, each in terms)
     sd = jnp.sqrt(model.score_variance.sum(axis=-1))
     probit = model.separation / sd
-    identical = (same == 1) & shares_reading.all(axis=-1)
+    # A covariance has an infinite slope at a correlation of 1, so rounding must not decide that.
+    identical = (same == 1) & (apart == 0)
     rho = jnp.where(identical, 1, shared / jnp.outer(sd, sd)[..., None])
     covariances = indicator_covariance(probit[:, None, None], probit[None, :, None], rho)
     return jnp.pad(covariances[..., ::-1], ((0, 0), (0, 0), (0, 1)))

@@ -6,6 +6,8 @@ import pytest
 from jax.flatten_util import ravel_pytree
 from scipy import integrate, special, stats
 
+from bayes_mrmc.decisions.sizing.matching import roe_metz_with
+from bayes_mrmc.estimators import ustat
 from bayes_mrmc.simulation import (
     PRESETS,
     Design,
@@ -90,6 +92,16 @@ def test_unequal_variance_presets_keep_the_auc_and_a_mean_to_sigma_ratio_of_4_5(
     within = model.case + model.reader_case + model.modality_case + model.modality_reader_case
     sd = np.sqrt(within[0])
     assert model.separation[0] / (sd[1] - sd[0]) == pytest.approx(4.5, abs=0.005)
+
+
+def test_with_one_class_the_components_sum_to_a_proportions_variance_without_noise():
+    # Noise of 1e-9 here ruins the numerical slopes by which a simulator is fitted to a paper.
+    rates = np.array([0.8, 0.78])
+    for log_variances in np.random.default_rng(0).normal(-2, 1, (40, 10)):
+        model = roe_metz_with(log_variances, rates, one_class=True)
+        own = np.asarray(components(model))[[0, 1], [0, 1]]
+        assert own.sum(axis=1) == pytest.approx(rates * (1 - rates), abs=1e-12)
+        assert own[:, ustat.HAS_NEGATIVE] == pytest.approx(0, abs=1e-14)
 
 
 def test_bivariate_probabilities_hold_up_to_perfect_correlation():
