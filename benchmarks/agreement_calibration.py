@@ -110,14 +110,17 @@ def run(target: FlatModel, models: list[RandomEffects], data: list[Data]) -> Cal
     return calibrate(list(truths), np.column_stack(list(truths.values())), np.array(draws), kept=19)
 
 
-def main(studies: int, folder: Path) -> None:
+def measure(studies: int) -> dict[str, Calibration]:
     generator = np.random.default_rng(1)
     models = [from_prior(generator) for _ in range(studies)]
     data = [packed(model, study) for study, model in enumerate(models)]
     target = flatten_model(quantitative_model, data[0], OF_POPULATION)
     wrong = Squared(target.model, target.sites, target.keep)
-    results = {"right": run(target, models, data), "wrong": run(wrong, models[:100], data[:100])}
-    report(results, "agreement-accuracy.md", folder / "agreement_ranks", height=8)
+    return {"right": run(target, models, data), "wrong": run(wrong, models[:100], data[:100])}
+
+
+def main(studies: int, folder: Path) -> None:
+    report(measure(studies), "agreement-accuracy.md", folder / "agreement_ranks", height=8)
 
 
 if __name__ == "__main__":

@@ -151,7 +151,9 @@ def _unlisted(has_row: Cube, marked: Cube, positive: Bool[np.ndarray, " case"]) 
     )
 
 
-def _carried(columns: pd.DataFrame, *units: tuple[RowCodes, RowCodes]) -> dict[str, object]:
+def _carried(
+    columns: pd.DataFrame, *units: tuple[RowCodes, Int[np.ndarray, " reading"]]
+) -> dict[str, object]:
     """The columns that give one value to every unit of a kind, which is a case, reader or reading.
 
     Each pair codes the unit of each row and of each reading.

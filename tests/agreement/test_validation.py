@@ -16,11 +16,10 @@ def figures(cell):
     return map(float, cell.split(" ± "))
 
 
-def test_ranks_are_uniform_and_a_wrong_sampler_is_caught(tmp_path, capsys):
-    agreement_calibration.main(100, tmp_path)
-    right, wrong = capsys.readouterr().out.split("| wrong |")
-    assert "pass as uniform" in right
-    assert "not uniform" in wrong
+def test_ranks_are_uniform_and_a_wrong_sampler_is_caught():
+    found = agreement_calibration.measure(100)
+    assert not found["right"].failed
+    assert found["wrong"].failed
 
 
 @pytest.mark.parametrize("scenario", ["negative", "bounded"])
