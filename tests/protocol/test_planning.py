@@ -190,5 +190,5 @@ def test_the_guide_shows_what_its_commands_print(tmp_path, monkeypatch, capsys):
             re.findall(r"\d[\d.]*\d", x) for x in (" ".join(shown), capsys.readouterr().out)
         )
         # Rounding differs between compilations, which can turn one or two of 4,000 studies.
-        slack = 0.061 if "--studies" in command else 0
+        slack = 0.051 if "--studies" in command else 0
         assert [*map(float, found[: len(due)])] == pytest.approx([*map(float, due)], abs=slack)
